@@ -1,0 +1,155 @@
+"""Users' containers as float64 arrays, with their positions and labels.
+
+pandas and xarray are recognised by their attributes, because importing them takes longer than most fits.
+"""
+
+import datetime
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpost.checks import InputError
+
+
+@dataclass(frozen=True)
+class Observations:
+    """A task's data. Every array is a private copy."""
+
+    values: NDArray[np.float64]
+    """NaN where a value is missing."""
+    x: NDArray[Any] | None
+    """The axis to show: float64, datetime64 or timedelta64. None if the data have none."""
+    x_label: str | None
+    y_label: str | None
+
+    @property
+    def positions(self) -> NDArray[np.float64] | None:
+        """The axis to compute with: `x`, with times as seconds after the earliest."""
+        if self.x is None or self.x.dtype.kind == "f":
+            return self.x
+        seconds: NDArray[np.float64] = (self.x - self.x.min()) / np.timedelta64(1, "s")
+        return seconds
+
+
+def observations(y: Any, x: Any = None, *, axis: int = -1, name: str = "y") -> Observations:
+    """Unpack `y`. Its positions along `axis` are `x` or, failing that, its own index or coordinate."""
+    values = floats(name, y)
+    if values.size == 0:
+        raise InputError(f"{name} is empty")
+    if values.ndim == 0:
+        raise InputError(f"{name} must be an array of values, not a single number")
+    if not -values.ndim <= axis < values.ndim:
+        raise InputError(f"axis={axis} does not exist: {name} has shape {values.shape}")
+    axis %= values.ndim
+    if x is None:
+        x = _own_axis(y, axis)
+    shown = None if x is None else _axis_array(x)
+    if shown is not None and shown.shape != (values.shape[axis],):
+        raise InputError(
+            f"x must hold one position for each of the {values.shape[axis]} points of {name}, "
+            f"but has shape {shown.shape}"
+        )
+    return Observations(values, shown, label(x), label(y))
+
+
+def floats(name: str, data: Any) -> NDArray[np.float64]:
+    """Copy real numbers into a C-ordered float64 array. Masked entries, None and pandas' NA become NaN."""
+    array = _plain_array(name, data)
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} is complex: pass its real part, its imaginary part or its magnitude")
+    if array.dtype.kind not in "biuf":
+        found = "text" if array.dtype.kind in "SUT" else f"values of type {array.dtype}"
+        raise InputError(f"{name} must hold real numbers, not {found}")
+    values = np.array(array, dtype=np.float64, order="C")
+    if np.ma.is_masked(array):
+        values[np.ma.getmaskarray(array)] = np.nan
+    if np.isinf(values).any():
+        where = np.argwhere(np.atleast_1d(np.isinf(values)))[0].tolist()
+        raise InputError(f"{name}{where} is infinite; mark a missing value with NaN")
+    return values
+
+
+def label(data: Any) -> str | None:
+    """The name that pandas or xarray gave `data`, with its units if it states them."""
+    if not hasattr(data, "to_numpy"):
+        return None
+    attributes = getattr(data, "attrs", {})
+    name = attributes.get("long_name", getattr(data, "name", None))
+    if not isinstance(name, str):
+        return None
+    return f"{name} [{attributes['units']}]" if attributes.get("units") else name
+
+
+def _plain_array(name: str, data: Any) -> NDArray[Any]:
+    """`data` as a NumPy array of the narrowest type that holds it, masked if `data` is."""
+    if isinstance(data, list | tuple) and data and isinstance(data[0], np.ma.MaskedArray):
+        return np.ma.asanyarray(data)
+    try:
+        array = np.asanyarray(data)
+    except ValueError:
+        raise InputError(f"{name} must be rectangular, but its rows differ in length") from None
+    if array.dtype != object:
+        return array
+    missing = np.asarray(data.isna()) if hasattr(data, "isna") else False
+    items = np.where(missing, None, array).ravel().tolist()
+    return np.reshape([_number(name, item) for item in items], array.shape)
+
+
+def _number(name: str, item: Any) -> Any:
+    """Decimals and fractions as floats. Text and complex numbers stay as they are, to be refused."""
+    if item is None:
+        return np.nan
+    if isinstance(item, str | bytes | complex | np.complexfloating):
+        return item
+    try:
+        return float(item)
+    except (TypeError, OverflowError):
+        raise InputError(f"{name} must hold real numbers, not {type(item).__name__}") from None
+
+
+def _own_axis(data: Any, axis: int) -> Any:
+    """The pandas index or xarray coordinate along `axis`, if it holds positions and not mere labels."""
+    if hasattr(data, "coords") and hasattr(data, "dims"):
+        if data.dims[axis] not in data.coords:
+            return None
+        coordinate = data.coords[data.dims[axis]]
+        return coordinate if coordinate.dtype.kind in "iufmM" else None
+    if not hasattr(data, "axes"):
+        return None
+    index = data.axes[axis]
+    if index.dtype.kind in "iu" and index.name is None and not index.is_monotonic_increasing:
+        return None  # Row numbers left over from sorting or joining frames.
+    if index.dtype.kind in "iufmM" or index.inferred_type in ("period", "date", "datetime"):
+        return index
+    return None
+
+
+def _axis_array(x: Any) -> NDArray[Any]:
+    """Copy positions into an array of float64, datetime64 (in UTC if zoned) or timedelta64."""
+    array = _plain_times(np.asarray(x.values if hasattr(x, "to_numpy") else x))
+    shown = array.copy() if array.dtype.kind in "mM" else floats("x", x)
+    if np.isnan(shown).any():
+        raise InputError(f"x[{np.flatnonzero(np.isnan(shown))[0]}] is missing; every point needs a position")
+    return shown
+
+
+def _plain_times(array: NDArray[Any]) -> NDArray[Any]:
+    """Python's and pandas' time objects as NumPy's; any other array unchanged."""
+    first = array.flat[0] if array.dtype == object and array.size else None
+    if isinstance(first, datetime.timedelta):
+        return array.astype("timedelta64[us]")
+    if isinstance(first, datetime.date) or hasattr(first, "to_timestamp"):
+        return np.array([_naive_time(item) for item in array.flat], dtype="datetime64[us]")
+    return array
+
+
+def _naive_time(time: Any) -> Any:
+    if time is None or time != time:  # pandas' NaT
+        return None
+    if hasattr(time, "to_timestamp"):
+        return time.to_timestamp()
+    if getattr(time, "tzinfo", None):
+        return time.astimezone(datetime.UTC).replace(tzinfo=None)
+    return time
