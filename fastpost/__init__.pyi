@@ -1,0 +1,34 @@
+from . import bases as bases
+from . import operators as operators
+from .checks import InputError as InputError
+from .diagnostics import ConvergenceWarning as ConvergenceWarning
+from .driver import resume as resume
+from .driver import sample as sample
+from .families import Cauchy as Cauchy
+from .families import Gaussian as Gaussian
+from .families import Horseshoe as Horseshoe
+from .families import Laplace as Laplace
+from .families import PExponential as PExponential
+from .families import Student as Student
+from .files import read as read
+from .fit import Fit as Fit
+from .models.density import DensityModel as DensityModel
+from .models.exact import exact as exact
+from .models.inverse import InverseModel as InverseModel
+from .models.sequence import SequenceModel as SequenceModel
+from .priors import Geometric as Geometric
+from .priors import HierarchicalGaussian as HierarchicalGaussian
+from .priors import LevelPower as LevelPower
+from .priors import LogPower as LogPower
+from .priors import Polynomial as Polynomial
+from .priors import SeriesPrior as SeriesPrior
+from .projection import galerkin as galerkin
+from .projection import lepski as lepski
+from .run import Run as Run
+from .run import load as load
+from .tasks.deconvolve import deconvolve as deconvolve
+from .tasks.denoise import denoise as denoise
+from .tasks.density import density as density
+from .tasks.invert import invert as invert
+
+__version__: str

@@ -1,0 +1,91 @@
+"""Checks of users' arguments. Each names the argument that it refuses."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+
+
+class InputError(ValueError):
+    """An argument or a file cannot be used, for the reason that the message gives."""
+
+
+def real_array(name: str, values: ArrayLike, *, ndim: int | None = None) -> Floats:
+    """A C-ordered float64 copy of finite real numbers, of which there is at least one."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        array = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold real numbers: {error}") from None
+    if ndim is not None and array.ndim != ndim:
+        raise InputError(f"{name} must be {ndim}-dimensional, but has shape {array.shape}")
+    if array.size == 0:
+        raise InputError(f"{name} is empty")
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} must have no masked values")
+    require(name, array, np.isfinite(array), "be finite")
+    return array
+
+
+def require(name: str, array: Array, holds: Array, condition: str) -> None:
+    """Refuse an array, by its first offending entry, unless `holds` is true throughout."""
+    if not holds.all():
+        index = np.unravel_index(np.argmin(holds), array.shape)
+        entry = f"{name}[{', '.join(map(str, index))}]" if index else "it"
+        raise InputError(f"{name} must {condition}, but {entry} is {array[index]}")
+
+
+def broadcast(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """One finite number, or one for each entry, as an array of the given shape."""
+    array = real_array(name, values)
+    if array.ndim == 0:
+        return np.full(shape, array)
+    if array.shape != shape:
+        raise InputError(f"{name} must be one number or have shape {shape}, not {array.shape}")
+    return array
+
+
+def real(name: str, value: object) -> float:
+    """A finite number."""
+    number = value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
+    if not isinstance(number, numbers.Real) or not math.isfinite(number):
+        raise InputError(f"{name} must be a finite number, not {value!r}")
+    return float(number)
+
+
+def positive(name: str, value: object, *, or_zero: bool = False) -> float:
+    """A finite number above zero."""
+    number = real(name, value)
+    if number < 0 or (number == 0 and not or_zero):
+        raise InputError(f"{name} must be {'zero or ' * or_zero}positive, not {value}")
+    return number
+
+
+def fraction(name: str, value: object, *, or_one: bool = False) -> float:
+    """A number between 0 and 1, such as a band's level or, with `or_one`, rho."""
+    number = real(name, value)
+    if not (0 < number < 1 or (number == 1 and or_one)):
+        raise InputError(f"{name} must lie in (0, 1{']' if or_one else ')'}, not {value}")
+    return number
+
+
+def count(name: str, value: object, *, least: int = 1) -> int:
+    """A whole number, which may be written as a float such as 1e6."""
+    number = real(name, value)
+    if not number.is_integer() or number < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value}")
+    return int(value) if isinstance(value, numbers.Integral) else int(number)
+
+
+def choice(name: str, value: object, options: Collection[str]) -> str:
+    """One of a few words."""
+    if not isinstance(value, str) or value not in options:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value

@@ -1,0 +1,1 @@
+"""Posteriors that the driver can sample, one module each."""

@@ -1,0 +1,73 @@
+"""What the driver asks of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..checks import Array, Floats
+from ..values import Value
+
+State = dict[str, Array]
+Draws = dict[str, Floats]
+
+ACCEPTANCE = "acceptance_rate"
+
+
+class Variable(NamedTuple):
+    """Something that a model records at each draw.
+
+    `dims` names each axis of `shape`. Variables that share a name of an axis agree on its
+    length. With `mean_of`, this is another variable's conditional mean, and `Run.mean` averages
+    it in that variable's place.
+    """
+
+    shape: tuple[int, ...] = ()
+    dims: tuple[str, ...] = ()
+    mean_of: str | None = None
+
+
+class Sampler(ABC):
+    """A Markov chain whose whole memory is a state and a random generator."""
+
+    @abstractmethod
+    def variables(self) -> dict[str, Variable]:
+        """What each draw holds."""
+
+    @abstractmethod
+    def start(self, rng: np.random.Generator) -> State:
+        """One chain's first state. Its arrays keep their names, shapes and types for good."""
+
+    @abstractmethod
+    def advance(
+        self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
+    ) -> None:
+        """Make the given sweeps, changing `state` in place.
+
+        Each sweep fills a row of every array in `out`: one for each variable, and `ACCEPTANCE`
+        for the share of proposals accepted. All are C-ordered float64. Tuning happens only in
+        sweeps below `warmup`, whose rows nobody reads; no call straddles that point. The result
+        must not depend on how the sweeps are divided among calls. Several threads call this at
+        once, each with its own state.
+        """
+
+
+class Posterior(Value, ABC):
+    """Data and a prior, as fields that a chain file can hold."""
+
+    @property
+    def warmup(self) -> int:
+        """The sweeps to discard by default."""
+        return 500
+
+    @abstractmethod
+    def parts(self) -> Sequence[Sampler]:
+        """Samplers of independent pieces, whose variables join along their first axis."""
+
+
+class Model(Posterior, Sampler):
+    """A posterior that does not fall into pieces, and so is its own sampler."""
+
+    def parts(self) -> Sequence[Sampler]:
+        return [self]

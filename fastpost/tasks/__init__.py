@@ -1,0 +1,1 @@
+"""Data in the user's units in, a `Fit` out."""

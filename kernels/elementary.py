@@ -1,0 +1,72 @@
+"""Elementary functions that vectorise, which calls into the C library do not.
+
+Each is branch-free and right to a few units in the last place.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from .jit import inline
+
+LOG_2 = math.log(2)
+# log 2 in two parts, the first so short that its product with any exponent is exact.
+LOG_2_HIGH, LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+# Adding this rounds to a whole number, which lands in the low bits.
+ROUNDER = 1.5 * 2.0**52
+SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(9, -1, -1))
+
+
+def _reinterpreter(source: Any, target: Any) -> Callable[[Any], Any]:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(target))
+
+    def reinterpret(context: Any, value: Any) -> Any:
+        return target(source), generate
+
+    return intrinsic(reinterpret)  # type: ignore[no-any-return]
+
+
+float_from_bits = _reinterpreter(types.int64, types.float64)
+bits_of_float = _reinterpreter(types.float64, types.int64)
+
+
+@intrinsic
+def polynomial(context: Any, coefficients: Any, x: Any) -> Any:
+    """Horner's rule, unrolled, for a tuple of coefficients with the highest power first."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        terms, point = arguments
+        total = builder.extract_value(terms, 0)
+        for index in range(1, len(coefficients)):
+            product = builder.fmul(total, point, flags=["contract"])
+            total = builder.fadd(product, builder.extract_value(terms, index), flags=["contract"])
+        return total
+
+    return types.float64(coefficients, types.float64), generate
+
+
+@inline
+def exp(x: float) -> float:
+    """e^x, with x clipped to [-708, 709] so that the result is a normal number."""
+    x = x if x > -708.0 else -708.0
+    x = x if x < 709.0 else 709.0
+    rounded = x * (1 / LOG_2) + ROUNDER
+    exponent = rounded - ROUNDER
+    series = polynomial(EXP_SERIES, x - exponent * LOG_2_HIGH - exponent * LOG_2_LOW)
+    return float(float_from_bits(bits_of_float(series) + (bits_of_float(rounded) << 52)))
+
+
+@inline
+def log(x: float) -> float:
+    """The logarithm of a positive normal number. Zero gives -709 and infinity 710."""
+    exponent = (bits_of_float(x) - SQRT_HALF_BITS) >> 52
+    mantissa = float_from_bits(bits_of_float(x) - (exponent << 52))
+    ratio = (mantissa - 1) / (mantissa + 1)
+    return float(np.int32(exponent) * LOG_2 + ratio * polynomial(ATANH_SERIES, ratio * ratio))

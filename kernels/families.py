@@ -1,0 +1,148 @@
+"""The standard densities h of the prior families.
+
+A family is a NamedTuple of constants with the methods below. Kernels call them as functions,
+`log_density(family, z)`, and numba compiles and caches each kernel once per family.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numba.extending import overload
+
+from .elementary import exp, log, polynomial
+from .jit import OPTIONS, Function
+
+# The square of a larger number, or of its reciprocal, nears the end of the floats.
+HUGE = 1e140
+
+
+class Density(Protocol):
+    """A symmetric density that decreases on z > 0."""
+
+    def log_density(self, z: float) -> float:
+        """log h(z), normalised."""
+
+    def pull(self, z: float) -> float:
+        """-(log h)'(z) for z >= 0. It only locates modes, so a heavy tail's may be rough."""
+
+    def turning_point(self) -> float:
+        """The z up to which `pull` rises, and beyond which it falls."""
+
+
+class StudentDensity(NamedTuple):
+    """h(z) is proportional to (1 + z^2 / df)^(-(df + 1) / 2)."""
+
+    df: float
+    log_constant: float
+
+    def log_density(self, z: float) -> float:
+        ratio = abs(z) * (1 / math.sqrt(self.df))
+        huge = ratio > HUGE
+        power = -(self.df + 1) if huge else -(self.df + 1) / 2
+        return self.log_constant + power * log(ratio if huge else 1 + ratio * ratio)
+
+    def pull(self, z: float) -> float:
+        return (self.df + 1) / (self.df / z + z)
+
+    def turning_point(self) -> float:
+        return math.sqrt(self.df)
+
+
+# Below the seam e^t E1(t) comes from the power series of E1(t) + log t, and above it from a
+# Gauss-Laguerre rule for the integral of e^-s / (t + s), as a ratio of polynomials in 1 / t.
+SEAM = 4.0
+E1_SERIES = (
+    *(-((-1) ** power) / (power * math.factorial(power)) for power in range(24, 0, -1)),
+    -np.euler_gamma,
+)
+
+
+def _laguerre_ratio(order: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Numerator and denominator of t e^t E1(t), highest power of 1 / t first."""
+    below = [math.comb(order, power) * math.perm(order, power) for power in range(order + 1)]
+    above = [
+        sum(below[power - term] * (-1) ** term * math.factorial(term) for term in range(power + 1))
+        for power in range(order)
+    ]
+    return tuple(map(float, above[::-1])), tuple(map(float, below[::-1]))
+
+
+E1_NUMERATOR, E1_DENOMINATOR = _laguerre_ratio(12)
+
+
+class HorseshoeDensity(NamedTuple):
+    """h(z) = (2 pi^3)^(-1/2) e^t E1(t), with t = z^2 / 2."""
+
+    log_constant: float = -math.log(2 * math.pi**3) / 2
+
+    def log_density(self, z: float) -> float:
+        t, log_t = z * z / 2, 2 * log(abs(z)) - math.log(2)
+        near = t < SEAM
+        inverse = 1 / max(t, SEAM)
+        far = polynomial(E1_NUMERATOR, inverse) / polynomial(E1_DENOMINATOR, inverse)
+        series = polynomial(E1_SERIES, min(t, SEAM)) - log_t
+        return self.log_constant + log(series if near else far) + (t if near else -log_t)
+
+    def pull(self, z: float) -> float:
+        return 2 / z * (1 - 1 / (1.2 + z * z / 4))
+
+    def turning_point(self) -> float:
+        return 0.0
+
+
+class PowerDensity(NamedTuple):
+    """h(z) is proportional to exp(-|z|^p / p)."""
+
+    p: float
+    log_constant: float
+
+    def log_density(self, z: float) -> float:
+        power = exp(min(self.p * log(abs(z)), 690.0)) if z != 0 else 0.0
+        return self.log_constant - power * (1 / self.p)
+
+    def log_ratio(self, anchor: float, level: float, step: float) -> float:
+        # Far from zero the two logs are vast and close, so their difference needs a series.
+        p, r = self.p, step / anchor
+        series = r * (1 + (p - 1) / 2 * r * (1 + (p - 2) / 3 * r * (1 + (p - 3) / 4 * r)))
+        direct = log_density(self, anchor + step) - level
+        return (level - self.log_constant) * p * series if abs(r) * max(p, 1) < 1e-3 else direct
+
+    def pull(self, z: float) -> float:
+        return float(z ** (self.p - 1))
+
+    def turning_point(self) -> float:
+        return math.inf if self.p > 1 else 0.0
+
+
+def _method(fallback: Function) -> Function:
+    """Compile calls of a function as the family's method of that name, where it has one."""
+
+    def choose(family: Any, *arguments: Any) -> Callable[..., float]:
+        method = getattr(family.instance_class, fallback.__name__, None)
+        return method or fallback
+
+    overload(fallback, jit_options=OPTIONS | {"forceinline": True}, strict=False)(choose)
+    return fallback
+
+
+@_method
+def log_density(family: Density, z: float) -> float:
+    return family.log_density(z)
+
+
+@_method
+def pull(family: Density, z: float) -> float:
+    return family.pull(z)
+
+
+@_method
+def turning_point(family: Density) -> float:
+    return family.turning_point()
+
+
+@_method
+def log_ratio(family: Density, anchor: float, level: float, step: float) -> float:
+    """log h(anchor + step) - level, where level is log h(anchor)."""
+    return log_density(family, anchor + step) - level

@@ -1,0 +1,74 @@
+"""The one place for compiler options and for the compile cache."""
+
+import functools
+import hashlib
+import inspect
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would assume away NaN and inf.
+OPTIONS: dict[str, Any] = {"fastmath": {"contract", "arcp", "nsz"}, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, cached on disk, to run without the GIL."""
+    return _compile(function, OPTIONS)
+
+
+def summing_kernel(function: Function) -> Function:
+    """Like `kernel`, but sums may be reordered, which lets reductions vectorise."""
+    return _compile(function, OPTIONS | {"fastmath": OPTIONS["fastmath"] | {"reassoc"}})
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call a small function at no cost. It cannot be called from Python."""
+    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def _compile(function: Function, options: dict[str, Any]) -> Function:
+    # numba's cache misses edits to callees in other files, so their digest joins the name.
+    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)))
+    compiler = functools.partial(numba.njit, nogil=True, no_cfunc_wrapper=True, **options)
+    try:
+        return cast(Function, compiler(cache=True)(function))
+    except RuntimeError:  # No cache folder is writable.
+        return cast(Function, compiler()(function))
+
+
+@functools.cache
+def _digest(module: Path) -> str:
+    """A fingerprint of a module and of the sibling modules that it imports."""
+    source = module.read_bytes()
+    siblings = re.findall(rb"^from \.(\w+) import", source, re.MULTILINE)
+    imported = "".join(_digest(module.with_name(f"{name.decode()}.py")) for name in siblings)
+    return hashlib.sha256(source + imported.encode()).hexdigest()[:12]
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause, once, when a kernel is not in the cache."""
+
+    given = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.given and event.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.given = True
+            logging.getLogger("fastpost").warning("fastpost: compiling, on first use only ...")
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
