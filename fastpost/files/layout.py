@@ -1,0 +1,182 @@
+"""Work out, from the first lines of a text file, where its table starts and how it is written."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from fastpost.checks import InputError
+from fastpost.files.cells import (
+    COMMA,
+    DELIMITERS,
+    POINT,
+    Dialect,
+    Notation,
+    is_damaged,
+    is_date,
+    is_missing,
+    is_number,
+    is_quantity,
+    is_text,
+    is_value,
+    split,
+    uncomment,
+)
+from fastpost.files.header import find_headings
+from fastpost.files.table import Column, Kind
+
+SAMPLED_LINES = 150
+# Whole numbers that rise or fall for this many rows are an axis, and not the whole parts of decimals.
+AXIS_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How a table's rows divide into cells, and which of the cells hold values and not text."""
+
+    delimiter: str
+    width: int
+    valued: tuple[int, ...]
+
+    def values(self, cells: list[str]) -> list[str]:
+        return [cells[index] for index in self.valued if index < len(cells)]
+
+    def is_row(self, cells: list[str]) -> bool:
+        """Whether the cells are a row of data without a flaw."""
+        values = self.values(cells)
+        return len(cells) == self.width and any(values) and not any(map(is_text, values))
+
+    def claims(self, cells: list[str]) -> bool:
+        """Whether the cells are meant as a row of data, flawed or not."""
+        values = self.values(cells)
+        if not values:
+            return False
+        return is_value(values[0]) or (is_missing(values[0]) and not any(map(is_text, values)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    shape: Shape
+    notation: Notation
+    columns: tuple[Column, ...]
+    start: int
+    """The number of lines above the data."""
+
+    def __str__(self) -> str:
+        marks = [DELIMITERS[self.shape.delimiter]] if self.shape.width > 1 else []
+        marks += ["decimal commas"] if self.notation.decimal == "," else []
+        return " and ".join(marks)
+
+
+def find_layout(lines: list[str], dialect: Dialect) -> Layout:
+    """The layout of the table in `lines`, or an error that names the option which settles it."""
+    skipped = (dialect.first_line or 1) - 1
+    candidates = lines[skipped : dialect.last_line]
+    shape = _likeliest_shape(candidates, dialect)
+    cut = [split(line, shape.delimiter) for line in candidates]
+    first = next(index for index, cells in enumerate(cut) if shape.is_row(cells))
+    start = skipped if dialect.first_line else _include_flawed_rows(cut, first, shape)
+    rows = [cells for cells in cut[first:] if shape.is_row(cells)]
+    if shape.width == 1 and not (dialect.delimiter or dialect.decimal):
+        unquoted = [cells[0] for cells in rows if '"' not in candidates[first]]
+        if _commas_are_delimiters(unquoted, lines[:start]):
+            return find_layout(lines, Dialect(",", ".", dialect.first_line, dialect.last_line))
+    headings = find_headings(lines[:start], shape.delimiter, shape.width)
+    columns = tuple(
+        Column(index, _kind(index, rows, shape), *heading)
+        for index, heading in enumerate(headings)
+        if heading.name or any(cells[index] for cells in rows)
+    )
+    return Layout(shape, _notation(rows, shape, dialect), columns, start)
+
+
+def _likeliest_shape(lines: list[str], dialect: Dialect) -> Shape:
+    """The shape under which most characters lie in numbers. Ties go to the first of `DELIMITERS`."""
+    lines = [line for line in lines if line.strip()]
+    sample = lines[:: len(lines) // SAMPLED_LINES + 1]
+    explained: Counter[Shape] = Counter()
+    for delimiter in [dialect.delimiter] if dialect.delimiter else DELIMITERS:
+        for line in sample:
+            cells = split(line, delimiter)
+            if characters := sum(len(cell) + 1 for cell in cells if is_value(cell)):
+                valued = tuple(index for index, cell in enumerate(cells) if not is_text(cell))
+                explained[Shape(delimiter, len(cells), valued)] += characters
+    if not explained:
+        raise InputError("found no rows of numbers")
+    return max(explained, key=explained.__getitem__)
+
+
+def _include_flawed_rows(cut: list[list[str]], first: int, shape: Shape) -> int:
+    """Move the start up over flawed rows of data, so that they are reported and not taken for titles."""
+    above = [index for index in range(first) if any(cut[index])]
+    while above and _is_flawed_row([cut[index] for index in above], shape):
+        first = above.pop()
+    return first
+
+
+def _is_flawed_row(lines: list[list[str]], shape: Shape) -> bool:
+    """Whether the last of `lines` is a row of data, rather than a title, a header or a setting."""
+    *earlier, cells = lines
+    values = shape.values(cells)
+    if values and (is_damaged(values[0]) or (is_value(values[0]) and len(cells) == shape.width)):
+        return True
+    if not earlier or not any(map(is_value, values)):
+        return False
+    among_settings = any(len(line) == len(cells) and any(map(is_number, line)) for line in earlier)
+    below_header = len(earlier[-1]) == shape.width and not any(map(is_value, earlier[-1]))
+    return below_header and not among_settings
+
+
+def _commas_are_delimiters(numbers: list[str], above: list[str]) -> bool:
+    """Whether lines like `12,5` are two columns rather than one."""
+    pairs = [number.split(",") for number in numbers if "," in number]
+    if not pairs:
+        return False
+    heading = uncomment(next((line for line in reversed(above) if line.strip()), "")).strip()
+    steps = {int(b[0]) - int(a[0]) for a, b in pairwise(pairs) if a[0].isdigit() and b[0].isdigit()}
+    is_axis = len(pairs) >= AXIS_ROWS and bool(steps) and (min(steps) > 0 or max(steps) < 0)
+    no_pair = any(re.match(r"-0,|,|.*,0\d", number) for number in numbers)
+    one = no_pair or len(numbers) - len(pairs) > 1
+    two = len(split(heading, ",")) == len(pairs[0]) or (is_axis and len(steps) == 1 and not one)
+    if one != two:
+        return two
+    if not one and len(heading.split()) == 1 and not is_axis:
+        return False
+    if not one and any("." in number for number in numbers):
+        return True
+    raise InputError(
+        f"{','.join(pairs[0])!r} could be one number or two: "
+        "pass --decimal ',' for one column of decimal commas, or --delimiter ',' for two columns"
+    )
+
+
+def _notation(rows: list[list[str]], shape: Shape, dialect: Dialect) -> Notation:
+    """Numbers that only one decimal mark explains decide it, and whether thousands are marked."""
+    if dialect.decimal:
+        return Notation(dialect.decimal, grouped=True)
+    numbers = [cell for cells in rows for cell in shape.values(cells) if not cell.isdigit()]
+    points, commas = set(filter(POINT.matches, numbers)), set(filter(COMMA.matches, numbers))
+    if len(points - commas) != len(commas - points):
+        decimal = "." if len(points) > len(commas) else ","
+    elif not (unclear := [number for number in numbers if "," in number]):
+        decimal = "."
+    elif shape.delimiter == ";" and not any("." in number for number in numbers):
+        decimal = ","
+    else:
+        raise InputError(
+            f"the comma in {unclear[0]!r} could mark decimals or thousands: pass --decimal ',' or --decimal '.'"
+        )
+    plain = Notation(decimal, grouped=False)
+    own, other = (points, commas) if decimal == "." else (commas, points)
+    marked = [number for number in own if not plain.matches(number)]
+    grouped = any(number not in other or not re.search("[.,]", number) for number in marked)
+    return Notation(decimal, grouped=grouped)
+
+
+def _kind(index: int, rows: list[list[str]], shape: Shape) -> Kind:
+    if index not in shape.valued:
+        # Passing over a column such as "12 %" as text would let the one before it pose as the data.
+        quantities = sum(is_quantity(cells[index]) for cells in rows)
+        return "numbers" if 2 * quantities > len(rows) else "text"
+    first = next((cells[index] for cells in rows if not is_missing(cells[index])), "")
+    return "dates" if is_date(first) else "numbers"
