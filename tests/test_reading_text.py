@@ -77,23 +77,46 @@ def test_any_dialect_reads_back_as_the_same_numbers(read, seed):
 
 ROWS = [(1.5, 20.25), (2.5, -3.0), (4.0, 1234.5), (3.0, 0.125)]
 LOOK_ALIKES = {
-    "settings above": ("Item: decay\n\nTime: 3.5\nComment: \n\nChan\tData\n{}", "\t", ".", ["Chan", "Data"]),
+    "settings above": (
+        "Item: decay\n\nTime: 3.5\nComment: \n\nChan\tData\n{}",
+        "\t",
+        ".",
+        ["Chan", "Data"],
+    ),
     "unit row": (
-        "\xa0\nAverage: 20 scans\nWave  ;Ref \n[nm] ;[counts] \n{}", ";", ",", ["Wave [nm]", "Ref [counts]"]),
+        "\xa0\nAverage: 20 scans\nWave  ;Ref \n[nm] ;[counts] \n{}",
+        ";",
+        ",",
+        ["Wave [nm]", "Ref [counts]"],
+    ),
     "bare units": ("t,U\ns,mV\n{}", ",", ".", ["t [s]", "U [mV]"]),
     "group names": ("Values,\nt,U\n{}", ",", ".", ["t", "U"]),
     "commented names": ("#Wave\t\t#Intensity\n{}", "\t", ".", ["Wave", "Intensity"]),
-    "names with spaces": ("Shift (1/cm) Signal (a.u.)\n{}", " ", ".", ["Shift (1/cm)", "Signal (a.u.)"]),
-    "aligned names": ("Raman shift    Raw signal\n-----  -----\n{}", "  ", ".", ["Raman shift", "Raw signal"]),
+    "names with spaces": (
+        "Shift (1/cm) Signal (a.u.)\n{}",
+        " ",
+        ".",
+        ["Shift (1/cm)", "Signal (a.u.)"],
+    ),
+    "aligned names": (
+        "Raman shift    Raw signal\n-----  -----\n{}",
+        "  ",
+        ".",
+        ["Raman shift", "Raw signal"],
+    ),
     "keys and values around": (
-        "TITLE\t\nDELTAX\t0.2\nXUNITS\t1/CM\nYUNITS\tINT\nNPOINTS\t  4\nXYDATA\n{}\n[More]\nScans\t3\nEnd\t4.0 cm\n",
-        "\t", ".", ["1/CM", "INT"]),
+        "TITLE\t\nDELTAX\t0.2\nXUNITS\t1/CM\nYUNITS\tINT\nNPOINTS\t  4\nXYDATA\n"
+        "{}\n[More]\nScans\t3\nEnd\t4.0 cm\n",
+        "\t",
+        ".",
+        ["1/CM", "INT"],
+    ),
     "settings right above": ("Owner\tme\nGain\t2\nPoints\t4\n{}", "\t", ".", None),
     "marker below names": ("a\tb\n>>>Begin data<<<\n{}>>>End<<<", "\t", ".", ["a", "b"]),
     "hint for Excel": ("sep=;\n{};\n;\n", ";", ",", ["", ""]),
     "code fence": ("```csv\n{}```\n", ",", ".", ["", ""]),
     "total below": ("a,b\n{}Total,1251.9\n", ",", ".", ["a", "b"]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(
@@ -228,6 +251,7 @@ def test_reading_and_writing_do_not_import_pandas(tmp_path):
     (tmp_path / "a.csv").write_text("1.5,\n" + "1.5,2.5\n" * 50_000)
     code = (
         "import sys, fastpost.files.writers as w; from fastpost.files import read;"
-        "w.write_csv(sys.stdout.buffer, {'mean': read('a.csv').y}); sys.exit('pandas' in sys.modules)"
+        "w.write_csv(sys.stdout.buffer, {'mean': read('a.csv').y});"
+        "sys.exit('pandas' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True)

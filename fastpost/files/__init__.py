@@ -1,6 +1,6 @@
 """Users' files: one reader for every format, and the writers of results."""
 
-from fastpost.files.reader import read, stream
-from fastpost.files.table import Table
+from .reader import read, stream
+from .table import Table
 
 __all__ = ["Table", "read", "stream"]

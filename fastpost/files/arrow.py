@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
-from fastpost.files.cells import MISSING_WORDS
-from fastpost.files.table import Chunk, Column
+from ..checks import Array
+from .cells import MISSING_WORDS
+from .table import Chunk, Column
 
 BYTES_PER_THREAD = 2**19
 
 
-def to_numpy(array: Any) -> NDArray[Any]:
-    """An Arrow array of numbers or times as float64 or datetime64, with NaN or NaT for its nulls."""
+def to_numpy(array: Any) -> Array:
+    """An Arrow array of numbers or times as float64 or datetime64, with NaN or NaT for nulls."""
     if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
         kind, dtype = pa.timestamp("us"), "datetime64[us]"
     else:
@@ -69,7 +69,7 @@ def parse_rows(
     ]
 
 
-def format_rows(arrays: Sequence[NDArray[Any]], delimiter: str) -> bytes:
+def format_rows(arrays: Sequence[Array], delimiter: str) -> bytes:
     """Rows of text, each number in the fewest digits that read back as the same float64."""
     table = pa.Table.from_arrays(
         list(map(_from_numpy, arrays)), names=list(map(str, range(len(arrays))))
@@ -81,15 +81,15 @@ def format_rows(arrays: Sequence[NDArray[Any]], delimiter: str) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _from_numpy(array: NDArray[Any]) -> Any:
+def _from_numpy(array: Array) -> Any:
     kind = pa.from_numpy_dtype(array.dtype)
     raw = array.astype(np.int32) if kind == pa.date32() else np.ascontiguousarray(array)
     return pa.Array.from_buffers(kind, len(array), [None, pa.py_buffer(raw.view(np.uint8))])
 
 
-def _single_spaces(data: bytes) -> NDArray[np.uint8]:
+def _single_spaces(data: bytes) -> Array:
     """Aligned columns with one space between them and none at either end of a line."""
-    codes = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
+    codes: Array = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
     blank = codes <= ord(" ")
     codes = codes[1:][(codes[1:] != ord(" ")) | ~blank[:-1]]
     trailing = np.flatnonzero((codes[:-1] == ord(" ")) & (codes[1:] == ord("\n")))

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastpost.checks import InputError
-from fastpost.files.table import Chunk, Column, Kind, Source, Table, check_size, listing
-from fastpost.tasks.inputs import floats
+from ..checks import Array, InputError
+from ..tasks.inputs import floats
+from .table import Chunk, Column, Kind, Source, Table, check_size, listing
 
 VALUES_PER_CHUNK = 2**20
 # A 2-D array is a list of columns (or of rows) if it is narrower than this, and otherwise an image.
@@ -21,6 +20,8 @@ IMAGE_WIDTH = 8
 
 class ArraySource(Source):
     """Columns of arrays that may still be on disk."""
+
+    rows: int
 
     def __init__(self, arrays: Mapping[str, Any], form: str, *, is_image: bool = False) -> None:
         """`arrays` holds 1-D arrays of one length, or one array that is 2-D or has fields."""
@@ -44,7 +45,7 @@ class ArraySource(Source):
         self.columns = [
             Column(index, _kind(dtype), name) for index, (name, dtype) in enumerate(fields)
         ]
-        self.rows: int = array.shape[1 if self._is_wide else 0]
+        self.rows = array.shape[1 if self._is_wide else 0]
 
     def describe(self) -> str:
         return self._form
@@ -72,7 +73,7 @@ class ArraySource(Source):
                 for piece, column in zip(pieces, columns, strict=True)
             ]
 
-    def _column_of(self, block: NDArray[Any], column: Column) -> Any:
+    def _column_of(self, block: Array, column: Column) -> Any:
         if block.ndim == 2:
             return block[column.index] if self._is_wide else block[:, column.index]
         return block[column.name] if block.dtype.names else block
@@ -86,6 +87,7 @@ class ParquetSource(Source):
         self._file = stack.enter_context(
             pyarrow.parquet.ParquetFile(path, buffer_size=VALUES_PER_CHUNK)
         )
+        self.rows = self._file.metadata.num_rows
         kinds: dict[Any, Kind] = {types.is_timestamp: "dates", types.is_date: "dates"}
         kinds |= dict.fromkeys([types.is_integer, types.is_floating, types.is_decimal], "numbers")
         self.columns = [
@@ -102,7 +104,7 @@ class ParquetSource(Source):
         return "Parquet"
 
     def chunks(self, columns: Sequence[Column], complete: Column | None = None) -> Iterator[Chunk]:
-        from fastpost.files.arrow import to_numpy
+        from .arrow import to_numpy
 
         names = list({column.name for column in columns})
         # One row group at a time: a reader of the whole file holds on to every buffer it has read.
@@ -189,9 +191,11 @@ def _choose_arrays(arrays: Mapping[str, Any], dataset: str | None, form: str) ->
 
 
 def _unmapped(array: Any, key: Any) -> Any:
-    """A slice whose pages leave memory with it, where a long-lived map would keep all it has touched."""
+    """A slice through a map of its own, since a map keeps every page it has touched in memory."""
     return (
-        np.load(array.filename, mmap_mode="r")[key] if isinstance(array, np.memmap) else array[key]
+        np.load(str(array.filename), mmap_mode="r")[key]
+        if isinstance(array, np.memmap)
+        else array[key]
     )
 
 
@@ -201,7 +205,7 @@ def _kind(dtype: np.dtype[Any]) -> Kind:
     return "dates" if dtype.kind == "M" else "numbers" if dtype.kind in "biuf" else "text"
 
 
-def _converted(piece: NDArray[Any], column: Column, start: int) -> NDArray[Any]:
+def _converted(piece: Array, column: Column, start: int) -> Array:
     if column.kind == "dates":
         return np.array(piece)
     return floats(f"column {column}[{start}:]" if start else f"column {column}", piece)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from fastpost.files.cells import is_number, split, uncomment
+from .cells import is_number, split, uncomment
 
 # Group names, names, units and a marker such as "Begin data".
 HEADER_LINES = 4

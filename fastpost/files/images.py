@@ -1,14 +1,12 @@
 """Images as arrays of their stored values, at their full depth."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastpost.checks import InputError
-from fastpost.files.binary import ArraySource, pick
-from fastpost.files.table import check_size
+from ..checks import Array, InputError
+from .binary import ArraySource, pick
+from .table import check_size
 
 COLOURS = ["red", "green", "blue"]
 
@@ -39,10 +37,8 @@ def open_tiff(path: Path, part: str | None) -> ArraySource:
     with tifffile.TiffFile(path) as file:
         series, page = file.series[0], file.pages.first
         check_size(series.shape)
-        if (
-            page.compression not in tifffile.TIFF.DECOMPRESSORS
-            or page.colormap is not None
-            and not file.is_imagej
+        if page.compression not in tifffile.TIFF.DECOMPRESSORS or (
+            page.colormap is not None and not file.is_imagej
         ):
             return open_picture(path, part)
         pixels = series.asarray()
@@ -50,19 +46,19 @@ def open_tiff(path: Path, part: str | None) -> ArraySource:
         pixels = np.moveaxis(pixels, series.axes.index("S"), -1)
         return _grey(pixels, part, "TIFF image")
     pages = pixels.reshape(-1, *pixels.shape[-2:])
-    number = pick([str(index + 1) for index in range(len(pages))], part, "--page")
+    number = pick([str(index + 1) for index in range(len(pages))], part, "--dataset")
     return _grey(
         pages[int(number) - 1], None, "TIFF image" if len(pages) == 1 else f"TIFF page {number}"
     )
 
 
-def _grey(pixels: NDArray[Any], channel: str | None, form: str) -> ArraySource:
+def _grey(pixels: Array, channel: str | None, form: str) -> ArraySource:
     """One channel: the only one, the one that all colours share, or the user's choice."""
     if pixels.ndim == 3:
         colours = pixels[..., : len(COLOURS) if pixels.shape[-1] >= len(COLOURS) else 1]
         if (colours == colours[..., :1]).all():
             pixels = colours[..., 0]
         else:
-            colour = pick(COLOURS, channel, "--channel")
+            colour = pick(COLOURS, channel, "--dataset")
             pixels, form = colours[..., COLOURS.index(colour)], f"{form}, {colour} channel"
     return ArraySource({"": pixels}, f"{form}, {pixels.dtype}", is_image=True)

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from fastpost.checks import InputError
-from fastpost.files.cells import (
+from ..checks import InputError
+from .cells import (
     COMMA,
     DELIMITERS,
     POINT,
@@ -22,11 +22,11 @@ from fastpost.files.cells import (
     split,
     uncomment,
 )
-from fastpost.files.header import find_headings
-from fastpost.files.table import Column, Kind
+from .header import find_headings
+from .table import Column, Kind
 
 SAMPLED_LINES = 150
-# Whole numbers that rise or fall for this many rows are an axis, and not the whole parts of decimals.
+# Integers that rise or fall for this many rows are an axis, not the whole parts of decimals.
 AXIS_ROWS = 10
 
 
@@ -91,7 +91,7 @@ def find_layout(lines: list[str], dialect: Dialect) -> Layout:
 
 
 def _likeliest_shape(lines: list[str], dialect: Dialect) -> Shape:
-    """The shape under which most characters lie in numbers. Ties go to the first of `DELIMITERS`."""
+    """The shape that puts most characters in numbers. Ties go to the first of `DELIMITERS`."""
     lines = [line for line in lines if line.strip()]
     sample = lines[:: len(lines) // SAMPLED_LINES + 1]
     explained: Counter[Shape] = Counter()
@@ -107,7 +107,7 @@ def _likeliest_shape(lines: list[str], dialect: Dialect) -> Shape:
 
 
 def _include_flawed_rows(cut: list[list[str]], first: int, shape: Shape) -> int:
-    """Move the start up over flawed rows of data, so that they are reported and not taken for titles."""
+    """Move the start up over flawed rows, so that they are reported and not taken for titles."""
     above = [index for index in range(first) if any(cut[index])]
     while above and _is_flawed_row([cut[index] for index in above], shape):
         first = above.pop()
@@ -164,7 +164,8 @@ def _notation(rows: list[list[str]], shape: Shape, dialect: Dialect) -> Notation
         decimal = ","
     else:
         raise InputError(
-            f"the comma in {unclear[0]!r} could mark decimals or thousands: pass --decimal ',' or --decimal '.'"
+            f"the comma in {unclear[0]!r} could mark decimals or thousands: "
+            "pass --decimal ',' or --decimal '.'"
         )
     plain = Notation(decimal, grouped=False)
     own, other = (points, commas) if decimal == "." else (commas, points)

@@ -8,16 +8,15 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastpost.checks import InputError
-from fastpost.files import binary, images
-from fastpost.files.cells import DELIMITERS, Dialect
-from fastpost.files.table import Column, Source, Table, find_column, listing
-from fastpost.files.text import TextSource, decode
+from ..checks import Floats, InputError
+from . import binary, images
+from .cells import DELIMITERS, Dialect
+from .table import Column, Source, Table, find_column, listing
+from .text import TextSource, decode
 
 MAX_TEXT_BYTES = 2**31
 STREAMED_BYTES = 2**25
@@ -66,7 +65,7 @@ def stream(
     decimal: str | None = None,
     lines: str | None = None,
     dataset: str | None = None,
-) -> Iterator[NDArray[np.float64]]:
+) -> Iterator[Floats]:
     """Yield one column of a file of any size in chunks, as `density` takes them. See `read`."""
     with opened(path, dialect(delimiter, decimal, lines), dataset, streaming=True) as source:
         for chunk in source.chunks(sample_columns(source, column)):
@@ -147,7 +146,7 @@ def _open(
                 f"is larger than {MAX_TEXT_BYTES >> 30} GiB, the most text that is read into memory"
             )
         if signature.startswith(b"\x1f\x8b"):
-            file = cast(IO[bytes], stack.enter_context(gzip.open(file)))
+            file = stack.enter_context(gzip.GzipFile(fileobj=file))
         elif not streaming:
             return TextSource(decode(file, path.stat().st_size), dialect)
     return TextSource(decode(file, STREAMED_BYTES), dialect)

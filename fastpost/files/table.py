@@ -4,18 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-from fastpost.checks import InputError
+from ..checks import Array, Floats, InputError
 
 MAX_VALUES = 2**28
 LISTED_NAMES = 30
 
 Kind = Literal["numbers", "dates", "text"]
-Chunk = list[NDArray[Any]]
+Chunk = list[Array]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Source(ABC):
     """An open file."""
 
     columns: Sequence[Column]
+    rows: int | None = None
+    """The number of rows, if the file states it."""
     is_image: bool = False
     """Whether the file's own form says that it is one 2-D array, and no list of columns."""
 
@@ -74,7 +76,7 @@ class Table:
     """
 
     columns: tuple[Column, ...]
-    arrays: tuple[NDArray[Any], ...]
+    arrays: tuple[Array, ...]
     description: str
 
     @property
@@ -82,29 +84,29 @@ class Table:
         return [column.name for column in self.columns]
 
     @property
-    def x(self) -> NDArray[Any] | None:
+    def x(self) -> Array | None:
         """The first of two columns, or None if there is only one."""
         x, _ = choose_axes(self.columns)
         return None if x is None else self.arrays[self.columns.index(x)]
 
     @property
-    def y(self) -> NDArray[Any]:
+    def y(self) -> Array:
         """The only column, or the second of two."""
         _, y = choose_axes(self.columns)
         return self.arrays[self.columns.index(y)]
 
     @property
-    def values(self) -> NDArray[np.float64]:
+    def values(self) -> Floats:
         """The columns of numbers side by side: an image's pixels, or a 1-D array for one column."""
         numbers = [array for array in self.arrays if array.dtype.kind == "f"]
         return numbers[0].copy() if len(numbers) == 1 else np.column_stack(numbers)
 
-    def __getitem__(self, key: str | int) -> NDArray[Any]:
+    def __getitem__(self, key: str | int) -> Array:
         return self.arrays[
             self.columns.index(find_column(self.columns, key)) if isinstance(key, str) else key
         ]
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self.values, dtype)
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""Text tables. Flawless stretches go to pyarrow; the rest is read line by line, so faults are named."""
+"""Text tables. Flawless stretches go to pyarrow; the rest is read line by line, to name faults."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,17 +8,16 @@ from typing import IO
 import numpy as np
 from bs4.dammit import UnicodeDammit
 
-from fastpost.checks import InputError
-from fastpost.files.cells import COMMENT_MARKS, Dialect, is_damaged, is_missing, parse_date, split
-from fastpost.files.layout import find_layout
-from fastpost.files.table import Chunk, Column, Source
+from ..checks import Array, InputError
+from .cells import COMMENT_MARKS, Dialect, is_damaged, is_missing, parse_date, split
+from .layout import find_layout
+from .table import Chunk, Column, Source
 
 ENCODINGS = ["utf-8", "cp1252", "latin-1"]
-# Sizes in characters: the start that decides the layout, a stretch for pyarrow, and one too short to
-# repay importing it, which is also how closely a flaw is cornered before lines are read one by one.
-HEAD = 2**17
-STRETCH = 2**22
-SHORT = 2**17
+# Lengths of text, in characters.
+HEAD = 2**17  # decides the layout
+STRETCH = 2**22  # goes to pyarrow at once
+SHORT = 2**14  # is read line by line; a longer stretch with a flaw is halved
 MAX_LINE = 2**24
 QUOTED_CHARACTERS = 60
 
@@ -83,14 +82,14 @@ class TextSource(Source):
     def _parse_flawless(
         self, text: str, columns: Sequence[Column], complete: Column | None
     ) -> Chunk | None:
-        from fastpost.files.arrow import parse_rows
+        from .arrow import parse_rows
 
         shape = self._layout.shape
         if self._footer or any(
             mark[0] in text and f"\n{mark}" in f"\n{text}" for mark in COMMENT_MARKS
         ):
             return None
-        # The first column of values tells rows from footers, so it is parsed even if nobody asked for it.
+        # The first column of values tells rows from footers, so it is always parsed.
         leading = Column(shape.valued[0], "numbers")
         leading = next(
             (column for column in self.columns if column.index == leading.index), leading
@@ -139,7 +138,7 @@ class TextSource(Source):
 
     def _parse_column(
         self, rows: list[tuple[int, list[str]]], column: Column, complete: bool
-    ) -> np.ndarray:
+    ) -> Array:
         parse = parse_date if column.kind == "dates" else self._layout.notation.parse
         values = np.empty(len(rows), "datetime64[us]" if column.kind == "dates" else np.float64)
         for position, (number, cells) in enumerate(rows):
@@ -184,5 +183,6 @@ def _quote(text: str) -> str:
 
 def _bad_line(number: int, line: str, fault: str) -> InputError:
     return InputError(
-        f"line {number:,}, {_quote(line)}, {fault}: mend it, or choose the data with --lines FIRST:LAST"
+        f"line {number:,}, {_quote(line)}, {fault}: "
+        "mend it, or choose the data with --lines FIRST:LAST"
     )

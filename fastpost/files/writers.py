@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastpost.checks import Array, InputError
+from ..checks import Array, InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -93,7 +93,7 @@ def write_csv(
     header: bool = True,
 ) -> None:
     """One row per point, led by the column "file" if the `source` of the data is given."""
-    from fastpost.files.arrow import format_rows
+    from .arrow import format_rows
 
     columns = _as_columns(results)
     if header:

@@ -1,6 +1,6 @@
 """Users' containers as float64 arrays, with their positions and labels.
 
-pandas and xarray are recognised by their attributes, because importing them takes longer than most fits.
+pandas and xarray are known by their attributes: importing them takes longer than most fits.
 """
 
 import datetime
@@ -8,33 +8,32 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastpost.checks import InputError
+from ..checks import Array, Floats, InputError
 
 
 @dataclass(frozen=True)
 class Observations:
     """A task's data. Every array is a private copy."""
 
-    values: NDArray[np.float64]
+    values: Floats
     """NaN where a value is missing."""
-    x: NDArray[Any] | None
+    x: Array | None
     """The axis to show: float64, datetime64 or timedelta64. None if the data have none."""
     x_label: str | None
     y_label: str | None
 
     @property
-    def positions(self) -> NDArray[np.float64] | None:
+    def positions(self) -> Floats | None:
         """The axis to compute with: `x`, with times as seconds after the earliest."""
         if self.x is None or self.x.dtype.kind == "f":
             return self.x
-        seconds: NDArray[np.float64] = (self.x - self.x.min()) / np.timedelta64(1, "s")
+        seconds: Floats = (self.x - self.x.min()) / np.timedelta64(1, "s")
         return seconds
 
 
 def observations(y: Any, x: Any = None, *, axis: int = -1, name: str = "y") -> Observations:
-    """Unpack `y`. Its positions along `axis` are `x` or, failing that, its own index or coordinate."""
+    """Unpack `y`. Its positions along `axis` are `x`, or else its own index or coordinate."""
     values = floats(name, y)
     if values.size == 0:
         raise InputError(f"{name} is empty")
@@ -54,11 +53,13 @@ def observations(y: Any, x: Any = None, *, axis: int = -1, name: str = "y") -> O
     return Observations(values, shown, label(x), label(y))
 
 
-def floats(name: str, data: Any) -> NDArray[np.float64]:
-    """Copy real numbers into a C-ordered float64 array. Masked entries, None and pandas' NA become NaN."""
+def floats(name: str, data: Any) -> Floats:
+    """A C-ordered float64 copy of real numbers. Masked entries, None and pandas' NA become NaN."""
     array = _plain_array(name, data)
     if array.dtype.kind == "c":
-        raise InputError(f"{name} is complex: pass its real part, its imaginary part or its magnitude")
+        raise InputError(
+            f"{name} is complex: pass its real part, its imaginary part or its magnitude"
+        )
     if array.dtype.kind not in "biuf":
         found = "text" if array.dtype.kind in "SUT" else f"values of type {array.dtype}"
         raise InputError(f"{name} must hold real numbers, not {found}")
@@ -82,23 +83,23 @@ def label(data: Any) -> str | None:
     return f"{name} [{attributes['units']}]" if attributes.get("units") else name
 
 
-def _plain_array(name: str, data: Any) -> NDArray[Any]:
+def _plain_array(name: str, data: Any) -> Array:
     """`data` as a NumPy array of the narrowest type that holds it, masked if `data` is."""
     if isinstance(data, list | tuple) and data and isinstance(data[0], np.ma.MaskedArray):
         return np.ma.asanyarray(data)
     try:
-        array = np.asanyarray(data)
+        array: Array = np.asanyarray(data)
     except ValueError:
         raise InputError(f"{name} must be rectangular, but its rows differ in length") from None
     if array.dtype != object:
         return array
     missing = np.asarray(data.isna()) if hasattr(data, "isna") else False
-    items = np.where(missing, None, array).ravel().tolist()
+    items = np.where(missing, np.nan, array).ravel().tolist()
     return np.reshape([_number(name, item) for item in items], array.shape)
 
 
 def _number(name: str, item: Any) -> Any:
-    """Decimals and fractions as floats. Text and complex numbers stay as they are, to be refused."""
+    """Decimals and fractions as floats. Text and complex numbers stay, to be refused."""
     if item is None:
         return np.nan
     if isinstance(item, str | bytes | complex | np.complexfloating):
@@ -110,7 +111,7 @@ def _number(name: str, item: Any) -> Any:
 
 
 def _own_axis(data: Any, axis: int) -> Any:
-    """The pandas index or xarray coordinate along `axis`, if it holds positions and not mere labels."""
+    """The pandas index or xarray coordinate along `axis`, if it holds positions."""
     if hasattr(data, "coords") and hasattr(data, "dims"):
         if data.dims[axis] not in data.coords:
             return None
@@ -126,16 +127,18 @@ def _own_axis(data: Any, axis: int) -> Any:
     return None
 
 
-def _axis_array(x: Any) -> NDArray[Any]:
+def _axis_array(x: Any) -> Array:
     """Copy positions into an array of float64, datetime64 (in UTC if zoned) or timedelta64."""
     array = _plain_times(np.asarray(x.values if hasattr(x, "to_numpy") else x))
     shown = array.copy() if array.dtype.kind in "mM" else floats("x", x)
     if np.isnan(shown).any():
-        raise InputError(f"x[{np.flatnonzero(np.isnan(shown))[0]}] is missing; every point needs a position")
+        raise InputError(
+            f"x[{np.flatnonzero(np.isnan(shown))[0]}] is missing; every point needs a position"
+        )
     return shown
 
 
-def _plain_times(array: NDArray[Any]) -> NDArray[Any]:
+def _plain_times(array: Array) -> Array:
     """Python's and pandas' time objects as NumPy's; any other array unchanged."""
     first = array.flat[0] if array.dtype == object and array.size else None
     if isinstance(first, datetime.timedelta):

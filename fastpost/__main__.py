@@ -1,0 +1,3 @@
+from fastpost.cli import main
+
+main()

@@ -1,0 +1,243 @@
+"""Each task as the command line runs it: read a file's data, and fit them."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Protocol
+
+import numpy as np
+
+import fastpost as fp
+
+from ..checks import Array, Floats, InputError
+from ..files import reader
+from ..files.binary import ArraySource
+from ..files.table import Column, Source, choose_axes, find_column, listing
+from .options import Axes, Reading
+
+# Spacings that differ by less than this are the same but for rounding in the files.
+SPACING_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Job:
+    """Data that are ready to be fitted."""
+
+    fit: Callable[..., "fp.Fit"]
+    labels: tuple[str, str]
+    report: Callable[[], str]
+    """What was read. A stream knows this only after the fit."""
+    is_image: bool = False
+    is_streamed: bool = False
+
+
+class Task(Protocol):
+    def prepare(self, file: str) -> AbstractContextManager[Job]: ...
+
+
+@dataclass(frozen=True)
+class Signal:
+    y: Floats
+    x: Array | None
+    sigma: Floats | float | None
+    labels: tuple[str, str]
+    report: str
+
+
+@dataclass(frozen=True)
+class Denoising:
+    reading: Reading
+    axes: Axes
+    options: dict[str, Any]
+
+    @contextmanager
+    def prepare(self, file: str) -> Iterator[Job]:
+        data = read_signal(file, self.reading, self.axes)
+        fit = partial(fp.denoise, data.y, x=data.x, sigma=data.sigma, **self.options)
+        yield Job(fit, data.labels, lambda: data.report, is_image=data.y.ndim == 2)
+
+
+@dataclass(frozen=True)
+class Deconvolution:
+    reading: Reading
+    axes: Axes
+    options: dict[str, Any]
+    kernel_file: str
+    kernel_reading: Reading
+    kernel_axes: Axes
+
+    @contextmanager
+    def prepare(self, file: str) -> Iterator[Job]:
+        data = read_signal(file, self.reading, self.axes)
+        is_image = data.y.ndim == 2
+        kernel = self._kernel(is_image)
+        if _run_opposite_ways(data, kernel):
+            sigma = np.flip(kernel.sigma) if isinstance(kernel.sigma, np.ndarray) else kernel.sigma
+            report = f"{kernel.report}; reversed to run as the data do"
+            kernel = replace(kernel, y=np.flip(kernel.y), sigma=sigma, report=report)
+        kernel_sigma = "poisson" if kernel.sigma is None else kernel.sigma
+        fit = partial(
+            fp.deconvolve,
+            data.y,
+            kernel.y,
+            kernel_sigma,
+            x=data.x,
+            sigma=data.sigma,
+            **self.options,
+        )
+        yield Job(fit, data.labels, lambda: f"{data.report}\n{kernel.report}", is_image)
+
+    def _kernel(self, is_image: bool) -> Signal:
+        """The kernel, read once for all the data, since it may come down a pipe."""
+        if is_image not in self._kernels:
+            sigma = None if self.kernel_axes.sigma == "poisson" else self.kernel_axes.sigma
+            axes = replace(self.kernel_axes, sigma=sigma, image=is_image)
+            try:
+                self._kernels[is_image] = read_signal(self.kernel_file, self.kernel_reading, axes)
+            except InputError as error:
+                raise InputError(_about_kernel(str(error))) from error
+        return self._kernels[is_image]
+
+    @cached_property
+    def _kernels(self) -> dict[bool, Signal]:
+        return {}
+
+
+@dataclass(frozen=True)
+class DensityEstimation:
+    reading: Reading
+    column: str | None
+    weights: str | None
+    bounds: tuple[float, float] | None
+
+    @contextmanager
+    def prepare(self, file: str) -> Iterator[Job]:
+        with _opened(file, self.reading, streaming=True) as source:
+            weights = None if self.weights is None else find_column(source.columns, self.weights)
+            columns = reader.sample_columns(source, self.column, weights)
+            if weights and (len(columns) > 1 or weights.kind != "numbers"):
+                raise InputError("--weights needs a column of numbers, and --column the sample's")
+            roles = {"sample": columns[0] if len(columns) == 1 else None, "weights": weights}
+            chunks = _Chunks(source, columns, weights)
+            samples = chunks.whole() if chunks.whole() is not None else chunks
+            yield Job(
+                partial(fp.density, samples, bounds=self.bounds),
+                (columns[0].label, ""),
+                lambda: _report(file, f"{chunks.count:,} values", source, roles),
+                is_streamed=True,
+            )
+
+
+@dataclass
+class _Chunks:
+    """A sample as `density` streams it."""
+
+    source: Source
+    columns: Sequence[Column]
+    weights: Column | None
+    count: int = 0
+
+    @property
+    def size_hint(self) -> int | None:
+        return self.source.rows and self.source.rows * len(self.columns)
+
+    def whole(self) -> Any:
+        """The sample as one array on disk, which `density` reads faster, if it is stored so."""
+        if self.weights or len(self.columns) > 1 or not isinstance(self.source, ArraySource):
+            return None
+        array = self.source.whole(self.columns[0])
+        self.count = 0 if array is None else len(array)
+        return array
+
+    def __iter__(self) -> Iterator[Floats | tuple[Floats, Floats]]:
+        for chunk in self.source.chunks([*self.columns, *filter(None, [self.weights])]):
+            values = chunk[0] if len(self.columns) == 1 else np.concatenate(chunk)
+            self.count += len(values)
+            yield (values, chunk[1]) if self.weights else values
+
+
+def read_signal(file: str, reading: Reading, axes: Axes) -> Signal:
+    with _opened(file, reading) as source:
+        level, sigma = _noise(axes, source.columns)
+        if axes.image or (source.is_image and axes.x is None and axes.y is None):
+            if sigma:
+                raise InputError("the noise of an image must be given as a number")
+            pixels = np.column_stack(source.load(source.usable).arrays)
+            size = "an image of {:,} x {:,}".format(*pixels.shape)
+            return Signal(pixels, None, level, ("", ""), _report(file, size, source, {}))
+        x, y = choose_axes(source.columns, axes.x, axes.y, taken=sigma)
+        table = source.load([column for column in (x, y, sigma) if column], complete=x)
+        arrays = dict(zip(table.columns, table.arrays, strict=True))
+        missing = int(np.isnan(arrays[y]).sum())
+        if missing == len(table):
+            raise InputError(f"column {y} has no values")
+        size = f"{len(table):,} points" + (f", {missing:,} of them missing" if missing else "")
+        report = _report(file, size, source, {"x": x, "y": y, "sigma": sigma})
+    labels = (x.label if x else "", y.label)
+    return Signal(
+        arrays[y], arrays[x] if x else None, arrays[sigma] if sigma else level, labels, report
+    )
+
+
+def parse_origin(origin: str) -> str | int | tuple[int, ...]:
+    if not re.fullmatch(r"-?\d+(,-?\d+)?", origin):
+        return origin
+    indices = tuple(map(int, origin.split(",")))
+    return indices if len(indices) > 1 else indices[0]
+
+
+def _opened(
+    file: str, reading: Reading, *, streaming: bool = False
+) -> AbstractContextManager[Source]:
+    dialect = reader.dialect(reading.delimiter, reading.decimal, reading.lines)
+    return reader.opened(file, dialect, reading.dataset, streaming=streaming)
+
+
+def _noise(axes: Axes, columns: Sequence[Column]) -> tuple[float | None, Column | None]:
+    """A noise level, or the column that holds it."""
+    if (word := axes.sigma) is None:
+        return None, None
+    try:
+        level = float(word)
+    except ValueError:
+        return None, find_column(columns, word.removeprefix("column:"))
+    used = [find_column(columns, key) for key in (axes.x, axes.y) if key and key != "none"]
+    spare = [column for column in columns if column not in used] if used else columns[2:]
+    if len(columns) > 2 and word in [str(column.index + 1) for column in spare]:
+        raise InputError(
+            f"--sigma {word} could be a level or a column: write {word}.0 or column:{word}"
+        )
+    return level, None
+
+
+def _report(file: str, size: str, source: Source, roles: dict[str, Column | None]) -> str:
+    parts = [f"Read {reader.display_name(file)} ({source.describe()}): {size}"]
+    if len(source.columns) > 1 or source.columns[0].label:
+        parts += [f"{role} is column {column}" for role, column in roles.items() if column]
+    if text := [column for column in source.columns if column.kind == "text"]:
+        parts.append(f"passed over the text in column {listing(text)}")
+    return "; ".join(parts)
+
+
+def _run_opposite_ways(data: Signal, kernel: Signal) -> bool:
+    """Compare the axes, where both files have one. A kernel at another spacing is refused."""
+    if data.x is None or kernel.x is None or min(len(data.x), len(kernel.x)) < 2:
+        return False
+    if data.x.dtype.kind != "f" or kernel.x.dtype.kind != "f":
+        return False
+    ours, theirs = ((x[-1] - x[0]) / (len(x) - 1) for x in (data.x, kernel.x))
+    counts_points = theirs == 1
+    if not counts_points and abs(abs(theirs) - abs(ours)) > SPACING_TOLERANCE * abs(ours):
+        raise InputError(
+            f"the kernel's points are {abs(theirs):.4g} apart and the data's {abs(ours):.4g}: "
+            "sample the kernel at the data's spacing, or pass --x none to ignore the axes"
+        )
+    return bool(ours * theirs < 0 and np.isclose(-ours, theirs, rtol=SPACING_TOLERANCE))
+
+
+def _about_kernel(message: str) -> str:
+    """The reader's advice, with the options that apply to the kernel's file."""
+    message = message.replace("--x and --y", "--y").replace("--sheet", "--dataset")
+    return re.sub(r"--(y|lines|dataset|sigma)\b", r"--kernel-\1", message)
