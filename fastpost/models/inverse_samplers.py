@@ -1,0 +1,273 @@
+"""The chains behind `InverseModel`: one for each of the three kinds of operator."""
+
+import contextlib
+import ctypes
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..checks import Array, Floats, InputError
+from ..families import Family, Gaussian, PExponential
+from ..kernels import inverse_entries, inverse_parametric, inverse_spectral, spectra
+from ..kernels.inverse_lines import Linear, new_guide
+from ..kernels.inverse_moves import Coefficients, Parameters
+from ..operators import Convolution, Formula, Matrix, Operator, SingularValues, multiply
+from ..priors import SeriesPrior
+from .base import ACCEPTANCE, Draws, Sampler, State, Variable
+
+# Warm-up keeps this many thetas for each parameter, to learn the posterior's shape from.
+HISTORY = 32
+
+
+class Evidence(NamedTuple):
+    """An `InverseModel`, checked, tempered and cut off. y is in units of the noise."""
+
+    y: Floats
+    noise: float
+    values: Array  # K_T
+    prior: SeriesPrior
+    theta: Floats
+    theta_noise: Floats
+    theta_prior: SeriesPrior | None
+    gibbs: bool
+
+
+def _is_gaussian(family: Family) -> bool:
+    return isinstance(family, Gaussian) or (isinstance(family, PExponential) and family.p == 2)
+
+
+def _parameters(evidence: Evidence, kept: int | None = None) -> Parameters:
+    """What T and the prior say of theta, cut to the first `kept` entries of its last axis."""
+    centres, widths, prior = evidence.theta, evidence.theta_noise, evidence.theta_prior
+    family, scales = Gaussian().kernel, np.empty(0)
+    if kept is not None:
+        centres, widths = centres[..., :kept], widths[..., :kept]
+    if prior is None or not widths.any():
+        return Parameters(centres.flatten(), widths.flatten(), family, scales)
+    if isinstance(prior.scales, np.ndarray) and prior.scales.shape == evidence.theta.shape:
+        given = prior.scales
+    else:
+        given = prior.scales_for(evidence.theta.size).reshape(evidence.theta.shape)
+    given = given if kept is None else given[..., :kept]
+    if not given.all():
+        raise InputError("the scales of theta_prior must be positive")
+    if _is_gaussian(prior.family):
+        share = given / np.hypot(given, widths)
+        centres, widths = centres * share**2, widths * share
+    else:
+        family, scales = prior.family.kernel, given.flatten()
+    return Parameters(centres.flatten(), widths.flatten(), family, scales)
+
+
+class _InverseSampler(Sampler):
+    """What the three chains share: their variables and their first f."""
+
+    def __init__(self, evidence: Evidence, theta_shape: tuple[int, ...] | None) -> None:
+        family = evidence.prior.family
+        self.evidence, self.theta_shape = evidence, theta_shape
+        self.size: int = evidence.values.shape[-1]
+        df = family.tail_index if math.isfinite(family.tail_index) else 1.0
+        scales = evidence.prior.scales_for(self.size)
+        self.prior = Coefficients(family.kernel, scales, _is_gaussian(family), df)
+        self.knows_mean = self.prior.gaussian
+
+    def variables(self) -> dict[str, Variable]:
+        variables = {"f": Variable((self.size,), ("coefficient",))}
+        if self.theta_shape is not None:
+            shape = self.theta_shape
+            variables["theta"] = Variable(shape, tuple(f"theta_{n}" for n in range(len(shape))))
+        if self.knows_mean:
+            variables["f_given_theta"] = Variable((self.size,), ("coefficient",), mean_of="f")
+        return variables
+
+    def _first_f(self, values: Array, variances: Floats | float = 1.0) -> Floats:
+        """The mean of f under an operator, were its prior Gaussian."""
+        y, scales = self.evidence.y, self.prior.scales
+        spreads = values * (scales / self.evidence.noise)
+        if values.ndim == 1:
+            return (
+                multiply(values.conj(), y)
+                * scales**2
+                / self.evidence.noise
+                / (1 + abs(spreads) ** 2)
+            )
+        weights = np.broadcast_to(variances, y.shape) ** -0.5
+        left, singular, right = np.linalg.svd(spreads * weights[:, None], full_matrices=False)
+        return np.asarray(scales * ((y * weights) @ left * singular / (1 + singular**2) @ right))
+
+    def _rows(self, out: Draws, spare_mean: int) -> tuple[Floats, Floats, Floats]:
+        """Rows of theta, f and its mean. An unrecorded mean gets `spare_mean` columns."""
+        f = out["f"]
+        theta = out["theta"].reshape(len(f), -1) if "theta" in out else np.empty((len(f), 0))
+        return theta, f, out["f_given_theta"] if self.knows_mean else np.empty((len(f), spare_mean))
+
+
+class ParametricSampler(_InverseSampler):
+    """Case A."""
+
+    def __init__(self, evidence: Evidence, operator: Operator, rows: int) -> None:
+        super().__init__(evidence, evidence.theta.shape)
+        self.operator, self.rows, self.parameters = operator, rows, _parameters(evidence)
+
+    def _evaluate(self, theta: Floats) -> Floats:
+        values = self.operator.evaluate(theta.reshape(self.evidence.theta.shape), self.rows)
+        kept = values[..., : self.size]
+        if kept.shape != self.evidence.values.shape:
+            raise InputError(f"the operator changed its shape to {values.shape} at theta = {theta}")
+        return kept
+
+    def start(self, rng: np.random.Generator) -> State:
+        centres, widths = self.parameters.centres, self.parameters.widths
+        history = centres + widths * rng.standard_normal((HISTORY * centres.size, centres.size))
+        theta = history[0].copy()
+        with np.errstate(all="ignore"):
+            values = self._evaluate(theta)
+            if not np.isfinite((values / self.evidence.noise) ** 4).all():
+                theta, values = self.evidence.theta.flatten(), self.evidence.values
+        state = {"theta": theta, "values": values.flatten(), "f": self._first_f(values)}
+        return state | {"history": history, "steps": widths.copy(), "tally": np.zeros(1)}
+
+    def advance(
+        self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
+    ) -> None:
+        kernels, evidence, dense = inverse_parametric, self.evidence, None
+        point = kernels.Point(state["theta"], state["values"], state["f"])
+        trial = kernels.Point(*(array.copy() for array in point))
+        anchor = kernels.Anchor(np.zeros(self.size), np.zeros(self.size, dtype=bool))
+        tuning = kernels.Tuning(state["history"], state["steps"], state["tally"])
+        if evidence.values.ndim == 2:
+            matrix = np.empty(evidence.values.shape)
+            linear = Linear(evidence.y, matrix, np.zeros((1, self.size)), np.ones(1))
+            dense = linear, new_guide(linear)
+        with self._spectrum(trial) as spectrum:
+            problem = kernels.Problem(
+                evidence.y, evidence.noise, spectrum, self.prior, self.parameters, evidence.gibbs
+            )
+            kernels.advance_parametric(
+                *(problem, dense, point, trial, anchor, tuning, sweeps.start, warmup, rng),
+                *(self._rows(out, self.size), out[ACCEPTANCE]),
+            )
+
+    @contextlib.contextmanager
+    def _spectrum(self, trial: inverse_parametric.Point) -> Iterator[spectra.Spectrum]:
+        """The operator as the kernel calls it. An error in a user's function is raised after."""
+        if isinstance(self.operator, Formula):
+            yield self.operator.spectrum(self.size)
+            return
+        errors: list[BaseException] = []
+
+        def evaluate() -> None:
+            try:
+                trial.values[:] = math.nan if errors else self._evaluate(trial.theta).ravel()
+            except BaseException as error:  # It cannot pass through compiled code.
+                trial.values[:] = math.nan
+                errors.append(error)
+
+        callback = ctypes.CFUNCTYPE(None)(evaluate)
+        address = ctypes.cast(callback, ctypes.c_void_p).value or 0
+        with np.errstate(all="ignore"):  # Trial thetas range widely, and NaN just refuses one.
+            yield spectra.Spectrum(spectra.CALLBACK, np.empty(0), address)
+        if errors:
+            raise errors[0]
+
+
+class SpectralSampler(_InverseSampler):
+    """Case B."""
+
+    def __init__(self, evidence: Evidence, operator: SingularValues | Convolution) -> None:
+        size = evidence.values.size
+        if isinstance(operator, Convolution):
+            if size % 2 == 0:
+                raise InputError(f"size must be odd, to keep each sine with its cosine, not {size}")
+            at = np.arange(0, size, 2)
+            in_theta = (at // 2, 0 * at) if operator.symmetric else (at, at > 0)
+            self.layout = np.column_stack([at, at > 0, *in_theta])
+        else:
+            self.layout = np.outer(np.arange(size), [1, 0, 1, 0])
+        kept = int(self.layout[-1, 2]) + 1
+        super().__init__(evidence, (kept,))
+        self.operator, self.parameters = operator, _parameters(evidence, kept)
+        fixed = self.prior.scales == 0
+        if isinstance(operator, Convolution) and (fixed[1::2] != fixed[2::2]).any():
+            raise InputError("the scales of a sine and its cosine must both be zero, or neither")
+
+    def start(self, rng: np.random.Generator) -> State:
+        theta = rng.normal(self.parameters.centres, self.parameters.widths)
+        f = self._first_f(self.operator.evaluate(theta, self.size))
+        return {"theta": theta, "f": f, "tally": np.zeros(len(self.layout))}
+
+    def advance(
+        self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
+    ) -> None:
+        evidence = self.evidence
+        inverse_spectral.advance_spectral(
+            *(evidence.y, evidence.noise, self.layout, self.prior, self.parameters, evidence.gibbs),
+            *(state["theta"], state["f"], state["tally"], sweeps.start, warmup, rng),
+            *(self._rows(out, self.size), out[ACCEPTANCE]),
+        )
+
+
+class EntriesSampler(_InverseSampler):
+    """Case C. It holds the matrix in units of the noise."""
+
+    def __init__(self, evidence: Evidence, operator: Matrix) -> None:
+        shape, known = evidence.values.shape, not evidence.theta_noise.any()
+        super().__init__(evidence, None if known else shape)
+        self.knows_mean = self.prior.gaussian and (known or evidence.gibbs)
+        family = evidence.theta_prior and evidence.theta_prior.family
+        if isinstance(family, PExponential) and family.p > 2:
+            raise InputError(f"theta_prior of a matrix must have p <= 2, not {family.p}")
+        given, unit = (
+            _parameters(evidence, self.size),
+            operator.band(*shape).ravel() / evidence.noise,
+        )
+        self.parameters = Parameters(
+            given.centres * unit, given.widths * unit, given.family, given.scales / evidence.noise
+        )
+        self.centres, self.widths = self.parameters.centres, self.parameters.widths
+        self.log_peaks, self.precisions = np.zeros((2, given.scales.size))
+        if given.scales.size:
+            places = (
+                np.hypot(given.centres, np.minimum(given.widths, given.scales)) / evidence.noise
+            )
+            inverse_entries.touch_from_below(
+                self.parameters, places, self.log_peaks, self.precisions
+            )
+            share = 1 / (1 + self.precisions * self.widths**2)
+            self.centres, self.widths = self.centres * share, self.widths * np.sqrt(share)
+        by_row = self.widths.reshape(shape)
+        alike = evidence.gibbs or ((by_row == by_row[0]).all() and not given.scales.size)
+        self.groups = 1 if alike else shape[0]
+
+    def start(self, rng: np.random.Generator) -> State:
+        shape = self.evidence.values.shape
+        theta = rng.normal(self.centres, self.widths)
+        spreads = self.widths.reshape(shape)[: self.groups] ** 2 * (not self.evidence.gibbs)
+        variances = np.ones(self.groups)
+        for _ in range(3):  # f sets the noise that the matrix adds, which in turn sets f.
+            f = self._first_f(theta.reshape(shape) * self.evidence.noise, variances)
+            variances = 1 + spreads @ f**2
+        state = {"theta": theta, "free": self.widths > 0, "f": f}
+        return state | {"variances": variances, "tally": np.zeros(1)}
+
+    def advance(
+        self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
+    ) -> None:
+        evidence = self.evidence
+        matrix, spreads = np.empty(evidence.values.shape), np.empty((self.groups, self.size))
+        linear = Linear(evidence.y, matrix, spreads, state["variances"])
+        entries = inverse_entries.Entries(
+            state["theta"],
+            state["free"],
+            self.centres,
+            self.widths,
+            self.log_peaks,
+            self.precisions,
+        )
+        inverse_entries.advance_entries(
+            *(linear, new_guide(linear), entries, evidence.noise, self.prior, self.parameters),
+            *(evidence.gibbs, state["f"], state["tally"], sweeps.start, warmup, rng),
+            *(self._rows(out, 0), out[ACCEPTANCE]),
+        )

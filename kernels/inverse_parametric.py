@@ -1,0 +1,292 @@
+"""Case A: a few parameters set the singular values, or a whole matrix.
+
+While theta moves, f is tied to an *anchor*, so that each theta has its own f. Under singular
+values that is the product gain * f or f itself (see `inverse_diagonal`); under a matrix it is
+the white noise behind f's draw from the guiding Gaussian (see `inverse_lines`).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from .elementary import exp
+from .givens import dot
+from .inverse_diagonal import (
+    SETTLING_SWEEPS,
+    choose_to_follow,
+    draw_coefficient,
+    log_following,
+    log_marginal,
+    log_staying,
+)
+from .inverse_lines import (
+    Guide,
+    Linear,
+    colour,
+    conditional_mean,
+    draw_from_guide,
+    draw_roots,
+    factorise,
+    log_residue,
+    move_coefficients,
+)
+from .inverse_moves import (
+    MOST_CUTS,
+    Coefficients,
+    Parameters,
+    cut_bracket,
+    is_thorough,
+    log_parameter_density,
+    open_bracket,
+    propose_parameter,
+)
+from .jit import Array, Floats, inline, kernel
+from .spectra import Spectrum, evaluate
+
+# The best acceptance rate of a random walk in one dimension.
+WALK_ACCEPTANCE = 0.44
+# A dense operator's data and guide; None for singular values.
+Dense = tuple[Linear, Guide] | None
+
+
+class Problem(NamedTuple):
+    y: Floats  # in units of the noise
+    noise: float
+    spectrum: Spectrum
+    prior: Coefficients
+    parameters: Parameters
+    gibbs: bool
+
+
+class Point(NamedTuple):
+    """A theta, the flattened operator there, and an f."""
+
+    theta: Floats
+    values: Floats
+    f: Floats
+
+
+class Tuning(NamedTuple):
+    history: Floats  # warm-up's latest thetas, whose differences show the posterior's ridges
+    steps: Floats  # of the paper's random walk
+    tally: Floats
+
+
+class Anchor(NamedTuple):
+    values: Floats
+    follows: Array
+
+
+@kernel
+def advance_parametric(
+    problem: Problem,
+    dense: Dense,
+    point: Point,
+    trial: Point,
+    anchor: Anchor,
+    tuning: Tuning,
+    first: int,
+    warmup: int,
+    rng: Generator,
+    out: tuple[Floats, Floats, Floats],
+    acceptance: Floats,
+) -> None:
+    """Fill rows of theta, f and f's conditional mean."""
+    prior, theta, f, height = problem.prior, point.theta, point.f, math.nan
+    for row in range(acceptance.size):
+        sweep, took = first + row, 1.0
+        if dense is not None:
+            draw_roots(prior, f, dense[1].roots, rng)
+        if problem.parameters.widths[0] > 0 and (prior.gaussian or sweep >= SETTLING_SWEEPS):
+            if problem.gibbs:
+                rate = 1 / math.sqrt(sweep + 1) if sweep < warmup else 0.0
+                took = _walk(problem, point, trial, tuning.steps, rate, rng)
+            else:
+                if math.isnan(height) or not prior.gaussian:
+                    height = _drop_anchor(problem, dense, point, anchor, rng)
+                height, took = _leap(problem, dense, point, trial, anchor, height, rng)
+                if is_thorough(sweep, warmup, tuning.tally[0]):
+                    height = _slice(problem, dense, point, trial, anchor, tuning, height, rng)
+        if sweep < warmup:
+            tuning.tally[0] += took
+            for j in range(theta.size):
+                tuning.history[sweep % len(tuning.history), j] = theta[j]
+        if dense is not None:
+            _factorise_at(problem, dense, point.values)
+            if prior.gaussian:
+                conditional_mean(dense[1], prior.scales, out[2][row])
+                draw_from_guide(dense[1], prior.scales, f, rng)
+            else:
+                move_coefficients(dense[0], prior, dense[1], f, np.bool_(True), rng)
+        else:
+            for k in range(f.size):
+                gain = point.values[k] / problem.noise
+                f[k], out[2][row, k] = draw_coefficient(
+                    prior.family, prior.gaussian, prior.scales[k], problem.y[k], gain, f[k], rng
+                )
+        for j in range(theta.size):
+            out[0][row, j] = theta[j]
+        for k in range(f.size):
+            out[1][row, k] = f[k]
+        acceptance[row] = took
+
+
+@inline
+def _leap(
+    problem: Problem,
+    dense: Dense,
+    point: Point,
+    trial: Point,
+    anchor: Anchor,
+    height: float,
+    rng: Generator,
+) -> tuple[float, float]:
+    """Propose theta from T alone. Returns the new height, and 1 if it was accepted."""
+    for j in range(point.theta.size):
+        trial.theta[j] = propose_parameter(problem.parameters, j, point.theta[j], rng)
+    evaluate(problem.spectrum, trial.theta, trial.values)
+    trial_height = _weigh(problem, dense, anchor, trial)
+    if trial_height > height - rng.standard_exponential():
+        _accept(point, trial)
+        return trial_height, 1.0
+    return height, 0.0
+
+
+@kernel
+def _slice(
+    problem: Problem,
+    dense: Dense,
+    point: Point,
+    trial: Point,
+    anchor: Anchor,
+    tuning: Tuning,
+    height: float,
+    rng: Generator,
+) -> float:
+    """Slice along each axis, and along as many differences of past thetas."""
+    parameters, history, theta = problem.parameters, tuning.history, point.theta
+    for move in range(2 * theta.size):
+        one, other = int(rng.random() * len(history)), int(rng.random() * len(history))
+        level = height + _log_given_t(parameters, theta) - rng.standard_exponential()
+        low, high = open_bracket(rng)
+        for _ in range(MOST_CUTS):
+            step = low + (high - low) * rng.random()
+            for j in range(theta.size):
+                ridge, axis = (
+                    history[one, j] - history[other, j],
+                    parameters.widths[j] * (j == move),
+                )
+                trial.theta[j] = theta[j] + step * (axis if move < theta.size else ridge)
+            evaluate(problem.spectrum, trial.theta, trial.values)
+            trial_height = _weigh(problem, dense, anchor, trial)
+            if trial_height + _log_given_t(parameters, trial.theta) > level:
+                _accept(point, trial)
+                height = trial_height
+                break
+            low, high = cut_bracket(low, high, step)
+    return height
+
+
+@kernel
+def _walk(
+    problem: Problem, point: Point, trial: Point, steps: Floats, rate: float, rng: Generator
+) -> float:
+    """The paper's step: a random walk on each parameter, with f held still."""
+    parameters, theta, accepted = problem.parameters, point.theta, 0
+    _accept(trial, point)
+    height = _log_likelihood(problem, point) + _log_given_t(parameters, theta)
+    for j in range(theta.size):
+        trial.theta[j] = theta[j] + steps[j] * rng.standard_normal()
+        evaluate(problem.spectrum, trial.theta, trial.values)
+        trial_height = _log_likelihood(problem, trial) + _log_given_t(parameters, trial.theta)
+        took = trial_height > height - rng.standard_exponential()
+        if took:
+            _accept(point, trial)
+            height, accepted = trial_height, accepted + 1
+        trial.theta[j] = theta[j]
+        steps[j] *= exp(rate * (took - WALK_ACCEPTANCE))
+    return accepted / theta.size
+
+
+@inline
+def _log_likelihood(problem: Problem, point: Point) -> float:
+    values, f, total = point.values, point.f, 0.0
+    for i in range(problem.y.size):
+        if values.size > problem.y.size or f.size < problem.y.size:
+            fitted = dot(values[i * f.size : (i + 1) * f.size], f)
+        else:
+            fitted = values[i] * f[i]
+        total -= 0.5 * (problem.y[i] - fitted / problem.noise) ** 2
+    return total
+
+
+@inline
+def _log_given_t(parameters: Parameters, theta: Floats) -> float:
+    total = 0.0
+    for j in range(theta.size):
+        total += log_parameter_density(parameters, j, theta[j])
+    return total
+
+
+@inline
+def _accept(point: Point, trial: Point) -> None:
+    for j in range(point.theta.size):
+        point.theta[j] = trial.theta[j]
+    for at in range(point.values.size):
+        point.values[at] = trial.values[at]
+    for k in range(point.f.size):
+        point.f[k] = trial.f[k]
+
+
+@kernel
+def _factorise_at(problem: Problem, dense: tuple[Linear, Guide], values: Floats) -> float:
+    linear, guide = dense
+    rows, size = linear.matrix.shape
+    for i in range(rows):
+        for j in range(size):
+            linear.matrix[i, j] = values[i * size + j] / problem.noise
+    return factorise(linear, guide)
+
+
+@kernel
+def _drop_anchor(
+    problem: Problem, dense: Dense, point: Point, anchor: Anchor, rng: Generator
+) -> float:
+    """Tie f to the present theta, and return its height."""
+    f, prior = point.f, problem.prior
+    if dense is not None and not prior.gaussian:
+        _factorise_at(problem, dense, point.values)
+        triangle = dense[1].triangle
+        for k in range(f.size):
+            anchor.values[k] = dot(triangle.matrix[k], f) - triangle.rhs[k]
+    elif not prior.gaussian:
+        for k in range(f.size):
+            gain = point.values[k] / problem.noise
+            anchor.follows[k] = choose_to_follow(gain, f[k], prior.scales[k], rng)
+            anchor.values[k] = gain * f[k] if anchor.follows[k] else f[k]
+    return _weigh(problem, dense, anchor, point)
+
+
+@inline
+def _weigh(problem: Problem, dense: Dense, anchor: Anchor, point: Point) -> float:
+    """What y says of the point's theta, as a log density. Also puts the point's f in place."""
+    prior, f, height = problem.prior, point.f, 0.0
+    if dense is not None:
+        height = _factorise_at(problem, dense, point.values)
+        for k in range(f.size):
+            f[k] = dense[1].triangle.rhs[k] + anchor.values[k]
+        colour(dense[1], prior.scales, f)
+        return height + log_residue(prior, f, f, 0.0, np.int64(-1))
+    for k in range(f.size):
+        gain, scale = point.values[k] / problem.noise, prior.scales[k]
+        if prior.gaussian:
+            height += log_marginal(problem.y[k], gain * scale)
+        elif anchor.follows[k]:
+            f[k] = anchor.values[k] / gain
+            height += log_following(prior.family, gain, f[k], scale)
+        else:
+            f[k] = anchor.values[k]
+            height += log_staying(problem.y[k], gain, f[k], scale)
+    return height
