@@ -7,7 +7,6 @@ import time
 
 import numpy as np
 import pandas as pd
-import pyarrow
 import pytest
 
 import fastpost as fp
@@ -55,10 +54,9 @@ def test_ten_million_rows(benchmark, report, rows, scratch, dialect):
     delimiter, decimal, options = DIALECTS[dialect]
     path = scratch / "long.csv"
     path.write_bytes(rows.replace(b",", delimiter).replace(b".", decimal))
-    pyarrow.set_cpu_count(1)
-    table = benchmark.pedantic(fp.read, [path], rounds=2)
+    table = benchmark.pedantic(fp.read, [path], rounds=3)
     assert len(table) == ROWS
-    theirs = min(seconds(pd.read_csv, path, **options) for _ in range(2))
+    theirs = min(seconds(pd.read_csv, path, **options) for _ in range(3))
     ours = benchmark.stats["min"]
     report(f"10^7 rows, {dialect} (s)", ours, "pandas.read_csv", theirs, "at most 1.5")
 

@@ -26,9 +26,9 @@ def read(tmp_path):
 @pytest.fixture(params=["line by line", "in bulk"])
 def either_parser(request, monkeypatch):
     if request.param == "in bulk":
-        monkeypatch.setattr(text, "SHORT", 40)
-        monkeypatch.setattr(text, "HEAD", 2000)
-        monkeypatch.setattr(text, "STRETCH", 3000)
+        monkeypatch.setattr(text, "SHORT_CHARACTERS", 40)
+        monkeypatch.setattr(text, "HEAD_BYTES", 2000)
+        monkeypatch.setattr(text, "BLOCK_BYTES", 700)
 
 
 def random_table(rng):
@@ -138,6 +138,9 @@ def test_instrument_exports(read, frame, delimiter, decimal, labels):
         ("1,500;2,250\n2,500;3,750\n", [[1.5, 2.25], [2.5, 3.75]]),
         ("1 \N{MINUS SIGN}2.5D-1 # a note\n2. .5\n", [[1, -0.25], [2, 0.5]]),
         ('name,v\nrun 1,1.5\n"a, b",2.5\n', [1.5, 2.5]),
+        ("y\n\uff11\uff0e\uff15\n2.5\n", [1.5, 2.5]),
+        ("#a\t\t#b\n1\t2\t\n3\t4\t\n", [[1, 2], [3, 4]]),
+        ("1.5,2,,4,\n", [1.5, 2, np.nan, 4]),
         ("x,y,\n1,2,\n3,4,\n", [[1, 2], [3, 4]]),
         ('y\n1.5\n""\n\nNaN\n2.5\n', [1.5, np.nan, np.nan, 2.5]),
         ("a,b\n1,5\n7,2\n", [[1, 5], [7, 2]]),
@@ -170,7 +173,17 @@ def test_an_ambiguous_table_names_the_option_that_settles_it(
     assert_array_equal(read(content, **option), expected)
 
 
-FLAWS = ["7.5,oops", "about 7.5,1", "#DIV/0!,1", "7.5", "7.5,1,2", "7.5,inf", "7.5,1e999", "7.5x,1"]
+FLAWS = [
+    "7.5,oops",
+    "about 7.5,1",
+    "#DIV/0!,1",
+    "7.5",
+    "7.5,1,2",
+    "7.5,inf",
+    "7.5,1e999",
+    "7.5x,1",
+    "7..5,1",
+]
 
 
 @pytest.mark.usefixtures("either_parser")
@@ -194,9 +207,25 @@ def test_only_the_chosen_columns_must_be_numbers(read):
     rows[70:70] = ["# 1,2,3", ",,"]
     table = read("\n".join(["a,b,c", *rows, "Sum,1,2"]), "C")
     assert_array_equal(table.y, 2 * np.arange(99))
-    assert table.description.endswith(
-        "skipped 2 empty or comment row(s); skipped the footer from line 103"
-    )
+    assert table.description.endswith("skipped 2 empty or comment lines; footer from line 103")
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_an_open_quote_swallows_no_rows(read):
+    notes = {400: '"3 inch', 402: 'pipe"'}
+    table = read("".join(f"{i}.5,{notes.get(i, 'ok')}\n" for i in range(500)))
+    assert_array_equal(table.y, np.arange(500) + 0.5)
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_a_span_of_lines(read):
+    table = read("".join(f"{i}.5\n" for i in range(1, 1000)), lines="600:900")
+    assert_array_equal(table.y, np.arange(600, 901) + 0.5)
+
+
+def test_a_number_with_its_unit_is_not_passed_over_as_text(read):
+    with pytest.raises(InputError, match="line 2, column 2 'y': '12 %' is not a number"):
+        read("x,y\n1,12 %\n2,14 %\n")
 
 
 @pytest.mark.usefixtures("either_parser")
@@ -237,7 +266,8 @@ def test_too_much_text_is_refused_unread(tmp_path):
 
 @pytest.mark.parametrize("opener", [open, gzip.open])
 def test_streaming_gives_what_reading_gives(tmp_path, monkeypatch, opener):
-    monkeypatch.setattr(reader, "STREAMED_BYTES", 1000)
+    monkeypatch.setattr(text, "HEAD_BYTES", 500)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1000)
     values = np.random.default_rng(0).normal(size=500)
     rows = "".join(f"{i};{value}\r\n".replace(".", ",") for i, value in enumerate(values))
     with opener(tmp_path / "a", "wb") as file:

@@ -1,24 +1,33 @@
 """The command line. NumPy and the rest load only once a command runs, so `--help` is quick."""
 
+import sys
 import warnings
 from collections.abc import Sequence
+
+import click
 
 from .commands import app
 from .messages import say
 
 USER_ERROR = 2
+INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command and exit: with 0, with 2 after a user's mistake, or with 130 after Ctrl-C."""
+    """Run one command. A user's mistake ends in a message, and never in a traceback."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
-            app(arguments, prog_name="fastpost")
+            app.main(arguments, prog_name="fastpost", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(USER_ERROR)
+    except click.Abort:
+        sys.exit(INTERRUPTED)
     except (ValueError, OSError, MemoryError) as error:
         from ..checks import InputError
 
         if not isinstance(error, InputError | OSError | MemoryError):
             raise
         say(f"Error: {str(error) or 'out of memory'}")
-        raise SystemExit(USER_ERROR) from None
+        sys.exit(USER_ERROR)

@@ -40,7 +40,7 @@ def fit_each(
     """One bad file among many is reported, and the others are still fitted."""
     checks.fraction("--level", writing.level)
     options = _task_options(sampling, writing)
-    prints_csv = not (writing.output or writing.json) or Path("-") in (writing.output or [])
+    prints_csv = not (writing.output or writing.json) or Path("-") in writing.output
     failures = printed = 0
     for file, destinations in zip(files, plan(files, writing, also_read), strict=True):
         try:

@@ -1,171 +1,177 @@
 """The commands, their own options and their help."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from .. import __version__
-from .options import Axes, Json, Quiet, Reading, Sampling, Threads, Writing, grouped, option
+from .options import PATH, Axes, Reading, Sampling, Writing, add_group, add_option
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,  # Boxed help takes three times as long, and wraps more.
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+FILES = "FILE is a text table, .npy, .npz, HDF5, Parquet, Excel, PNG or TIFF; - is standard input."
+
+files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
+run_argument = click.argument("run", type=PATH)
+noise_option = click.option(
+    "--noise",
+    type=click.Choice(["gaussian", "poisson"]),
+    default="gaussian",
+    help="poisson is for counts.",
 )
 
-Files = Annotated[
-    list[str],
-    typer.Argument(metavar="FILE", help="Text tables, arrays or images; - is standard input."),
-]
-Chains = Annotated[Path, typer.Argument(metavar="RUN", help="A file that --chains-out wrote.")]
-Noise = Annotated[str, option("gaussian, or poisson for counts.", "KIND")]
-Traces = Annotated[Path | None, option("Draw the traces as .png, .pdf or .svg.", "PATH")]
+
+def _example(arguments: str, preface: str = "") -> str:
+    return f"{preface}\n\n\b\nExample:\n  fastpost {arguments}".lstrip("\n")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"fastpost {__version__}")
-        raise typer.Exit
-
-
-@app.callback(epilog="Example: fastpost denoise spectrum.txt -o fit.csv --plot fit.png")
-def fastpost(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
-    ] = False,
-) -> None:
+@click.group(
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+    epilog=_example("denoise spectrum.txt -o fit.csv --plot fit.png"),
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def app() -> None:
     """Recover a function from noisy data, with honest uncertainty and no tuning."""
 
 
-@app.command(epilog="Example: fastpost demo --plot demo.png")
-def demo(
-    plot: Annotated[Path, option("Where to draw the result.", "PATH")] = Path("fastpost-demo.png"),
-) -> None:
-    """Denoise a built-in signal, and compare the result with the truth."""
+@app.command(epilog=_example("demo --plot demo.png"))
+@click.option(
+    "--plot", type=PATH, default="fastpost-demo.png", show_default=True, help="The picture."
+)
+def demo(plot: Path) -> None:
+    """Denoise a built-in signal, and draw the result."""
     from .demo import run_demo
 
     run_demo(plot)
 
 
-@app.command(epilog="Example: fastpost denoise spectrum.txt -o fit.csv --plot fit.png")
-@grouped
+@app.command(epilog=_example("denoise spectrum.txt -o fit.csv --plot fit.png", FILES))
+@files_argument
+@add_group(Axes)
+@add_group(Reading)
+@noise_option
+@add_group(Sampling)
+@add_group(Writing)
 def denoise(
-    files: Files,
-    *,
+    files: tuple[str, ...],
     axes: Axes,
     reading: Reading,
-    noise: Noise = "gaussian",
     sampling: Sampling,
     writing: Writing,
+    **options: Any,
 ) -> None:
     """Remove the noise from a signal or an image."""
     from .batch import fit_each
     from .tasks import Denoising
 
-    fit_each(Denoising(reading, axes, {"noise": noise}), files, sampling, writing)
+    fit_each(Denoising(reading, axes, options), files, sampling, writing)
 
 
-@app.command(epilog="Example: fastpost deconvolve decay.txt response.txt -o fit.csv --plot fit.png")
-@grouped
+@app.command(epilog=_example("deconvolve decay.txt response.txt -o fit.csv --plot fit.png", FILES))
+@files_argument
+@click.argument("kernel")
+@add_group(Axes)
+@add_group(Reading)
+@click.option("--kernel-y", metavar="COLUMN", help="The kernel's values, by name or number.")
+@click.option(
+    "--kernel-sigma",
+    metavar="SD",
+    default="0",
+    help="The kernel's noise: a number, a column, or poisson.",
+)
+@click.option("--kernel-lines", metavar="FIRST:LAST", help="The lines that hold the kernel.")
+@click.option("--kernel-dataset", metavar="NAME", help="The array, sheet or page that holds it.")
+@click.option(
+    "--origin",
+    metavar="WHERE",
+    default="peak",
+    show_default=True,
+    help="The kernel's zero: peak, centre, an index from 0, or ROW,COLUMN.",
+)
+@click.option(
+    "--boundary",
+    type=click.Choice(["open", "periodic"]),
+    default="open",
+    help="periodic if the ends join.",
+)
+@click.option(
+    "--normalise/--no-normalise", default=True, help="Scale the kernel to a sum of 1 (default)."
+)
+@click.option("--nonnegative", is_flag=True, help="Allow no value below zero.")
+@noise_option
+@add_group(Sampling)
+@add_group(Writing)
 def deconvolve(
-    files: Files,
-    kernel: Annotated[
-        str, typer.Argument(metavar="KERNEL", help="The blur, sampled at the data's spacing.")
-    ],
-    *,
+    files: tuple[str, ...],
+    kernel: str,
     axes: Axes,
     reading: Reading,
-    kernel_y: Annotated[str | None, option("The kernel's column of values.", "COLUMN")] = None,
-    kernel_lines: Annotated[
-        str | None, option("The lines that hold the kernel.", "FIRST:LAST")
-    ] = None,
-    kernel_dataset: Annotated[
-        str | None, option("The part of the file that holds it.", "NAME")
-    ] = None,
-    kernel_sigma: Annotated[
-        str, option("The kernel's own noise: a number, a column, or poisson for counts.", "SD")
-    ] = "0",
-    noise: Noise = "gaussian",
-    origin: Annotated[
-        str, option("The kernel's zero: peak, centre, an index from 0, or ROW,COLUMN.", "WHERE")
-    ] = "peak",
-    boundary: Annotated[str, option("open, or periodic if the ends join.", "KIND")] = "open",
-    nonnegative: Annotated[
-        bool, option("Allow no value below zero.", None, "--nonnegative")
-    ] = False,
-    normalise: Annotated[bool, option("Scale the kernel to a sum of 1.")] = True,
+    kernel_y: str | None,
+    kernel_sigma: str,
+    kernel_lines: str | None,
+    kernel_dataset: str | None,
     sampling: Sampling,
     writing: Writing,
+    **options: Any,
 ) -> None:
-    """Undo a blur whose kernel is known, or was itself measured."""
-    from .batch import fit_each
-    from .tasks import Deconvolution, parse_origin
+    """Undo a blur whose kernel is known, or was itself measured.
 
-    task = Deconvolution(
-        reading,
-        axes,
-        {
-            "noise": noise,
-            "origin": parse_origin(origin),
-            "boundary": boundary,
-            "nonnegative": nonnegative,
-            "normalise": normalise,
-        },
-        kernel,
-        Reading(reading.delimiter, reading.decimal, kernel_lines, kernel_dataset),
-        Axes(y=kernel_y, sigma=kernel_sigma),
+    KERNEL is a file too, sampled at the same spacing as the data.
+    """
+    from .batch import fit_each
+    from .tasks import Deconvolution, KernelFile
+
+    kernel_reading = Reading(reading.delimiter, reading.decimal, kernel_lines, kernel_dataset)
+    blur = KernelFile(kernel, kernel_reading, kernel_y, kernel_sigma)
+    fit_each(
+        Deconvolution(reading, axes, blur, options), files, sampling, writing, also_read=[kernel]
     )
-    fit_each(task, files, sampling, writing, also_read=[kernel])
 
 
 @app.command(
-    epilog="Example: fastpost density events.csv --column energy --bounds 0 inf --plot fit.png"
+    epilog=_example("density events.csv --column energy --bounds 0 inf --plot fit.png", FILES)
 )
-@grouped
-def density(
-    files: Files,
-    *,
-    column: Annotated[
-        str | None,
-        option("The column of the sample, by name or number.", "COLUMN", "--column", "--x", "--y"),
-    ] = None,
-    weights: Annotated[str | None, option("A column of weights, or of counts.", "COLUMN")] = None,
-    reading: Reading,
-    bounds: Annotated[
-        tuple[float, float] | None,
-        option("The range of possible values; inf for none.", "LOW HIGH"),
-    ] = None,
-    sampling: Sampling,
-    writing: Writing,
-) -> None:
-    """Estimate a probability density from a sample, which may be larger than memory."""
+@files_argument
+@click.option("--column", "--x", "--y", metavar="COLUMN", help="The sample, by name or number.")
+@click.option("--weights", metavar="COLUMN", help="Its weights, or its counts if it is binned.")
+@add_group(Reading)
+@click.option(
+    "--bounds", type=(float, float), metavar="LOW HIGH", help="Its range; inf leaves an end open."
+)
+@add_group(Sampling)
+@add_group(Writing)
+def density(files: tuple[str, ...], sampling: Sampling, writing: Writing, **options: Any) -> None:
+    """Estimate a probability density from a sample of any size."""
     from .batch import fit_each
     from .tasks import DensityEstimation
 
-    fit_each(DensityEstimation(reading, column, weights, bounds), files, sampling, writing)
+    fit_each(DensityEstimation(**options), files, sampling, writing)
 
 
-@app.command(epilog="Example: fastpost summary run.h5 --plot traces.png")
-def summary(run: Chains, plot: Traces = None, json: Json = False) -> None:
-    """Report whether the chains in a file have converged, also while they run."""
+@app.command(epilog=_example("summary run.h5 --plot traces.png"))
+@run_argument
+@add_option(Writing, "plot")
+@add_option(Writing, "json")
+def summary(run: Path, plot: Path | None, json: bool) -> None:
+    """Report whether chains have converged, also as they run.
+
+    RUN is a file of chains, as --chains-out writes it.
+    """
     from .runs import summarise
 
     summarise(run, plot, json)
 
 
-@app.command(epilog="Example: fastpost resume run.h5 --draws 4000")
-def resume(
-    run: Chains,
-    draws: Annotated[int | None, option("Extend the run to this total per chain.", "N")] = None,
-    threads: Threads = None,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
-    """Finish an interrupted run, or extend a finished one."""
+@app.command(epilog=_example("resume run.h5 --draws 4000"))
+@run_argument
+@click.option("--draws", type=int, help="Extend the run to this total for each chain.")
+@add_option(Sampling, "threads")
+@add_option(Writing, "json")
+@add_option(Writing, "quiet")
+def resume(run: Path, draws: int | None, threads: int | None, json: bool, quiet: bool) -> None:
+    """Finish an interrupted run, or extend a finished one.
+
+    RUN is a file of chains, as --chains-out writes it.
+    """
     from .runs import carry_on
 
     carry_on(run, draws, threads, json, quiet)

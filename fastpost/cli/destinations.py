@@ -36,7 +36,7 @@ def plan(files: Sequence[str], writing: Writing, also_read: Sequence[str]) -> li
     inputs = [*files, *also_read]
     if inputs.count(STANDARD_INPUT) > 1:
         raise InputError("standard input (-) can be read only once")
-    outputs = [path for path in writing.output or [] if str(path) != "-"]
+    outputs = [path for path in writing.output if str(path) != "-"]
     plans = [
         Destinations(
             [_named(path, file, ".csv") for path in outputs],

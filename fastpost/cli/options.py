@@ -1,44 +1,63 @@
-"""The options that several commands share, in groups."""
+"""The options that several commands share. Each group reaches its command as one dataclass."""
+
+# ruff: noqa: RUF009 (`option` returns a dataclass field)
 
 import functools
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
+
+Command = Callable[..., None]
+PATH = click.Path(path_type=Path)
 
 
-def option(text: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar)
+def option(*names: str, default: Any = None, **settings: Any) -> Any:
+    """A field that an option fills."""
+    return field(default=default, metadata={"names": names, "settings": settings})
 
 
-Threads = Annotated[int | None, option("Threads to use; by default, every core.", "N")]
-Json = Annotated[bool, option("Print a summary as JSON on standard output.", None, "--json")]
-Quiet = Annotated[bool, option("Print only warnings and errors.", None, "--quiet", "-q")]
+def add_option(group: type, name: str) -> Callable[[Command], Command]:
+    """Give a command one option of a group."""
+    (each,) = (each for each in fields(group) if each.name == name)
+    names, settings = each.metadata["names"], each.metadata["settings"]
+    return click.option(*names, name, default=each.default, **settings)
+
+
+def add_group(group: type) -> Callable[[Command], Command]:
+    """Give a command all the options of a group, as the argument named after it."""
+    names = [each.name for each in fields(group)]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gather(**values: Any) -> None:
+            chosen = group(**{name: values.pop(name) for name in names})
+            command(**values, **{group.__name__.lower(): chosen})
+
+        for name in reversed(names):
+            add_option(group, name)(gather)
+        return gather
+
+    return decorate
 
 
 @dataclass(frozen=True)
 class Axes:
     """Which numbers of a file are the signal."""
 
-    x: Annotated[
-        str | None,
-        option("The column of positions, by name or number, or 'none'.", "COLUMN", "--x"),
-    ] = None
-    y: Annotated[
-        str | None, option("The column of values, by name or number.", "COLUMN", "--y")
-    ] = None
-    sigma: Annotated[
-        str | None,
-        option(
-            "The noise's sd: a number, or a column (column:3 by number). Estimated by default.",
-            "SD",
-        ),
-    ] = None
-    image: Annotated[bool, option("Take the whole table as one 2-D image.", None, "--image")] = (
-        False
+    x: str | None = option(
+        "--x", metavar="COLUMN", help="The positions, by name or number, or 'none'."
+    )
+    y: str | None = option("--y", metavar="COLUMN", help="The values, by name or number.")
+    sigma: str | None = option(
+        "--sigma",
+        metavar="SD",
+        help="The noise's sd, as a number or a column. Estimated by default.",
+    )
+    image: bool = option(
+        "--image", default=False, is_flag=True, help="Take the whole table as one image."
     )
 
 
@@ -46,72 +65,62 @@ class Axes:
 class Reading:
     """What settles an ambiguous file."""
 
-    delimiter: Annotated[str | None, option("comma, semicolon, tab, space or bar.", "NAME")] = None
-    decimal: Annotated[str | None, option("The decimal mark, '.' or ','.", "MARK")] = None
-    lines: Annotated[str | None, option("The lines that hold the data.", "FIRST:LAST")] = None
-    dataset: Annotated[
-        str | None,
-        option("The array, sheet, page or colour to read.", "NAME", "--dataset", "--sheet"),
-    ] = None
+    delimiter: str | None = option(
+        "--delimiter", metavar="NAME", help="comma, semicolon, tab, space or bar."
+    )
+    decimal: str | None = option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','.")
+    lines: str | None = option(
+        "--lines", metavar="FIRST:LAST", help="The lines that hold the data."
+    )
+    dataset: str | None = option(
+        "--dataset", "--sheet", metavar="NAME", help="The array, sheet, page or colour to read."
+    )
 
 
 @dataclass(frozen=True)
 class Sampling:
     """What every task takes."""
 
-    prior: Annotated[
-        str | None,
-        option("horseshoe, cauchy, student:DF, laplace, pexponential:P or gaussian.", "FAMILY"),
-    ] = None
-    rho: Annotated[float, option("Temper the likelihood by this power in (0, 1].", "POWER")] = 1.0
-    seed: Annotated[int, option("The same seed gives the same result.", "N")] = 0
-    threads: Threads = None
+    prior: str | None = option(
+        "--prior",
+        metavar="FAMILY",
+        help="horseshoe, cauchy, student:DF, laplace, pexponential:P or gaussian.",
+    )
+    rho: float = option("--rho", default=1.0, help="Temper the likelihood by this power in (0, 1].")
+    seed: int = option("--seed", default=0, help="The same seed gives the same result.")
+    threads: int | None = option("--threads", type=int, help="By default, one for each core.")
 
 
 @dataclass(frozen=True)
 class Writing:
-    """Where results go. In a path, {} stands for the name of the input."""
+    """Where results go."""
 
-    output: Annotated[
-        list[Path] | None,
-        option(
-            "Write .csv, .tsv, .npz or, for an image, .tif; may be repeated. "
-            "For many inputs give a folder, or {} for each one's name.",
-            "PATH",
-            "--output",
-            "-o",
-        ),
-    ] = None
-    plot: Annotated[Path | None, option("Draw the result as .png, .pdf or .svg.", "PATH")] = None
-    chains_out: Annotated[Path | None, option("Stream the chains to an HDF5 file.", "PATH")] = None
-    overwrite: Annotated[
-        bool, option("Replace an existing file of chains.", None, "--overwrite")
-    ] = False
-    level: Annotated[float, option("The probability that the band holds.", "P")] = 0.95
-    simultaneous: Annotated[
-        bool,
-        option("A band for the whole curve at once, not for each point.", None, "--simultaneous"),
-    ] = False
-    json: Json = False
-    quiet: Quiet = False
-
-
-def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass argument as options, and gather them again."""
-    own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
-    }
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
-    flat = [each for name in own for each in fields.get(name, {name: own[name]}).values()]
-
-    def gather(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field: values.pop(field) for field in fields[name]})
-        command(**values)
-
-    functools.update_wrapper(gather, command)
-    gather.__annotations__ = {each.name: each.annotation for each in flat}
-    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in flat]
-    gather.__dict__["__signature__"] = inspect.Signature(keywords)
-    return gather
+    output: tuple[Path, ...] = option(
+        "--output",
+        "-o",
+        default=(),
+        type=PATH,
+        multiple=True,
+        help="Write .csv, .tsv, .npz or, for an image, .tif; may be repeated. "
+        "For many inputs, give a folder, or {} for each one's name.",
+    )
+    plot: Path | None = option("--plot", type=PATH, help="Draw a picture, as .png, .pdf or .svg.")
+    chains_out: Path | None = option(
+        "--chains-out", type=PATH, help="Stream the chains to an HDF5 file."
+    )
+    overwrite: bool = option(
+        "--overwrite", default=False, is_flag=True, help="Replace existing chains."
+    )
+    level: float = option(
+        "--level", default=0.95, show_default=True, help="The band's probability."
+    )
+    simultaneous: bool = option(
+        "--simultaneous",
+        default=False,
+        is_flag=True,
+        help="A band that holds the whole curve at once.",
+    )
+    json: bool = option("--json", default=False, is_flag=True, help="Print a summary as JSON.")
+    quiet: bool = option(
+        "--quiet", "-q", default=False, is_flag=True, help="Say only what went wrong."
+    )

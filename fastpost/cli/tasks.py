@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -60,49 +60,45 @@ class Denoising:
 
 
 @dataclass(frozen=True)
+class KernelFile:
+    file: str
+    reading: Reading
+    y: str | None
+    sigma: str
+    _read: dict[bool, Signal] = field(default_factory=dict)
+
+    def read(self, as_image: bool) -> Signal:
+        """The kernel, read once for all the data, since it may come down a pipe."""
+        if as_image not in self._read:
+            axes = Axes(None, self.y, None if self.sigma == "poisson" else self.sigma, as_image)
+            try:
+                self._read[as_image] = read_signal(self.file, self.reading, axes)
+            except InputError as error:
+                advice = str(error).replace("--x and --y", "--y").replace("--sheet", "--dataset")
+                raise InputError(
+                    re.sub(r"--(y|lines|dataset|sigma)\b", r"--kernel-\1", advice)
+                ) from error
+        return self._read[as_image]
+
+
+@dataclass(frozen=True)
 class Deconvolution:
     reading: Reading
     axes: Axes
+    kernel: KernelFile
     options: dict[str, Any]
-    kernel_file: str
-    kernel_reading: Reading
-    kernel_axes: Axes
 
     @contextmanager
     def prepare(self, file: str) -> Iterator[Job]:
         data = read_signal(file, self.reading, self.axes)
         is_image = data.y.ndim == 2
-        kernel = self._kernel(is_image)
-        if _run_opposite_ways(data, kernel):
-            sigma = np.flip(kernel.sigma) if isinstance(kernel.sigma, np.ndarray) else kernel.sigma
-            report = f"{kernel.report}; reversed to run as the data do"
-            kernel = replace(kernel, y=np.flip(kernel.y), sigma=sigma, report=report)
+        kernel = _aligned(self.kernel.read(is_image), data)
         kernel_sigma = "poisson" if kernel.sigma is None else kernel.sigma
+        options = self.options | {"origin": _origin(self.options["origin"])}
         fit = partial(
-            fp.deconvolve,
-            data.y,
-            kernel.y,
-            kernel_sigma,
-            x=data.x,
-            sigma=data.sigma,
-            **self.options,
+            fp.deconvolve, data.y, kernel.y, kernel_sigma, x=data.x, sigma=data.sigma, **options
         )
         yield Job(fit, data.labels, lambda: f"{data.report}\n{kernel.report}", is_image)
-
-    def _kernel(self, is_image: bool) -> Signal:
-        """The kernel, read once for all the data, since it may come down a pipe."""
-        if is_image not in self._kernels:
-            sigma = None if self.kernel_axes.sigma == "poisson" else self.kernel_axes.sigma
-            axes = replace(self.kernel_axes, sigma=sigma, image=is_image)
-            try:
-                self._kernels[is_image] = read_signal(self.kernel_file, self.kernel_reading, axes)
-            except InputError as error:
-                raise InputError(_about_kernel(str(error))) from error
-        return self._kernels[is_image]
-
-    @cached_property
-    def _kernels(self) -> dict[bool, Signal]:
-        return {}
 
 
 @dataclass(frozen=True)
@@ -181,7 +177,7 @@ def read_signal(file: str, reading: Reading, axes: Axes) -> Signal:
     )
 
 
-def parse_origin(origin: str) -> str | int | tuple[int, ...]:
+def _origin(origin: str) -> str | int | tuple[int, ...]:
     if not re.fullmatch(r"-?\d+(,-?\d+)?", origin):
         return origin
     indices = tuple(map(int, origin.split(",")))
@@ -221,23 +217,25 @@ def _report(file: str, size: str, source: Source, roles: dict[str, Column | None
     return "; ".join(parts)
 
 
-def _run_opposite_ways(data: Signal, kernel: Signal) -> bool:
-    """Compare the axes, where both files have one. A kernel at another spacing is refused."""
-    if data.x is None or kernel.x is None or min(len(data.x), len(kernel.x)) < 2:
-        return False
-    if data.x.dtype.kind != "f" or kernel.x.dtype.kind != "f":
-        return False
-    ours, theirs = ((x[-1] - x[0]) / (len(x) - 1) for x in (data.x, kernel.x))
-    counts_points = theirs == 1
-    if not counts_points and abs(abs(theirs) - abs(ours)) > SPACING_TOLERANCE * abs(ours):
+def _aligned(kernel: Signal, data: Signal) -> Signal:
+    """The kernel in the data's direction, where both have an axis. Another spacing is refused."""
+    ours, theirs = _spacing(data.x), _spacing(kernel.x)
+    if not ours or not theirs:
+        return kernel
+    if np.isclose(theirs, -ours, rtol=SPACING_TOLERANCE, atol=0):
+        sigma = np.flip(kernel.sigma) if isinstance(kernel.sigma, np.ndarray) else kernel.sigma
+        report = f"{kernel.report}; reversed to run as the data do"
+        return replace(kernel, y=np.flip(kernel.y), sigma=sigma, report=report)
+    numbers_its_points = theirs == 1
+    if not (numbers_its_points or np.isclose(theirs, ours, rtol=SPACING_TOLERANCE, atol=0)):
         raise InputError(
             f"the kernel's points are {abs(theirs):.4g} apart and the data's {abs(ours):.4g}: "
             "sample the kernel at the data's spacing, or pass --x none to ignore the axes"
         )
-    return bool(ours * theirs < 0 and np.isclose(-ours, theirs, rtol=SPACING_TOLERANCE))
+    return kernel
 
 
-def _about_kernel(message: str) -> str:
-    """The reader's advice, with the options that apply to the kernel's file."""
-    message = message.replace("--x and --y", "--y").replace("--sheet", "--dataset")
-    return re.sub(r"--(y|lines|dataset|sigma)\b", r"--kernel-\1", message)
+def _spacing(x: Array | None) -> float | None:
+    if x is None or len(x) < 2 or x.dtype.kind != "f":
+        return None
+    return float(x[-1] - x[0]) / (len(x) - 1)

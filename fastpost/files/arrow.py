@@ -15,8 +15,6 @@ from ..checks import Array
 from .cells import MISSING_WORDS
 from .table import Chunk, Column
 
-BYTES_PER_THREAD = 2**19
-
 
 def to_numpy(array: Any) -> Array:
     """An Arrow array of numbers or times as float64 or datetime64, with NaN or NaT for nulls."""
@@ -49,9 +47,11 @@ def parse_rows(
         table = pyarrow.csv.read_csv(
             pa.py_buffer(_single_spaces(data) if delimiter == " " else data),
             pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(width))), block_size=BYTES_PER_THREAD
+                column_names=list(map(str, range(width))),
+                use_threads=False,
+                block_size=len(data) + 1,
             ),
-            pyarrow.csv.ParseOptions(delimiter=delimiter),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=b'"' in data and '"'),
             pyarrow.csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
@@ -61,12 +61,11 @@ def parse_rows(
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows == 0:
-        return None
-    return [
-        np.concatenate([to_numpy(part) for part in table[str(c.index)].chunks if len(part)])
-        for c in columns
-    ]
+    return (
+        [to_numpy(column.chunk(0)) for column in table.combine_chunks().columns]
+        if len(table)
+        else None
+    )
 
 
 def format_rows(arrays: Sequence[Array], delimiter: str) -> bytes:

@@ -142,19 +142,18 @@ def open_hdf5(path: Path, dataset: str | None, stack: ExitStack) -> ArraySource:
 def sheet_as_text(path: Path, sheet: str | None) -> tuple[str, str]:
     """A sheet's name, and its cells between tabs with one line per row."""
     try:
-        from python_calamine import CalamineError, CalamineWorkbook
+        from python_calamine import CalamineWorkbook
     except ImportError:
         raise InputError(
             "reading spreadsheets needs an extra: pip install 'fastpost[excel]'"
         ) from None
 
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            filled = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
-            name = pick(filled, sheet, "--sheet")
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise ValueError(error) from error
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
+        name = pick([name for name in sheets if sheets[name].height], sheet, "--sheet")
+        rows = sheets[name].to_python(skip_empty_area=False)
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(
         [" ".join(str(cell).split()) for cell in row] for row in rows

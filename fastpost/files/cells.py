@@ -26,16 +26,23 @@ MISSING_WORDS = (
 )
 
 _MISSING = frozenset(word.lower() for word in MISSING_WORDS)
-_SPREADSHEET_ERROR = r"#(?:DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)"
+_SPREADSHEET_ERROR = r"[#](?:DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)"
 _COMMENT = re.compile(rf"\s*(?!#N/A|{_SPREADSHEET_ERROR})(?:{'|'.join(COMMENT_MARKS)})+")
 _TRAILING_COMMENT = re.compile(r"(?<=\d) +#.*|(?<=\d)\t+# .*")
 _DAMAGED = re.compile(
-    rf"{_SPREADSHEET_ERROR}|(?:approx\.?|about|ca\.?|circa|[~<>≈≤≥])\s*[+-]?\d.*|[+-]?\d+[.,]\d+[^\s\d.,]{{1,3}}\d*"
+    rf"""{_SPREADSHEET_ERROR}
+    | (?:approx\.?|about|ca\.?|circa|[~<>≈≤≥]) \s* [+-]?\d.*  # hedged
+    | [+-]?\d+[.,]\d+ [^\s\d.,]{{1,3}} \d*  # with a stray letter
+    | (?!\d+[.-]\d+[.-]\d\d+$) [.,+-]*\d[\d.,+-]*  # with a stray mark, but not a date
+    """,
+    re.VERBOSE,
 )
 _QUANTITY = re.compile(r"[<>~$€£(]?\s*[+-]?\d[\d., ]*(?:[%)$€£]| \D{1,4})?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.Z+-]*)?")
 _GROUP_MARKS = "'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
-_MINUS = "\N{MINUS SIGN}"
+_TO_ASCII = str.maketrans(
+    "\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH PLUS SIGN}\N{FULLWIDTH FULL STOP}", "--+."
+)
 
 
 class Notation:
@@ -46,11 +53,9 @@ class Notation:
         group_marks = _GROUP_MARKS + ("," if decimal == "." else ".")
         whole = rf"(?:[1-9]\d{{0,2}}(?:[{group_marks}]\d{{3}})+|\d+)" if grouped else r"\d+"
         mantissa = rf"(?:{whole}(?:[{decimal}]\d+|\.(?!\d))?|[{decimal}]\d+)"
-        self._pattern = re.compile(
-            rf"[+{_MINUS}-]?(?:{mantissa}(?:[ed][+{_MINUS}-]?\d+)?|inf|infinity)", re.I
-        )
+        self._pattern = re.compile(rf"[+-]?(?:{mantissa}(?:[ed][+-]?\d+)?|inf|infinity)", re.I)
         self._to_python = str.maketrans(
-            dict.fromkeys(group_marks) | {decimal: ".", _MINUS: "-", "D": "e", "d": "e"}
+            dict.fromkeys(group_marks) | {decimal: ".", "D": "e", "d": "e"}
         )
 
     def matches(self, cell: str) -> bool:
@@ -87,6 +92,8 @@ def split(line: str, delimiter: str) -> list[str]:
     """The cells of a line, without quotes or padding. A blank line or a comment has none."""
     if not line.strip() or _COMMENT.match(line):
         return []
+    if not line.isascii():
+        line = line.translate(_TO_ASCII)
     if "#" in line:
         line = _TRAILING_COMMENT.sub("", line)
     if delimiter == " ":
@@ -126,7 +133,7 @@ def is_text(cell: str) -> bool:
 
 def is_damaged(cell: str) -> bool:
     """Whether `cell` is a spoilt number, such as `<0.1` or `#DIV/0!`, and so no title or footer."""
-    return _DAMAGED.fullmatch(cell) is not None
+    return _DAMAGED.fullmatch(cell) is not None and not is_value(cell)
 
 
 def is_quantity(cell: str) -> bool:

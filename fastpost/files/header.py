@@ -22,10 +22,13 @@ class Heading(NamedTuple):
     aliases: tuple[str, ...] = ()
 
 
-def find_headings(above: list[str], delimiter: str, width: int) -> list[Heading]:
-    """One heading per column, from the nearest lines that have a name for each."""
+def find_headings(above: list[str], delimiter: str, width: int, filled: int) -> list[Heading]:
+    """One heading per column, from the nearest lines that have a name for each.
+
+    Only the first `filled` columns hold anything; a delimiter at the end of each row makes more.
+    """
     nearest = [line for line in above if line.strip()][-HEADER_LINES:]
-    rows = [names for line in nearest if (names := _names(line, delimiter, width))]
+    rows = [names for line in nearest if (names := _names(line, delimiter, width, filled))]
     axes = dict(_JCAMP_UNITS.findall("\n".join(above)))
     if width == len(axes) == 2:
         return [Heading(axes["X"]), Heading(axes["Y"])]
@@ -39,15 +42,15 @@ def find_headings(above: list[str], delimiter: str, width: int) -> list[Heading]
     ]
 
 
-def _names(line: str, delimiter: str, width: int) -> list[str] | None:
+def _names(line: str, delimiter: str, width: int, filled: int) -> list[str] | None:
     """The line as `width` names, if there is a way to cut it so."""
     line = uncomment(line)
     if line.startswith(("sep=", "```")):
         return None
     cells = split(line, delimiter)
-    cuts = [cells, [cell for cell in cells if cell], [*cells, ""] if len(cells) > 1 else []]
+    cuts = [[cell for cell in cells if cell] + [""] * (width - filled), cells]
     if delimiter == " ":
-        cuts[2:] = [re.split(r"\s{2,}|\t", line.strip()), _NAME_WITH_UNIT.findall(line)]
+        cuts += [re.split(r"\s{2,}|\t", line.strip()), _NAME_WITH_UNIT.findall(line)]
     names = next((cut for cut in cuts if len(cut) == width), None)
     if not names or not re.search(r"[^\W_]|%", line):
         return None

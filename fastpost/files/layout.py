@@ -77,15 +77,17 @@ def find_layout(lines: list[str], dialect: Dialect) -> Layout:
     first = next(index for index, cells in enumerate(cut) if shape.is_row(cells))
     start = skipped if dialect.first_line else _include_flawed_rows(cut, first, shape)
     rows = [cells for cells in cut[first:] if shape.is_row(cells)]
-    if shape.width == 1 and not (dialect.delimiter or dialect.decimal):
+    may_hide_commas = shape.width == 1 or (shape.delimiter == " " and shape.valued == (0,))
+    if may_hide_commas and not (dialect.delimiter or dialect.decimal):
         unquoted = [cells[0] for cells in rows if '"' not in candidates[first]]
         if _commas_are_delimiters(unquoted, lines[:start]):
             return find_layout(lines, Dialect(",", ".", dialect.first_line, dialect.last_line))
-    headings = find_headings(lines[:start], shape.delimiter, shape.width)
+    filled = {index for index in range(shape.width) if any(cells[index] for cells in rows)}
+    headings = find_headings(lines[:start], shape.delimiter, shape.width, max(filled) + 1)
     columns = tuple(
         Column(index, _kind(index, rows, shape), *heading)
         for index, heading in enumerate(headings)
-        if heading.name or any(cells[index] for cells in rows)
+        if heading.name or index in filled
     )
     return Layout(shape, _notation(rows, shape, dialect), columns, start)
 

@@ -1,6 +1,7 @@
 """Open a file of any supported format, which its first bytes tell."""
 
 import gzip
+import io
 import os
 import re
 import sys
@@ -16,10 +17,9 @@ from ..checks import Floats, InputError
 from . import binary, images
 from .cells import DELIMITERS, Dialect
 from .table import Column, Source, Table, find_column, listing
-from .text import TextSource, decode
+from .text import TextSource
 
 MAX_TEXT_BYTES = 2**31
-STREAMED_BYTES = 2**25
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 STANDARD_INPUT = "-"
 
@@ -147,9 +147,7 @@ def _open(
             )
         if signature.startswith(b"\x1f\x8b"):
             file = stack.enter_context(gzip.GzipFile(fileobj=file))
-        elif not streaming:
-            return TextSource(decode(file, path.stat().st_size), dialect)
-    return TextSource(decode(file, STREAMED_BYTES), dialect)
+    return TextSource(file, dialect)
 
 
 def _open_binary(
@@ -171,4 +169,4 @@ def _open_binary(
         return binary.open_npz(path, dataset)
     sheet, text = binary.sheet_as_text(path, dataset)
     cells = Dialect("\t", dialect.decimal, dialect.first_line, dialect.last_line)
-    return TextSource(iter([text]), cells, form=f"sheet {sheet!r}")
+    return TextSource(io.BytesIO(text.encode()), cells, form=f"sheet {sheet!r}")

@@ -166,6 +166,8 @@ def choose_axes(
 ) -> tuple[Column | None, Column]:
     """The columns x and y. Of two, `taken` aside, the first is x unless the user says otherwise."""
     free = [column for column in columns if column.kind != "text" and column != taken]
+    if [column.name.lower() for column in free] == ["y", "x"]:
+        free.reverse()
     x_column = None if x is None or x.lower() == "none" else find_column(columns, x)
     if y is not None:
         y_column = find_column(columns, y)

@@ -129,7 +129,8 @@ def _own_axis(data: Any, axis: int) -> Any:
 
 def _axis_array(x: Any) -> Array:
     """Copy positions into an array of float64, datetime64 (in UTC if zoned) or timedelta64."""
-    array = _plain_times(np.asarray(x.values if hasattr(x, "to_numpy") else x))
+    is_zoned = getattr(getattr(x, "dtype", None), "tz", None) is not None
+    array = _plain_times(np.asarray(x, "datetime64[us]" if is_zoned else None))
     shown = array.copy() if array.dtype.kind in "mM" else floats("x", x)
     if np.isnan(shown).any():
         raise InputError(
