@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # The draws behind a simultaneous band or a functional's interval.
 SUMMARY_DRAWS = 1000
+# They are made in pieces of about this many values, to bound memory.
+PIECE_VALUES = 2**23
 
 
 class Curves(ABC):
@@ -31,6 +33,10 @@ class Curves(ABC):
     @abstractmethod
     def pointwise(self, level: float) -> tuple[Floats, Floats]:
         """The ends of the central interval that holds `level` of the mass at each point."""
+
+    def clip(self, end: Floats) -> Floats:
+        """A band's end, brought within the values that a curve can take."""
+        return end
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class Fit:
     """A posterior of a function: its mean and sd at `x`, its bands and its draws.
 
     `sigma` is the noise level used, `y` the data where they lie on `x`, and `histogram` a
-    density's heights and edges. `notes` says in words what the task noticed, and `details`
+    density's heights and edges. With `axis`, the mean is a batch of signals along it. `notes` says in words what the task noticed, and `details`
     holds what it chose, such as a kernel's origin. `run` is the chain, where one was sampled.
     """
 
@@ -66,6 +72,7 @@ class Fit:
     curves: Curves
     y: Floats | None = None
     histogram: tuple[Floats, Floats] | None = None
+    axis: int | None = None
     notes: tuple[str, ...] = ()
     details: dict[str, Any] | None = None
     labels: tuple[str, str] = ("", "")
@@ -83,16 +90,16 @@ class Fit:
         if not simultaneous:
             return self.curves.pointwise(level)
         spread = np.where(self.sd > 0, self.sd, 1)
-        distances = abs(self.draws(SUMMARY_DRAWS) - self.mean) / spread
-        reach = np.quantile(distances.reshape(SUMMARY_DRAWS, -1).max(axis=1), level) * self.sd
-        return self.mean - reach, self.mean + reach
+        farthest = [np.max(abs(curve - self.mean) / spread) for curve in self._summary_draws()]
+        reach = np.quantile(farthest, level) * self.sd
+        return self.curves.clip(self.mean - reach), self.curves.clip(self.mean + reach)
 
-    def interval(
-        self, functional: Callable[[Floats], Any], level: float = 0.95
-    ) -> tuple[Any, Any]:
+    def interval(self, functional: Callable[[Floats], Any], level: float = 0.95) -> tuple[Any, Any]:
         """The central credible interval of any function of the curve."""
         level = checks.fraction("level", level)
-        values = [functional(curve) for curve in self.draws(SUMMARY_DRAWS)]
+        if not callable(functional):
+            raise checks.InputError(f"functional must be a function, not {functional!r}")
+        values = np.array([functional(curve) for curve in self._summary_draws()], dtype=float)
         lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
         return lower, upper
 
@@ -101,3 +108,16 @@ class Fit:
         from .plots import plot_fit
 
         return plot_fit(self, ax, level=level, draws=draws)
+
+    def _summary_draws(self) -> Iterator[Floats]:
+        rng, size = np.random.default_rng(self.seed), max(PIECE_VALUES // self.mean.size, 1)
+        for done in range(0, SUMMARY_DRAWS, size):
+            yield from self.curves.draws(min(size, SUMMARY_DRAWS - done), rng)
+
+    def __repr__(self) -> str:
+        points = " x ".join(f"{length:,}" for length in self.mean.shape)
+        parts = [f"{points} points", f"median sd {np.median(self.sd):.3g}"]
+        if self.histogram is None:
+            low, high = np.min(self.sigma), np.max(self.sigma)
+            parts.append(f"noise {low:.3g}" + f" to {high:.3g}" * bool(high > low))
+        return "\n  ".join([f"Fit({', '.join(parts)})", *self.notes])

@@ -1,0 +1,1 @@
+"""The parts of the default denoiser: shifted bases, their priors, and the mixture of them."""

@@ -1,0 +1,60 @@
+"""Putting points with uneven, unordered or repeated positions into the cells of an even grid."""
+
+import numpy as np
+
+from ..checks import Array, Floats
+
+# Spacings are compared with those of this many neighbours.
+NEIGHBOURS = 32
+# On a lattice, this share of the spacings is within this much of a whole number of steps.
+LATTICE_SHARE, LATTICE_SLACK = 0.9, 0.25
+# Scattered points get this many cells each, so that they keep their distances.
+CELLS_PER_POINT = 2
+# No gap takes more cells than this, and no lattice more than this many for each point.
+LONGEST_GAP, SPARSEST_LATTICE = 128, 8
+
+
+def cells_of(positions: Floats) -> Array:
+    """Each position's cell. Equal positions share one, and no others do.
+
+    An axis whose spacing drifts smoothly, as an instrument's does, counts as even.
+    """
+    distinct, index = np.unique(positions, return_inverse=True)
+    spacings = np.diff(distinct)
+    if spacings.size < 2:
+        return index
+    steps = _lattice_steps(spacings)
+    cells = _scattered_cells(spacings) if steps is None else np.append(0, steps.cumsum())
+    return np.asarray(cells.astype(np.int64)[index])
+
+
+def _lattice_steps(spacings: Floats) -> Floats | None:
+    """The spacings in whole steps, if the points lie on a lattice with some left out."""
+    ratios = spacings / _local(np.quantile(_blocks(spacings), 0.2, axis=1), spacings.size)
+    steps = np.clip(ratios.round(), 1, LONGEST_GAP)
+    fits = np.mean((abs(ratios - steps) < LATTICE_SLACK) | (ratios > LONGEST_GAP)) >= LATTICE_SHARE
+    return steps if fits and steps.sum() <= SPARSEST_LATTICE * steps.size + LONGEST_GAP else None
+
+
+def _scattered_cells(spacings: Floats) -> Floats:
+    """Cells of one width, which gives way only where the points crowd or thin out twofold."""
+    means = _blocks(spacings).mean(axis=1)
+    local = _local(means, spacings.size)
+    widths = np.clip(np.median(means), local / 2, local * 2) / CELLS_PER_POINT
+    wanted = np.append(0, np.minimum(spacings / widths, LONGEST_GAP).cumsum()).round()
+    # A point whose cell is taken moves on to the next.
+    ranks = np.arange(wanted.size)
+    return np.asarray(np.maximum.accumulate(wanted - ranks) + ranks)
+
+
+def _blocks(spacings: Floats) -> Floats:
+    size = min(NEIGHBOURS, spacings.size)
+    return np.pad(spacings, (0, -spacings.size % size), "symmetric").reshape(-1, size)
+
+
+def _local(by_block: Floats, size: int) -> Floats:
+    """Each block's figure, interpolated. The median of three passes over a block with a gap."""
+    padded = np.pad(by_block, 1, "edge")
+    steady = np.median([padded[:-2], by_block, padded[2:]], axis=0)
+    centres = (np.arange(steady.size) + 0.5) * NEIGHBOURS
+    return np.exp(np.interp(np.arange(size), centres, np.log(steady)))

@@ -1,0 +1,183 @@
+"""The posteriors in many wavelet bases, mixed at each point by their local evidence."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..checks import Array, Floats
+from ..kernels import shrinkage
+from ..parallel import threaded_map
+from . import colour, context, prior
+from .shifted import Frame, Levels, ShiftedBases
+from .windows import window_sums
+
+
+class Recipe(NamedTuple):
+    """Which bases are mixed, and how.
+
+    A basis' log weight at a point is `temper` times the sum of its log evidence, which counts
+    exp(-distance / reach).
+    """
+
+    wavelets: tuple[str, ...]
+    shifts: int
+    reach: float
+    temper: float
+
+
+SIGNAL = Recipe(("haar", "db2", "sym4", "sym10"), shifts=16, reach=24.0, temper=0.55)
+IMAGE = Recipe(("haar", "db2", "sym4", "sym8"), shifts=8, reach=2.0, temper=0.3)
+# The priors are learnt from this many of the shifts.
+LEARNING_SHIFTS = 4
+# Shifts are transformed together until they hold this many samples, which stay in cache.
+BATCH_SAMPLES = 2**16
+# Below this many samples, threads only queue for the interpreter.
+THREADED_SAMPLES = 2**15
+
+
+class Moments(NamedTuple):
+    """The mixture's mean and variance at each point, and each wavelet's priors and mean weight."""
+
+    mean: Floats
+    variance: Floats
+    priors: Floats
+    shares: Floats
+
+
+@dataclass(frozen=True)
+class Component:
+    """The data in one wavelet's bases at some shifts. Each list has an entry for each level."""
+
+    bases: ShiftedBases
+    data: Levels
+    noise_variances: Levels
+    cells: list[Array]
+
+    def shrunk(self, tables: list[Floats]) -> tuple[Levels, Levels, Levels]:
+        """Each coefficient's posterior mean, variance and log evidence.
+
+        The coarsest smooth part has a flat prior.
+        """
+        means = [bands.copy() for bands in self.data]
+        variances = [np.full(m.shape, v) for m, v in zip(means, self.noise_variances, strict=True)]
+        evidence = [np.empty(bands.shape) for bands in means]
+        evidence[-1][0] = 0.0
+        for level, cells in enumerate(self.cells):
+            details = (part[level][1:].ravel() for part in (means, variances, evidence))
+            shrinkage.shrink(cells.ravel(), tables[level], *details)
+        return means, variances, evidence
+
+    def spread(self, levels: Levels) -> Floats:
+        """Share out a value of each coefficient among the samples under its wavelet."""
+        return dataclasses.replace(self.bases, squared=True).synthesise(levels)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Values on an even grid, with noise of known variance, in every basis of a recipe.
+
+    `noise_variance` has one entry, or one for each value. `powers` is a signal's noise spectrum,
+    or None if that is flat. `wavelets` and `shifts` replace the recipe's.
+    """
+
+    values: Floats
+    noise_variance: Floats
+    powers: Floats | None = None
+    wavelets: tuple[str, ...] = ()
+    shifts: int = 0
+
+    @functools.cached_property
+    def frame(self) -> Frame:
+        return Frame.around(self.values.shape)
+
+    @property
+    def recipe(self) -> Recipe:
+        usual = IMAGE if self.frame.planar else SIGNAL
+        return usual._replace(
+            wavelets=self.wavelets or usual.wavelets, shifts=self.shifts or usual.shifts
+        )
+
+    @functools.cached_property
+    def _padded(self) -> Floats:
+        return self.frame.mirror(self.values)
+
+    @functools.cached_property
+    def _padded_variance(self) -> Floats:
+        return self.frame.mirror(self.noise_variance)
+
+    def component(self, wavelet: str, shifts: range) -> Component:
+        """The data in one wavelet's bases."""
+        bases = ShiftedBases(self.frame, wavelet, shifts)
+        data = bases.analyse(self._padded)
+        if self.noise_variance.size == 1:
+            variances = [np.full((len(bands), 1, 1, 1), self.noise_variance) for bands in data]
+        else:
+            variances = dataclasses.replace(bases, squared=True).analyse(self._padded_variance)
+        if self.powers is not None:
+            factors = colour.level_variances(wavelet, len(data), self.powers)
+            variances = [level * factor for level, factor in zip(variances, factors, strict=True)]
+        return Component(bases, data, variances, context.classify(data, variances))
+
+    def moments(self, threads: int | None = 1) -> Moments:
+        """Learn the priors, and mix the posteriors."""
+        threads = threads if self._padded.size >= THREADED_SAMPLES else 1
+        priors, parts = zip(*threaded_map(self._mix, self.recipe.wavelets, threads), strict=True)
+        blend = _Blend(self.values)
+        for part in parts:
+            blend.add(*part)
+        log_total, mean, variance = blend.result()
+        shares = np.array([np.exp(log_weight - log_total).mean() for log_weight, _, _ in parts])
+        return Moments(mean, variance, np.array(priors), shares)
+
+    def _mix(self, wavelet: str) -> tuple[Floats, tuple[Floats, Floats, Floats]]:
+        """One wavelet's priors, and the blend of its shifts."""
+        recipe, blend = self.recipe, _Blend(self.values)
+        priors = self._learn(wavelet)
+        tables = [prior.posterior_table(level) for level in priors]
+        for component in self._components(wavelet, recipe.shifts):
+            means, variances, evidence = component.shrunk(tables)
+            local = window_sums(component.spread(evidence), recipe.reach, 1 + self.frame.planar)
+            local *= recipe.temper
+            fields = local, component.bases.synthesise(means), component.spread(variances)
+            for fields_of_shift in zip(*map(self.frame.crop, fields), strict=True):
+                blend.add(*fields_of_shift)
+        return priors, blend.result()
+
+    def _learn(self, wavelet: str) -> Floats:
+        """The law of a coefficient's variance, for each level and context."""
+        components = list(map(_cells, self._components(wavelet, LEARNING_SHIFTS)))
+        repeats = LEARNING_SHIFTS * self._padded.size / self.values.size
+        tallies = (sum(map(prior.tally, level)) for level in zip(*components, strict=True))
+        return np.array([prior.learn(np.asarray(tally), repeats) for tally in tallies])
+
+    def _components(self, wavelet: str, shifts: int) -> Iterator[Component]:
+        size = max(BATCH_SAMPLES // self._padded.size, 1)
+        for first in range(0, shifts, size):
+            yield self.component(wavelet, range(first, min(first + size, shifts)))
+
+
+def _cells(component: Component) -> list[Array]:
+    return component.cells
+
+
+class _Blend:
+    """A running mixture at each point. Its moments are taken about the data, to keep digits."""
+
+    def __init__(self, data: Floats) -> None:
+        self._data = data
+        self._totals = np.zeros((4, data.size))
+        self._totals[0] = -np.inf
+
+    def add(self, log_weight: Floats, mean: Floats, variance: Floats) -> None:
+        fields = (field.ravel() for field in (log_weight, mean, variance, self._data))
+        shrinkage.blend(*fields, self._totals)
+
+    def result(self) -> tuple[Floats, Floats, Floats]:
+        """The log of the total weight, the mean and the variance."""
+        top, weight, first, second = self._totals.reshape(4, *self._data.shape)
+        offset = first / weight
+        return top + np.log(weight), self._data + offset, np.maximum(second / weight - offset**2, 0)

@@ -1,0 +1,109 @@
+"""The default prior of a wavelet coefficient, how it is learnt, and the posterior that it gives.
+
+In units of its noise, a coefficient is N(0, v). The law of v depends on the coefficient's level
+and on its context c: the mean size of its neighbours, parents and children, whose noise is
+independent of its own. At first v / s^2 is beta-prime, which is a horseshoe with a sharper spike
+and the same Cauchy tails, at the scale
+
+    s^2 = a + b c^2 (c^2 / (c^2 + KNEE))^3,
+
+with a and b learnt for each level. Where a context is common, EM then fits the law's shape as
+well. The variances lie on a grid, so every posterior is a finite mixture of normals.
+"""
+
+import functools
+
+import numpy as np
+
+from ..checks import Array, Floats
+from ..kernels import shrinkage
+from ..kernels.shrinkage import CONTEXT_BINS, ENERGY_BINS
+
+SPIKE_SHAPE, TAIL_SHAPE = 0.15, 0.5
+# Squared contexts well below this are mostly noise, and hardly raise the scale.
+KNEE = 5.0
+# In EM, the horseshoe counts as much as this many coefficients of each context.
+PRIOR_COUNT = 30
+EM_STEPS = 20
+POWER = 0.25
+
+LOG_VARIANCES = np.arange(-5.0, 18.0)
+LOG_SQUARED_SCALES = np.arange(-18.0, 18.0, 0.5)
+LOG_FLOORS, LOG_SLOPES = np.arange(-16.0, 16.0), np.arange(-1.0, 4.0)
+
+
+def _bin_centres(offset: float, bits: int, bins: int) -> Floats:
+    octave, part = np.divmod(np.arange(bins), 2**bits)
+    return np.asarray(offset * 2.0**octave * (1 + (part + 0.5) / 2**bits) - offset)
+
+
+CONTEXTS = _bin_centres(shrinkage.CONTEXT_OFFSET, shrinkage.CONTEXT_BITS, CONTEXT_BINS)
+ENERGIES = _bin_centres(shrinkage.ENERGY_OFFSET, shrinkage.ENERGY_BITS, ENERGY_BINS)
+VARIANCES = np.append(0.0, np.exp(LOG_VARIANCES[1:]))
+# Given v, a coefficient with datum z is N(gain z, gain).
+GAINS = VARIANCES / (1 + VARIANCES)
+LIKELIHOODS = np.exp(-np.outer(1 - GAINS, ENERGIES) / 2) * np.sqrt(1 - GAINS)[:, None]
+
+
+def posterior_table(priors: Floats) -> Floats:
+    """The posterior's mean over the datum, its variance and its log evidence, for every cell."""
+    evidence, first, second = (priors * GAINS ** np.arange(3)[:, None, None]) @ LIKELIHOODS
+    gain = first / evidence
+    variance = gain + ENERGIES * np.maximum(second / evidence - gain**2, 0)
+    gain[:, -1] = 1.0  # The last bin has no upper end, so shrinking there could err without bound.
+    return np.stack([gain, variance, np.log(evidence)]).reshape(3, -1)
+
+
+def tally(cells: Array) -> Array:
+    """How many coefficients fall in each bin of context (rows) and of energy (columns)."""
+    counts = np.bincount(cells.ravel(), minlength=CONTEXT_BINS * ENERGY_BINS)
+    return counts.reshape(CONTEXT_BINS, ENERGY_BINS)
+
+
+def learn(counts: Array, repeats: float) -> Floats:
+    """The law of v in each context, from a tally that counts each datum `repeats` times."""
+    contexts, energies = np.flatnonzero(counts.any(axis=1)), np.flatnonzero(counts.any(axis=0))
+    seen, likelihoods = counts[contexts][:, energies] / repeats, LIKELIHOODS[:, energies]
+    priors = _horseshoes()[_learn_scales(seen, likelihoods, contexts)]
+    laws, start = priors[contexts], PRIOR_COUNT * priors[contexts]
+    for _ in range(EM_STEPS):
+        laws = start + laws * ((seen / (laws @ likelihoods)) @ likelihoods.T)
+        laws /= laws.sum(axis=1, keepdims=True)
+    priors[contexts] = laws
+    return priors
+
+
+def _learn_scales(seen: Floats, likelihoods: Floats, contexts: Array) -> Array:
+    """Each context's scale: a posterior average, under flat priors on log a and log b."""
+    by_scale = seen @ np.log(_horseshoes() @ likelihoods).T
+    candidates = _candidate_scales()
+    log_posterior = by_scale[np.arange(contexts.size), candidates[:, contexts]].sum(axis=1)
+    weights = np.exp(log_posterior - log_posterior.max())
+    roots = weights @ np.exp(LOG_SQUARED_SCALES * POWER)[candidates] / weights.sum()
+    return _scale_index(roots ** (1 / POWER))
+
+
+@functools.cache
+def _horseshoes() -> Floats:
+    """The law of v at each scale. All variances below the grid count as its first."""
+    below = 100
+    log_ratios = np.arange(LOG_VARIANCES[0] - below, LOG_VARIANCES[-1] + 1)
+    log_ratios = log_ratios - LOG_SQUARED_SCALES[:, None]
+    mass = np.exp(
+        SPIKE_SHAPE * log_ratios - (SPIKE_SHAPE + TAIL_SHAPE) * np.logaddexp(0, log_ratios)
+    )
+    mass[:, below] += mass[:, :below].sum(axis=1)
+    return np.asarray(mass[:, below:] / mass[:, below:].sum(axis=1, keepdims=True))
+
+
+@functools.cache
+def _candidate_scales() -> Array:
+    """The index of the scale for each pair (a, b) and each context."""
+    squares = CONTEXTS**2
+    rise = np.exp(LOG_SLOPES)[:, None] * squares * (squares / (squares + KNEE)) ** 3
+    return _scale_index(np.exp(LOG_FLOORS)[:, None, None] + rise).reshape(-1, CONTEXT_BINS)
+
+
+def _scale_index(squared_scales: Floats) -> Array:
+    edges = (LOG_SQUARED_SCALES[1:] + LOG_SQUARED_SCALES[:-1]) / 2
+    return np.searchsorted(edges, np.log(squared_scales))

@@ -1,0 +1,136 @@
+"""Orthonormal wavelet bases of a mirrored signal or image, at several shifts at once.
+
+A signal is an image of one row. A transform is a list of levels, finest first, each shaped
+(band, shift, row, column). Band 0 is the level's smooth part and the others are its details.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..bases import orthogonal_filters
+from ..checks import Array, Floats
+from ..kernels.shifts import merge, split
+
+Levels = list[Floats]
+
+# Binary 0101...: its multiples spread evenly modulo every power of two.
+STRIDE = 0x5555
+# The most levels, and the least mirrored samples on both ends together.
+SIGNAL_DEPTH, SIGNAL_MARGIN = 14, 4096
+IMAGE_DEPTH, IMAGE_MARGIN = 6, 48
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Data of some shape, mirrored out to a shape that the transform can halve."""
+
+    shape: tuple[int, ...]
+    padded: tuple[int, ...]
+    depths: tuple[int, ...]
+
+    @classmethod
+    def around(cls, shape: tuple[int, ...]) -> "Frame":
+        """The frame for a signal or an image."""
+        sides = (1, *shape)[-2:]
+        planar = len(shape) == 2
+        deepest, margin = (IMAGE_DEPTH, IMAGE_MARGIN) if planar else (SIGNAL_DEPTH, SIGNAL_MARGIN)
+        padded, depths = list(sides), [0, 0]
+        for axis in (0, 1) if planar else (1,):
+            least = sides[axis] + min(sides[axis], margin)
+            depths[axis] = max(min(least.bit_length() - 2, deepest), 1)
+            padded[axis] = -(-least // 2 ** depths[axis]) * 2 ** depths[axis]
+        return cls(shape, tuple(padded), tuple(depths))
+
+    @property
+    def planar(self) -> bool:
+        """Whether both axes are transformed."""
+        return len(self.shape) == 2
+
+    @property
+    def _margins(self) -> list[tuple[int, int]]:
+        spares = np.subtract(self.padded, (1, *self.shape)[-2:]).tolist()
+        return [(spare // 2, spare - spare // 2) for spare in spares]
+
+    def mirror(self, values: Floats) -> Floats:
+        """The data with their mirror images around them."""
+        return np.pad(np.atleast_2d(values), self._margins, "symmetric")
+
+    def crop(self, padded: Floats) -> Floats:
+        """The data's part of the last two axes."""
+        (top, bottom), (left, right) = self._margins
+        inside = padded[..., top : self.padded[0] - bottom, left : self.padded[1] - right]
+        return inside.reshape(*padded.shape[:-2], *self.shape)
+
+
+@dataclass(frozen=True)
+class ShiftedBases:
+    """One wavelet's bases at the given shifts.
+
+    With `squared`, the filters are squared. `analyse` then takes the variances of independent
+    samples to those of the coefficients, and `synthesise` spreads each coefficient's value over
+    its wavelet's support. Both neglect the covariances between neighbours at each level.
+    """
+
+    frame: Frame
+    wavelet: str
+    shifts: Sequence[int]
+    squared: bool = False
+
+    @functools.cached_property
+    def _filters(self) -> Floats:
+        wavelet = orthogonal_filters(self.wavelet)
+        return np.array([wavelet.rec_lo, wavelet.rec_hi]) ** (2 if self.squared else 1)
+
+    @functools.cached_property
+    def _steps(self) -> list[list[tuple[int, Array]]]:
+        """For each level, the axes that it halves, with each shift's phase along them."""
+        shifts = np.array(self.shifts)
+        # Across the rows of an image, each pair of bits is so mixed that any four consecutive
+        # shifts take all four phases of the finest level.
+        offsets = (shifts >> 1 ^ (shifts & 1) << 1) * STRIDE, shifts * STRIDE
+        depths = self.frame.depths
+        return [
+            [(axis, offsets[axis] >> level & 1) for axis in (1, 0) if level < depths[axis]]
+            for level in range(max(depths))
+        ]
+
+    def repeated(self, times: int) -> "ShiftedBases":
+        """The same bases several times over, to synthesise that many draws at once."""
+        return dataclasses.replace(self, shifts=[*self.shifts] * times)
+
+    def analyse(self, padded: Floats) -> Levels:
+        """The transform of one padded array in each basis."""
+        bands = np.repeat(padded[None, None], len(self.shifts), axis=1)
+        levels = []
+        for steps in self._steps:
+            bands = bands[:1]
+            for axis, phases in steps:
+                lines = _along(bands, axis)
+                halves = np.empty((2, *lines.shape[:-1], lines.shape[-1] // 2))
+                split(lines, self._filters, phases, halves[0], halves[1])
+                bands = _along(halves.reshape(-1, *halves.shape[2:]), axis)
+            levels.append(bands)
+        return levels
+
+    def synthesise(self, levels: Levels) -> Floats:
+        """The padded arrays, one for each shift. This overwrites the finer smooth bands."""
+        smooth = levels[-1][0]
+        for bands, steps in zip(reversed(levels), reversed(self._steps), strict=True):
+            bands[0] = smooth
+            for axis, phases in reversed(steps):
+                halves = _along(bands, axis)
+                count = len(halves) // 2
+                lines = np.empty((count, *halves.shape[1:-1], 2 * halves.shape[-1]))
+                merge(halves[:count], halves[count:], self._filters, phases, lines)
+                bands = _along(lines, axis)
+            smooth = bands[0]
+        return smooth
+
+
+def _along(bands: Floats, axis: int) -> Floats:
+    """Bring the rows' axis last, for the kernels, or take it back."""
+    return bands if axis == 1 else np.ascontiguousarray(bands.swapaxes(-1, -2))

@@ -1,0 +1,130 @@
+"""Denoising one signal or image: from the user's points to a grid, and back."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checks import Array, Floats
+from ..models.mixture import IndependentModel, MixtureModel
+from ..noise import Noise, estimate_noise
+from . import gaps
+from .grid import cells_of
+from .mixture import Mixture
+from .windows import window_means
+
+# A noise level found from n points is uncertain: this over n widens a band as Student's t does.
+STUDENT_WIDENING = 4.0
+# The share of a count's variance that is taken from the count itself, not from a pilot fit. It
+# keeps a lone count among zeros from passing for a peak.
+OWN_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Denoised:
+    """A posterior, the noise's sd at each point, and what was noticed."""
+
+    model: IndependentModel
+    sigma: Floats
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Denoiser:
+    """The settings that all signals of a batch share."""
+
+    positions: Floats | None = None
+    counts: bool = False
+    rho: float = 1.0
+    wavelets: tuple[str, ...] = ()
+    threads: int | None = 1
+
+    def __call__(self, y: Floats, sigma: Floats | None) -> Denoised:
+        cells = None if self.positions is None else cells_of(self.positions)
+        noise, notes = self._noise(y, sigma, cells)
+        if not noise.sd.any():
+            return Denoised(self._noiseless(y, cells), noise.sd, notes)
+        origin, unit = np.nanmedian(y), np.median(noise.sd)
+        values, variance = _gridded((y - origin) / unit, (noise.sd / unit) ** 2 / self.rho, cells)
+        given = Mixture(values, variance, noise.powers, self.wavelets)
+        # Counts' variances follow the counts themselves, so to weigh by them would bias the fit.
+        whole = self.counts and np.isfinite(variance).all()
+        mixture = given if whole else gaps.completed(given, self.threads)
+        mean, variance, priors, shares = mixture.moments(self.threads)
+        if np.isnan(y).any():
+            variance += gaps.gap_variance(mean, variance, ~np.isnan(values))
+        if sigma is None and not self.counts:
+            variance *= (1 + STUDENT_WIDENING / np.sum(~np.isnan(y))) ** 2
+        centre, spread = origin + unit * _at(mean, cells), unit * np.sqrt(_at(variance, cells))
+        model = _model(mixture, priors, shares, cells, centre, spread)
+        return Denoised(
+            dataclasses.replace(model, floor=0.0 if self.counts else None), noise.sd, notes
+        )
+
+    def _noise(
+        self, y: Floats, sigma: Floats | None, cells: Array | None
+    ) -> tuple[Noise, tuple[str, ...]]:
+        if sigma is not None:
+            return Noise(sigma), ()
+        order = slice(None) if cells is None else np.argsort(cells, kind="stable")
+        noise = Noise(self._count_sd(y[order])) if self.counts else estimate_noise(y[order])
+        sd = np.empty(y.shape)
+        sd[order] = noise.sd
+        return Noise(sd, noise.powers), () if self.counts else _notes(noise)
+
+    def _count_sd(self, counts: Floats) -> Floats:
+        """The root of the counts' mean, from a rough fit, blended with the counts themselves."""
+        observed = ~np.isnan(counts)
+        # Even where none was seen, the rate may well be one count in the whole record.
+        least = 1 / observed.sum()
+        filled = gaps.inpainted(np.nan_to_num(counts), observed)
+        local = window_means(filled, np.ones(filled.shape), 1.0)
+        rough = Mixture(filled, (filled + local) / 2 + least, shifts=gaps.PILOT_SHIFTS)
+        rate = np.maximum(rough.moments(self.threads).mean, 0) + least
+        own = OWN_SHARE if observed.all() and self.positions is None else 0.0
+        return np.sqrt(own * filled + (1 - own) * rate)
+
+    def _noiseless(self, y: Floats, cells: Array | None) -> MixtureModel:
+        """The data themselves, interpolated where they are missing."""
+        values, _ = _gridded(y, np.ones(y.shape), cells)
+        observed = ~np.isnan(values)
+        mean, variance = gaps.inpainted(values, observed), np.zeros(values.shape)
+        if not observed.all():
+            variance = gaps.gap_variance(mean, variance, observed)
+        flat = Mixture(np.zeros(values.shape), np.ones(1), wavelets=("db2",), shifts=1)
+        _, _, priors, shares = flat.moments()
+        return _model(flat, priors, shares, cells, _at(mean, cells), np.sqrt(_at(variance, cells)))
+
+
+def _gridded(y: Floats, variance: Floats, cells: Array | None) -> tuple[Floats, Floats]:
+    """Each cell's weighted mean and its variance: one for all if they agree, infinite if empty."""
+    precision = np.where(np.isnan(y), 0, 1 / variance)
+    if cells is not None:
+        sums, precision = (
+            np.bincount(cells, precision * np.nan_to_num(y)),
+            np.bincount(cells, precision),
+        )
+        y = sums / np.where(precision > 0, precision, np.nan)
+    with np.errstate(divide="ignore"):
+        return y, 1 / (precision.ravel()[:1] if precision.min() == precision.max() else precision)
+
+
+def _at(field: Floats, cells: Array | None) -> Floats:
+    return field if cells is None else field[cells]
+
+
+def _model(
+    mixture: Mixture, priors: Floats, shares: Floats, cells: Array | None, *moments: Floats
+) -> MixtureModel:
+    data = mixture.values, mixture.noise_variance, mixture.powers, mixture.recipe.wavelets
+    centre, spread = moments
+    return MixtureModel(*data, priors, shares, cells, centre, spread)
+
+
+def _notes(noise: Noise) -> tuple[str, ...]:
+    noticed = {
+        "No noise was found, so the fit is the data. Pass sigma if there is some.": not noise.sd.any(),
+        "The noise level varies, and the band follows it.": not noise.constant,
+        "The noise is correlated. Pass sigma to treat it as independent.": not noise.white,
+    }
+    return tuple(note for note, applies in noticed.items() if applies)

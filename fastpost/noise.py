@@ -1,0 +1,107 @@
+"""Measuring noise from the data alone: its level, how that varies, and its correlation.
+
+Everything rests on fine wavelet coefficients, of which a signal touches few.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .checks import Floats
+from .denoising import colour
+from .denoising.details import measurable, white_variance
+from .denoising.spectrogram import floor_under_oscillations
+from .denoising.variation import sd_profile
+
+# Noise below these shares of the data's magnitude and range is the rounding of float64 and of the
+# wavelets' filters.
+ROUNDING, FILTER_ROUNDING = 2.0**-48, 1e-10
+# So many equal values in a row are padding or saturation, and say nothing about the noise ...
+DEAD_RUN = 12
+# ... and there is none if they leave less than this share of the data.
+LEAST_LIVE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Stationary noise of variance 1, times `sd` at each point."""
+
+    sd: Floats
+    powers: Floats | None = None
+    """The spectrum at `colour.FREQUENCIES`, with mean 1, or None if it is flat."""
+
+    @property
+    def white(self) -> bool:
+        """Whether the noise is uncorrelated."""
+        return self.powers is None
+
+    @property
+    def constant(self) -> bool:
+        """Whether its level is the same everywhere."""
+        return bool(self.sd.min() == self.sd.max())
+
+    def spectrum(self, frequencies: Floats) -> Floats:
+        """Its relative power at these frequencies, in cycles per sample."""
+        if self.powers is None:
+            return np.ones(np.shape(frequencies))
+        return np.asarray(np.interp(abs(frequencies), colour.FREQUENCIES, self.powers))
+
+
+def noise_level(y: Floats) -> float:
+    """The sd of white noise on a signal or an image, or 0 if there is none. NaN is missing."""
+    values, unit = _live_values(y)
+    if not unit:
+        return 0.0
+    measured = measurable(values)
+    sd = math.sqrt(white_variance(measured, np.ones(measured.shape)))
+    return 0.0 if _is_rounding(sd, unit, y) else sd * unit
+
+
+def estimate_noise(y: Floats) -> Noise:
+    """The noise on a signal or an image: constant and white unless the data show otherwise.
+
+    Correlation is looked for in signals only. The sd is 0 if no noise is found.
+    """
+    values, unit = _live_values(y)
+    if not unit:
+        return Noise(np.zeros(y.shape))
+    if y.ndim == 1:
+        live = np.flatnonzero(~np.isnan(values))
+        noise = _signal_noise(values[live])
+        noise = Noise(np.interp(np.arange(y.size), live, noise.sd), noise.powers)
+    elif (measured := measurable(values)).ndim == 2:
+        profile = sd_profile(measured)
+        noise = Noise(profile * math.sqrt(white_variance(measured, profile)))
+    else:
+        noise = Noise(np.full(y.shape, math.sqrt(white_variance(measured, np.ones(measured.size)))))
+    if _is_rounding(noise.sd.max(), unit, y):
+        return Noise(np.zeros(y.shape))
+    return Noise(noise.sd * unit, noise.powers)
+
+
+def _signal_noise(series: Floats) -> Noise:
+    profile = sd_profile(series)
+    powers = colour.fit_spectrum(series, profile)
+    variance = white_variance(series, profile) if powers is None else colour.total_power(powers)
+    noise = Noise(profile * math.sqrt(variance), None if powers is None else powers / variance)
+    floor = floor_under_oscillations(series, noise.sd, noise.spectrum) if variance else None
+    return noise if floor is None else Noise(np.full(series.size, math.sqrt(floor)))
+
+
+def _live_values(y: Floats) -> tuple[Floats, float]:
+    """The data scaled to [-1, 1], with NaN for dead runs, and their unit: 0 if too few are live."""
+    low, high = np.nanmin(y) / 2, np.nanmax(y) / 2
+    values = (y - (low + high)) / (high - low or 1)
+    repeats = np.diff(y) == 0
+    if y.shape[-1] >= DEAD_RUN and repeats.any():
+        starts = sliding_window_view(repeats, DEAD_RUN - 1, axis=-1).all(axis=-1)
+        for offset in range(DEAD_RUN):
+            values[..., offset : offset + starts.shape[-1]][starts] = np.nan
+    enough = np.sum(~np.isnan(values)) > max(LEAST_LIVE_SHARE * np.sum(~np.isnan(y)), 1)
+    return values, float(high - low) * enough
+
+
+def _is_rounding(sd: float, unit: float, y: Floats) -> bool:
+    return bool(sd <= FILTER_ROUNDING or sd * unit <= ROUNDING * np.nanmax(abs(y)))
