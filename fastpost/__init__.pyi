@@ -25,7 +25,7 @@ from .priors import SeriesPrior as SeriesPrior
 from .projection import galerkin as galerkin
 from .projection import lepski as lepski
 from .run import Run as Run
-from .run import load as load
+from .store.reader import load as load
 from .tasks.deconvolve import deconvolve as deconvolve
 from .tasks.denoise import denoise as denoise
 from .tasks.density import density as density

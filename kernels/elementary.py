@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 from .jit import inline
 
+FUSED = ["contract"]
 LOG_2 = math.log(2)
 # log 2 in two parts, the first so short that its product with any exponent is exact.
 LOG_2_HIGH, LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -39,15 +40,21 @@ bits_of_float = _reinterpreter(types.float64, types.int64)
 
 @intrinsic
 def polynomial(context: Any, coefficients: Any, x: Any) -> Any:
-    """Horner's rule, unrolled, for a tuple of coefficients with the highest power first."""
+    """Estrin's scheme, unrolled, for a tuple of coefficients with the highest power first.
+
+    It pairs up terms in a tree, so each result waits on far fewer others than by Horner's rule.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        terms, point = arguments
-        total = builder.extract_value(terms, 0)
-        for index in range(1, len(coefficients)):
-            product = builder.fmul(total, point, flags=["contract"])
-            total = builder.fadd(product, builder.extract_value(terms, index), flags=["contract"])
-        return total
+        packed, power = arguments
+        terms = [builder.extract_value(packed, index) for index in range(len(coefficients))][::-1]
+        while len(terms) > 1:
+            pairs = [
+                builder.fadd(low, builder.fmul(high, power, flags=FUSED), flags=FUSED)
+                for low, high in zip(terms[::2], terms[1::2], strict=False)
+            ]
+            terms, power = pairs + terms[2 * len(pairs) :], builder.fmul(power, power)
+        return terms[0]
 
     return types.float64(coefficients, types.float64), generate
 

@@ -102,12 +102,13 @@ class PowerDensity(NamedTuple):
         power = exp(min(self.p * log(abs(z)), 690.0)) if z != 0 else 0.0
         return self.log_constant - power * (1 / self.p)
 
-    def log_ratio(self, anchor: float, level: float, step: float) -> float:
-        # Far from zero the two logs are vast and close, so their difference needs a series.
+    def bend(self, anchor: float, level: float, slope: float, step: float) -> float:
+        # Far from zero the terms are vast and nearly cancel, so a short step takes a series.
         p, r = self.p, step / anchor
-        series = r * (1 + (p - 1) / 2 * r * (1 + (p - 2) / 3 * r * (1 + (p - 3) / 4 * r)))
-        direct = log_density(self, anchor + step) - level
-        return (level - self.log_constant) * p * series if abs(r) * max(p, 1) < 1e-3 else direct
+        series = (p - 1) / 2 * r * (1 + (p - 2) / 3 * r * (1 + (p - 3) / 4 * r))
+        direct = log_density(self, anchor + step) - level + slope * step
+        short = (abs(r) * max(p, 1) < 1e-3) & (slope > 0)
+        return -slope * step * series if short else direct
 
     def pull(self, z: float) -> float:
         return float(z ** (self.p - 1))
@@ -143,6 +144,6 @@ def turning_point(family: Density) -> float:
 
 
 @_method
-def log_ratio(family: Density, anchor: float, level: float, step: float) -> float:
-    """log h(anchor + step) - level, where level is log h(anchor)."""
-    return log_density(family, anchor + step) - level
+def bend(family: Density, anchor: float, level: float, slope: float, step: float) -> float:
+    """log h(anchor + step) - level + slope step, for log h and the pull (or 0) at the anchor."""
+    return log_density(family, anchor + step) - level + slope * step

@@ -46,7 +46,8 @@ class Sampler(ABC):
         """Make the given sweeps, changing `state` in place.
 
         Each sweep fills a row of every array in `out`: one for each variable, and `ACCEPTANCE`
-        for the share of proposals accepted. All are C-ordered float64. Tuning happens only in
+        for the share of proposals accepted. All are C-ordered float64, except that a part's rows
+        may lie apart when there are several parts. Tuning happens only in
         sweeps below `warmup`, whose rows nobody reads; no call straddles that point. The result
         must not depend on how the sweeps are divided among calls. Several threads call this at
         once, each with its own state.
@@ -61,9 +62,17 @@ class Posterior(Value, ABC):
         """The sweeps to discard by default."""
         return 500
 
+    @property
+    def shortest_block(self) -> int:
+        """The fewest sweeps between checkpoints that repay the cost of taking up each part."""
+        return 1
+
     @abstractmethod
     def parts(self) -> Sequence[Sampler]:
-        """Samplers of independent pieces, whose variables join along their first axis."""
+        """Samplers of independent pieces, whose variables join along their first axis.
+
+        That axis has the same length in all parts, but may be shorter in the last.
+        """
 
 
 class Model(Posterior, Sampler):

@@ -1,0 +1,137 @@
+"""Convergence: the statistics of single scalars, and the verdict on a whole run."""
+
+import functools
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from .checks import Array, Floats
+from .kernels import diagnostics as kernels
+from .parallel import slices
+from .run import Run, sorted_quantiles
+
+COLUMNS = ("mean", "sd", "q05", "q50", "q95", "mcse", "ess_bulk", "ess_tail", "rhat")
+# With fewer draws a chain, the statistics mean nothing.
+FEWEST_DRAWS = 20
+# A run as good as this is called unconverged at most this often, however many scalars it has.
+GOOD_ESS, GOOD_SHARE, FALSE_ALARMS = 400.0, 0.25, 1e-3
+LEAST_ESS, LEAST_SHARE = 50.0, 0.05
+# The check after every run looks closely at this many suspects, at no more than this many draws.
+SUSPECTS, SUSPECT_DRAWS, SUSPICION = 4, 2**16, 0.01
+SCREEN_VALUES = 2**24
+
+
+class ConvergenceWarning(UserWarning):
+    """The chains disagree or barely move, so their draws may not describe the posterior."""
+
+
+def describe(series: Floats) -> Floats:
+    """A row of `COLUMNS` for each scalar of draws shaped (scalar, chain, draw)."""
+    count, chains, draws = series.shape
+    pooled = series.reshape(count, -1)
+    half = draws // 2
+    split = np.delete(series, half, axis=2).reshape(count, -1) if draws % 2 else pooled
+    quantiles = sorted_quantiles(np.sort(pooled), np.array([0.05, 0.5, 0.95]))
+    found = np.full((count, 4), np.nan)
+    if draws >= FEWEST_DRAWS:
+        tails, scores = quantiles[:, ::2].copy(), _half_rank_scores(split.shape[1])
+        kernels.diagnose(split, np.argsort(split), tails, 2 * chains, scores, found)
+    sd = pooled.std(axis=1, ddof=int(pooled.shape[1] > 1))
+    mcse = sd / np.sqrt(found[:, kernels.ESS_MEAN])
+    rest = found[:, [kernels.ESS_BULK, kernels.ESS_TAIL, kernels.RHAT]]
+    return np.column_stack([pooled.mean(axis=1), sd, quantiles, mcse, rest])
+
+
+@functools.lru_cache(maxsize=1)
+def _half_rank_scores(size: int) -> Floats:
+    from scipy.special import ndtri
+
+    return np.asarray(ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4)))
+
+
+def moment_rhat(run: Run, name: str) -> Floats:
+    """The classic R-hat, which needs only running moments, and two chains."""
+    means, variances = run.chain_moments(name)
+    if run.chains == 1 or run.draws < FEWEST_DRAWS:
+        return np.full(means.shape[1], np.nan)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.sqrt(1 + means.var(axis=0, ddof=1) / variances.mean(axis=0)))
+
+
+def _chi_squared_point(freedom: int, tail: float) -> float:
+    """Wilson and Hilferty's approximation of the point that has this probability above it."""
+    spread = 2 / (9 * freedom)
+    return float(freedom * (1 - spread - NormalDist().inv_cdf(tail) * math.sqrt(spread)) ** 3)
+
+
+def complaint(run: Run, label: str, rhat: float, ess: float) -> str | None:
+    """What is wrong, if a scalar's R-hat or bulk ESS is worse than chance explains in this run.
+
+    R-hat^2 - 1 is about chi-squared over the ESS, so the limit rises with the number of scalars.
+    """
+    halves, total = 2 * run.chains, run.chains * run.draws
+    point = _chi_squared_point(halves - 1, FALSE_ALARMS / (2 * _scalar_count(run)))
+    limit = math.sqrt(1 + point * halves / (halves - 1) / min(GOOD_ESS, GOOD_SHARE * total))
+    if rhat > limit:
+        return f"{label} has R-hat {rhat:.3f}, above this run's limit of {limit:.3f}"
+    if ess < min(LEAST_ESS, LEAST_SHARE * total):
+        return f"{label} has an effective sample size of only {ess:.0f}"
+    return None
+
+
+def _scalar_count(run: Run) -> int:
+    return sum(math.prod(variable.shape) for variable in run.plan.variables.values())
+
+
+def scalar_label(run: Run, name: str, flat: int) -> str:
+    """Such as "f[12]", from a position among a variable's stored scalars (all, if none is)."""
+    shape = run.plan.shapes().get(name, run.plan.variables[name].shape)
+    index = list(map(int, np.unravel_index(flat, shape)))
+    if (kept := run.plan.kept.get(name)) is not None:
+        index[0] = int(kept[index[0]])
+    return f"{name}{index}" if index else name
+
+
+def quick_complaint(run: Run) -> str | None:
+    """A verdict for a small fraction of the cost of sampling, which `Run.summary` refines."""
+    if run.draws < FEWEST_DRAWS:
+        return None
+    for name in run.plan.variables:
+        for flat, rhat, ess in _suspects(run, name):
+            if found := complaint(run, scalar_label(run, name, flat), rhat, ess):
+                return f"the chains have not converged: {found}; see run.summary()"
+    return None
+
+
+def _suspects(run: Run, name: str) -> list[tuple[int, float, float]]:
+    """The position, R-hat and bulk ESS of the scalars on which the chains disagree most."""
+    if name not in run.plan.kept:
+        rhats = np.nan_to_num(moment_rhat(run, name))
+        return [(int(rhats.argmax()), float(rhats.max()), math.inf)]
+    draws, disagreement = run[name], _screen(run, name)
+    limit = _chi_squared_point(2 * run.chains - 1, SUSPICION / _scalar_count(run))
+    beyond = np.flatnonzero(disagreement > limit)
+    suspects = []
+    for flat in beyond[np.argsort(-disagreement[beyond])[:SUSPECTS]]:
+        rows = slice(None, None, math.ceil(run.draws / SUSPECT_DRAWS))
+        series = draws[(slice(None), rows, *np.unravel_index(flat, draws.shape[2:]))]
+        row = dict(zip(COLUMNS, describe(np.array([series], np.float64))[0], strict=True))
+        suspects.append((int(flat), row["rhat"], row["ess_bulk"]))
+    return suspects
+
+
+def _screen(run: Run, name: str) -> Floats:
+    """Friedman's statistic across the half-chains of each scalar, from a few draws of each."""
+    draws, halves = run[name], 2 * run.chains
+    length = min(max(2**13 // _scalar_count(run), 16), 128, run.draws // 2)
+    stride = run.draws // (2 * length)
+    rows = slice(run.draws - 2 * length * stride, None, stride)
+    width = max(SCREEN_VALUES // (halves**2 * length * math.prod(draws.shape[3:])), 1)
+    statistics = []
+    for span in slices(math.prod(draws.shape[2:3]), width):
+        slab: Array = draws[(slice(None), rows, span)[: draws.ndim]].reshape(halves, length, -1)
+        wins = (slab[:, None] > slab).view(np.uint8).sum(axis=2, dtype=np.uint8)
+        margins = wins.sum(axis=1, dtype=np.float64) - wins.sum(axis=0)
+        statistics.append(3 * (margins**2).sum(axis=0) / (length * halves * (halves + 1)))
+    return np.concatenate(statistics)

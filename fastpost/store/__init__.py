@@ -1,0 +1,1 @@
+"""Where draws go: memory or a chain file. Nothing else writes with h5py."""

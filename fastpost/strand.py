@@ -1,0 +1,116 @@
+"""One chain of one part of a model: the unit of work for a thread or a remote worker."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .checks import Array, Floats
+from .kernels.moments import accumulate
+from .models.base import ACCEPTANCE, Draws, Sampler, State
+from .plan import Plan
+
+
+class Outlet(NamedTuple):
+    """Which of a part's columns are stored (None for all), and where among the stored ones."""
+
+    chosen: Array | None
+    columns: slice
+
+
+@dataclass(eq=False)
+class Strand:
+    """A sampler with its state, its generator and its running moments."""
+
+    sampler: Sampler
+    chain: int
+    outlets: dict[str, Outlet]
+    state: State
+    rng: np.random.Generator
+    moments: dict[str, Floats]
+
+    def __post_init__(self) -> None:
+        self.shapes = {name: found.shape for name, found in self.sampler.variables().items()}
+        self.size = sum(map(math.prod, self.shapes.values()))
+
+    def advance(self, sweeps: range, warmup: int, thin: int, given: Draws) -> tuple[Draws, float]:
+        """Make the sweeps; return the draws to store and the sum of the acceptance rates.
+
+        `given` holds arrays to sample straight into, which are then not returned.
+        """
+        shapes = self.shapes | {ACCEPTANCE: ()}
+        rows = {name: np.empty((len(sweeps), *shapes[name])) for name in shapes.keys() - given}
+        self.sampler.advance(self.state, self.rng, sweeps, warmup, rows | given)
+        if sweeps.start < warmup:
+            return {}, 0.0
+        accepted = float(rows[ACCEPTANCE].sum())
+        seen, phase = divmod(sweeps.start - warmup, thin)
+        draws = {name: values[thin - 1 - phase :: thin] for name, values in rows.items()}
+        for name, (mean, squares) in self.moments.items():
+            flat = np.ascontiguousarray(draws[name]).reshape(-1, mean.size)
+            accumulate(flat, seen, mean, squares)
+        stored = {
+            name: draws[name] if chosen is None else draws[name][:, chosen]
+            for name, (chosen, _) in self.outlets.items()
+            if name in draws
+        }
+        return stored | {ACCEPTANCE: draws[ACCEPTANCE]}, accepted
+
+    def snapshot(self) -> bytes:
+        """The state and the generator, as bytes."""
+        generator = self.rng.bit_generator.state
+        words = [*generator["state"]["state"], generator["has_uint32"], generator["uinteger"]]
+        arrays = [np.array(words, np.uint64), *(self.state[name] for name in sorted(self.state))]
+        return b"".join(array.tobytes() for array in arrays)
+
+    def restore(self, saved: Array) -> Array:
+        """Take a snapshot from the front of these bytes, and return the rest."""
+        words = np.empty(6, np.uint64)
+        for array in (words, *(self.state[name] for name in sorted(self.state))):
+            array[...] = np.frombuffer(saved[: array.nbytes], array.dtype).reshape(array.shape)
+            saved = saved[array.nbytes :]
+        self.rng.bit_generator.state = {
+            "bit_generator": "SFC64",
+            "state": {"state": words[:4]},
+            "has_uint32": int(words[4]),
+            "uinteger": int(words[5]),
+        }
+        return saved
+
+
+def advance_copy(
+    strand: Strand, sweeps: range, warmup: int, thin: int
+) -> tuple[tuple[State, np.random.Generator, dict[str, Floats]], tuple[Draws, float]]:
+    """`Strand.advance` with no side effect, so that an executor may run it anywhere, or twice."""
+    strand = copy.copy(strand)
+    changing = copy.deepcopy((strand.state, strand.rng, strand.moments))
+    strand.state, strand.rng, strand.moments = changing
+    return changing, strand.advance(sweeps, warmup, thin, {})
+
+
+def start_strands(parts: list[Sampler], plan: Plan) -> list[Strand]:
+    """All chains of the first part, then of the next. Streams follow these, never threads."""
+    strands = []
+    for index, part in enumerate(parts):
+        shapes = {name: variable.shape for name, variable in part.variables().items()}
+        outlets = _outlets(plan, index * (plan.part_width or 0), shapes)
+        for chain in range(plan.chains):
+            seeds = np.random.SeedSequence(plan.seed, spawn_key=(chain, index))
+            rng = np.random.Generator(np.random.SFC64(seeds))
+            moments = {name: np.zeros((2, math.prod(shapes[name]))) for name in plan.summed}
+            strands.append(Strand(part, chain, outlets, part.start(rng), rng, moments))
+    return strands
+
+
+def _outlets(plan: Plan, offset: int, shapes: dict[str, tuple[int, ...]]) -> dict[str, Outlet]:
+    outlets = {}
+    for name, indices in plan.kept.items():
+        end = offset + math.prod(shapes[name][:1])
+        if indices is None:
+            outlets[name] = Outlet(None, slice(offset, end))
+        elif len(inside := indices[(offset <= indices) & (indices < end)]):
+            first = int(np.searchsorted(indices, offset))
+            outlets[name] = Outlet(inside - offset, slice(first, first + len(inside)))
+    return outlets

@@ -1,0 +1,123 @@
+"""The table of a run's statistics."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import diagnostics
+from .checks import Floats
+from .diagnostics import COLUMNS, FEWEST_DRAWS
+from .run import Run
+
+# A longer variable shows only the scalars that mix worst.
+ROWS_SHOWN = 8
+FORMATS = dict.fromkeys(COLUMNS, ".4g") | {"ess_bulk": ".0f", "ess_tail": ".0f", "rhat": ".3f"}
+
+
+class Row(NamedTuple):
+    label: str
+    values: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """`summary["f"]["rhat"]` is an array over the stored scalars, as is each of `COLUMNS`.
+
+    NaN marks what cannot be known: the ESS of a constant, or quantiles of draws not stored.
+    `problem` says why the run has not converged, and `rows` are the scalars that get printed.
+    """
+
+    tables: dict[str, dict[str, Floats]]
+    rows: list[Row]
+    problem: str | None
+    chains: int
+    draws: int
+    planned: int
+    acceptance: Floats
+
+    def __getitem__(self, name: str) -> dict[str, Floats]:
+        return self.tables[name]
+
+    @property
+    def converged(self) -> bool:
+        return self.problem is None
+
+    @property
+    def least_ess(self) -> float:
+        """The smallest bulk or tail ESS."""
+        return float(np.fmin.reduce(self._all("ess_bulk", "ess_tail")))
+
+    @property
+    def largest_rhat(self) -> float:
+        return float(np.fmax.reduce(self._all("rhat")))
+
+    def _all(self, *columns: str) -> Floats:
+        found = [table[column].ravel() for table in self.tables.values() for column in columns]
+        return np.concatenate([[np.nan], *found])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What is printed, ready for JSON."""
+        return {
+            "chains": self.chains,
+            "draws": self.draws,
+            "planned_draws": self.planned,
+            "converged": self.converged,
+            "problem": self.problem,
+            "largest_rhat": _finite(self.largest_rhat),
+            "least_ess": _finite(self.least_ess),
+            "acceptance": self.acceptance.tolist(),
+            "rows": {
+                label: {column: _finite(value) for column, value in values.items()}
+                for label, values in self.rows
+            },
+        }
+
+    def __repr__(self) -> str:
+        planned = f" of {self.planned}" if self.draws < self.planned else ""
+        rates = " ".join(f"{rate:.2f}" for rate in self.acceptance)
+        lines = [f"{self.chains} chains x {self.draws}{planned} draws, acceptance {rates}"]
+        cells = [
+            [label, *(format(values[column], FORMATS[column]) for column in COLUMNS)]
+            for label, values in self.rows
+        ]
+        if cells:
+            widths = [max(map(len, column)) for column in zip(["", *COLUMNS], *cells, strict=True)]
+            lines += ["  ".join(map(str.rjust, row, widths)) for row in (["", *COLUMNS], *cells)]
+        if hidden := len(self._all("rhat")) - 1 - len(cells):
+            lines.append(f"and {hidden} more, with lower R-hat")
+        extremes = f"largest R-hat {self.largest_rhat:.3f}, least ESS {self.least_ess:.0f}"
+        lines.append(f"NOT CONVERGED: {self.problem}" if self.problem else f"Converged: {extremes}")
+        return "\n".join(lines)
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def summarise(run: Run) -> Summary:
+    """Diagnose every scalar of a run."""
+    tables, rows = {}, []
+    problem = None if run.draws >= FEWEST_DRAWS else f"there are fewer than {FEWEST_DRAWS} draws"
+    for name in run.plan.variables if run.draws else ():
+        flat = dict(zip(COLUMNS, _statistics(run, name), strict=True))
+        shape = run.plan.shapes().get(name, run.plan.variables[name].shape)
+        tables[name] = {column: values.reshape(shape) for column, values in flat.items()}
+        rhats, sizes = np.nan_to_num(flat["rhat"]), np.nan_to_num(flat["ess_bulk"], nan=np.inf)
+        for index in np.sort(np.argsort(-rhats)[:ROWS_SHOWN]):
+            values = {column: float(flat[column][index]) for column in COLUMNS}
+            rows.append(Row(diagnostics.scalar_label(run, name, index), values))
+        for index in (int(rhats.argmax()), int(sizes.argmin())) if not problem else ():
+            label = diagnostics.scalar_label(run, name, index)
+            problem = problem or diagnostics.complaint(run, label, rhats[index], sizes[index])
+    return Summary(tables, rows, problem, run.chains, run.draws, run.plan.draws, run.acceptance)
+
+
+def _statistics(run: Run, name: str) -> Floats:
+    """A row for each of `COLUMNS`, over the variable's scalars."""
+    if name in run.plan.kept:
+        return np.concatenate(run.map_series(name, diagnostics.describe)).T
+    known = {"mean": run.mean(name), "sd": run.sd(name), "rhat": diagnostics.moment_rhat(run, name)}
+    unknown = np.full(known["rhat"].size, np.nan)
+    return np.array([np.ravel(known.get(column, unknown)) for column in COLUMNS])

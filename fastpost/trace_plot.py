@@ -1,0 +1,40 @@
+"""Trace plots."""
+
+import math
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.figure import Figure
+
+from .checks import Array, InputError
+from .diagnostics import scalar_label
+from .run import Run
+
+TRACES, MOST_POINTS = 4, 4000
+
+
+def plot_trace(run: Run, name: str, indices: Array | list[int] | None) -> Figure:
+    """A row for each chosen position among the variable's stored scalars."""
+    if name not in run.plan.kept or run.draws == 0:
+        raise InputError(f"the run has no stored draws of {name!r} to plot")
+    draws, stride = run[name], math.ceil(run.draws / MOST_POINTS)
+    if indices is None:
+        indices = np.sort(np.argsort(run.summary()[name]["ess_bulk"].ravel())[:TRACES])
+    figure, axes = plt.subplots(
+        len(indices),
+        2,
+        figsize=(9, 0.6 + 1.6 * len(indices)),
+        sharey="row",
+        width_ratios=(5, 1),
+        squeeze=False,
+        layout="constrained",
+    )
+    for flat, (trace, histogram) in zip(indices, axes, strict=True):
+        place = np.unravel_index(flat, draws.shape[2:])
+        chains = draws[(slice(None), slice(None, None, stride), *place)]
+        trace.plot(np.arange(0, run.draws, stride), chains.T, linewidth=0.5, alpha=0.7)
+        trace.set_ylabel(scalar_label(run, name, flat))
+        histogram.hist(chains.T, bins=40, histtype="step", orientation="horizontal")
+        histogram.set_xticks([])
+    axes[-1, 0].set_xlabel("draw")
+    return figure
