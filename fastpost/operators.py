@@ -214,11 +214,14 @@ class Matrix(_Stacked):
     def theta_dimensions(self) -> int:
         return 2
 
+    def sides(self, rows: int, columns: int) -> tuple[int, int]:
+        """How many diagonals below and above the main one may differ from zero."""
+        below, above = self.bandwidth if isinstance(self.bandwidth, tuple) else (rows, columns)
+        return min(below, rows), min(above, columns)
+
     def band(self, rows: int, columns: int) -> Array:
         """True for the entries that are not known to be zero."""
-        if not isinstance(self.bandwidth, tuple):
-            return np.ones((rows, columns), dtype=bool)
-        below, above = self.bandwidth
+        below, above = self.sides(rows, columns)
         return np.tri(rows, columns, above, dtype=bool) & ~np.tri(rows, columns, -below - 1, bool)
 
     def evaluate_each(self, thetas: Floats, rows: int) -> Array:

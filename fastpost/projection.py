@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .bordering import solve_nested
 from .checks import (
     Array,
     Floats,
@@ -30,10 +31,14 @@ from .kernels import galerkin as kernels
 from .kernels.givens import new_triangle
 from .operators import Matrix, Operator, check_operator, multiply, observed_operators
 
-# By default the typical threshold is this many times the noise in a level's estimate.
-NOISE_MULTIPLE = 1.0
+# A default threshold is the first multiple of the trend in the estimates' noise, plus the second
+# of any excess, which lies in few directions and so has heavier tails. Both come from simulations
+# of diagonal and dense operators with t = 1 or 2, s from 1.2 to 3, and eps from 1e-5 to 1e-2.
+NOISE_MULTIPLE, EXCESS_MULTIPLE = 2.25, 6.0
 # That noise is measured, for a matrix, by solving for this many vectors of random signs.
-PROBES = 2
+PROBES = 8
+# Within these limits, matrix products beat rotations.
+MOST_BORDERED_LEVELS, LEAST_BORDERED_SIZE = 12, 128
 
 
 class Level(NamedTuple):
@@ -85,6 +90,7 @@ class _Batch(NamedTuple):
     y: Floats
     operators: Floats
     shape: tuple[int, ...]
+    banded: bool
 
     def largest_size(self, least_squares: bool) -> int:
         return int(self.operators.shape[-1] if least_squares else min(self.operators.shape[1:]))
@@ -105,11 +111,12 @@ def _batch(y: ArrayLike, operator: Operator, theta_observed: ArrayLike) -> _Batc
     values, y = observed_operators(operator, thetas, y.shape[-1]), y.reshape(-1, y.shape[-1])
     if np.iscomplexobj(values):  # Turn each pair back, which leaves real singular values.
         y, values = multiply(np.exp(-1j * np.angle(values)), y), abs(values)
-    return _Batch(np.ascontiguousarray(y), np.ascontiguousarray(values), shape)
+    banded = isinstance(operator, Matrix) and operator.bandwidth is not None
+    return _Batch(np.ascontiguousarray(y), np.ascontiguousarray(values), shape, banded)
 
 
 def _project(
-    batch: _Batch, sizes: Array, cutoff: ArrayLike | None, least_squares: bool, probes: int = 0
+    batch: _Batch, sizes: Array, cutoff: ArrayLike | None, least_squares: bool, probes: int = 1
 ) -> tuple[Floats, Floats]:
     """The estimates at each of the rising sizes, and what each does to white noise."""
     cutoffs = np.full(sizes.size, math.inf)
@@ -123,12 +130,24 @@ def _project(
     gains = np.zeros(estimates.shape[:2])
     if batch.operators.ndim == 2:
         kernels.project_diagonal(batch.operators, batch.y, sizes, cutoffs, estimates, gains)
-    else:
-        signs = np.sign(np.random.default_rng(0).standard_normal((1 + probes, sizes[-1])))
-        kernels.project_dense(
-            *(batch.operators, batch.y, sizes, cutoffs, bool(least_squares)),
-            *(new_triangle(sizes[-1]), signs, estimates, gains),
-        )
+        return estimates, gains
+    signs = np.sign(np.random.default_rng(0).standard_normal((probes, sizes[-1])))
+    few_and_large = sizes.size <= MOST_BORDERED_LEVELS and sizes[-1] >= LEAST_BORDERED_SIZE
+    if few_and_large and cutoff is None and not (least_squares or batch.banded):
+        for b, y in enumerate(batch.y):
+            right = np.vstack([y[: sizes[-1]], signs]).T
+            with np.errstate(all="ignore"):
+                solved = solve_nested(batch.operators[b % len(batch.operators)], right, sizes)
+            if solved is None:
+                break
+            estimates[b] = solved[..., 0]
+            gains[b] = np.sqrt((solved[..., 1:] ** 2).sum(axis=1).mean(axis=1))
+        else:
+            return estimates, gains
+    kernels.project_dense(
+        *(batch.operators, batch.y, sizes, cutoffs, bool(least_squares)),
+        *(new_triangle(sizes[-1]), signs, estimates, gains),
+    )
     return estimates, gains
 
 
@@ -183,7 +202,8 @@ def lepski(
 
     Near means |f_i - f_j| <= Delta eps (log eps)^2 r_i^(t + d/2), with r the resolution, t the
     `ill_posedness` and d the `dimension`. Delta is `constant`. By default it is calibrated on
-    the observed operator, so that the thresholds match the noise in the estimates.
+    the observed operator, so that the median threshold is 2.25 times the noise in its level's
+    estimate; a level that is noisier than that trend gets a wider threshold.
 
     The candidates run from 1 to `max_level`, as far as the data reach. By default they end at
     the resolution eps^(-1 / (`least_smoothness` + t + d/2)). Pass the chosen `size` to
@@ -199,15 +219,17 @@ def lepski(
     top = scale.level_below(reach).level if max_level is None else count("max_level", max_level)
     sizes = _sizes(scale, top, batch.largest_size(least_squares))
     levels = np.arange(1, sizes.size + 1)
-    estimates, gains = _project(batch, sizes, cutoff, least_squares, PROBES * (constant is None))
+    probes = PROBES if constant is None else 1
+    estimates, gains = _project(batch, sizes, cutoff, least_squares, probes)
     shape = noise * math.log(noise) ** 2 * scale.resolution(levels) ** power
     if constant is None:
-        spread = _effective_noise(operator, estimates, sizes, noise, theta_noise)
-        constants = NOISE_MULTIPLE * _median_of_positive(spread * gains / shape)
+        spreads = gains * _effective_noise(operator, estimates, sizes, noise, theta_noise)
+        constants, thresholds = _calibrate(spreads, shape)
     else:
         constants = np.full(len(estimates), positive("constant", constant))
+        thresholds = np.outer(constants, shape)
     chosen = np.empty(len(estimates), dtype=np.int64)
-    kernels.choose_levels(estimates, sizes, np.outer(constants, shape), chosen)
+    kernels.choose_levels(estimates, sizes, thresholds, chosen)
     return LepskiChoice(
         level=levels[chosen].reshape(batch.shape)[()],
         size=sizes[chosen].reshape(batch.shape)[()],
@@ -238,10 +260,17 @@ def _effective_noise(
     return np.sqrt(noise**2 + theta_noise**2 * np.outer(energy, np.minimum(entries / sizes, 1)))
 
 
-def _median_of_positive(values: Floats) -> Floats:
-    """Each row's lower median, without the zeros of levels that were cut off."""
-    middle = values.shape[1] - 1 - (values > 0).sum(axis=1) // 2
-    return np.asarray(np.sort(values)[np.arange(len(values)), middle])
+def _calibrate(spreads: Floats, shape: Floats) -> tuple[Floats, Floats]:
+    """Delta and the thresholds, from the size of the noise in each level's estimate.
+
+    A level that T happens to make nearly singular has more noise than the trend, and must not
+    overrule those below it. One that is cut off has no spread, and no say.
+    """
+    middle = shape.size - 1 - (spreads > 0).sum(axis=1) // 2
+    medians = np.sort(spreads / shape)[np.arange(len(spreads)), middle]
+    trend = np.outer(medians, shape)
+    excess = np.where(spreads > 0, np.maximum(spreads - trend, 0), math.inf)
+    return NOISE_MULTIPLE * medians, NOISE_MULTIPLE * trend + EXCESS_MULTIPLE * excess
 
 
 def mild_level(

@@ -71,12 +71,13 @@ def project_dense(
             for k in range(size):
                 estimates[b, level, k] = triangle.rhs[k]
             solve(triangle, estimates[b, level], size)
-            for probe in range(1, len(probes)):
+            squares = 0.0
+            for probe in probes:
                 for k in range(size):
-                    work[k] = probes[probe, k]
+                    work[k] = probe[k]
                 solve(triangle, work, size)
-                gains[b, level] += dot(work[:size], work[:size]) / (len(probes) - 1)
-            gains[b, level] = math.sqrt(gains[b, level])
+                squares += dot(work[:size], work[:size])
+            gains[b, level] = math.sqrt(squares / len(probes))
 
 
 @kernel

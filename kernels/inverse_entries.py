@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
+from .borrowing import borrowing_kernel
 from .elementary import exp, log
 from .families import log_density
 from .givens import dot
@@ -23,7 +24,7 @@ from .inverse_lines import (
     move_coefficients,
 )
 from .inverse_moves import Coefficients, Parameters, is_thorough, refresh
-from .jit import Array, Floats, kernel
+from .jit import Array, Floats
 
 # The guide's variances average about this many of the latest warm-up sweeps.
 MEMORY = 30
@@ -41,7 +42,7 @@ class Entries(NamedTuple):
     precisions: Floats
 
 
-@kernel
+@borrowing_kernel
 def advance_entries(
     linear: Linear,
     guide: Guide,
@@ -89,7 +90,7 @@ def advance_entries(
             out[1][row, k] = f[k]
 
 
-@kernel
+@borrowing_kernel
 def _integrate_out(entries: Entries, hold_all: bool, linear: Linear) -> None:
     rows, size = linear.matrix.shape
     for i in range(rows):
@@ -101,7 +102,7 @@ def _integrate_out(entries: Entries, hold_all: bool, linear: Linear) -> None:
                 linear.spreads[i, j] = entries.widths[at] ** 2 if free else 0.0
 
 
-@kernel
+@borrowing_kernel
 def _learn_variances(linear: Linear, f: Floats, rate: float) -> None:
     for g in range(linear.variances.size):
         variance = 1.0
@@ -110,7 +111,7 @@ def _learn_variances(linear: Linear, f: Floats, rate: float) -> None:
         linear.variances[g] *= exp(rate * log(variance / linear.variances[g]))
 
 
-@kernel
+@borrowing_kernel
 def _draw_free(entries: Entries, y: Floats, f: Floats, rng: Generator) -> None:
     """Draw each row's free entries given T, and then correct them by that row's y."""
     for i in range(y.size):
@@ -128,7 +129,7 @@ def _draw_free(entries: Entries, y: Floats, f: Floats, rng: Generator) -> None:
                 )
 
 
-@kernel
+@borrowing_kernel
 def _update_held(
     entries: Entries, parameters: Parameters, y: Floats, f: Floats, rng: Generator
 ) -> None:
@@ -160,7 +161,7 @@ def _update_held(
             residual, variance = residual - mean, variance + spread
 
 
-@kernel
+@borrowing_kernel
 def _contribution(entries: Entries, at: int, f: float) -> tuple[float, float]:
     """The mean and variance that an entry adds to its row's y."""
     if entries.free[at]:
@@ -168,7 +169,7 @@ def _contribution(entries: Entries, at: int, f: float) -> tuple[float, float]:
     return entries.theta[at] * f, 0.0
 
 
-@kernel
+@borrowing_kernel
 def touch_from_below(
     parameters: Parameters, places: Floats, log_peaks: Floats, precisions: Floats
 ) -> None:

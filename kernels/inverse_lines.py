@@ -16,11 +16,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from .borrowing import borrowing_kernel
 from .elementary import log
 from .families import HUGE, log_density
 from .givens import Triangle, absorb, dot, new_triangle, reset, solve
 from .inverse_moves import MOST_CUTS, Coefficients, cut_bracket, open_bracket, refresh
-from .jit import Floats, inline, kernel, summing_kernel
+from .jit import Floats, inline, summing_kernel
+
+# The log of the largest factor whose square the line's quadratics can hold accurately.
+LONGEST_STRETCH = 10.0
 
 
 class Linear(NamedTuple):
@@ -30,6 +34,7 @@ class Linear(NamedTuple):
     matrix: Floats
     spreads: Floats
     variances: Floats  # the guide's, for each row of spreads
+    band: tuple[int, int]  # the diagonals below and above the main one that are not all zero
 
 
 class Guide(NamedTuple):
@@ -67,7 +72,7 @@ def _draw_root(prior: Coefficients, k: int, value: float, rng: Generator) -> flo
     return math.sqrt(2 * gamma / (prior.df * scale * scale + value * value))
 
 
-@kernel
+@borrowing_kernel
 def draw_roots(prior: Coefficients, f: Floats, roots: Floats, rng: Generator) -> None:
     for k in range(f.size):
         roots[k] = _draw_root(prior, k, f[k], rng)
@@ -87,7 +92,7 @@ def log_residue(prior: Coefficients, f: Floats, direction: Floats, step: float, 
     return total
 
 
-@kernel
+@borrowing_kernel
 def factorise(linear: Linear, guide: Guide) -> float:
     """Factor the guide, and return the terms of its log evidence that depend on the matrix."""
     reset(guide.triangle, guide.roots)
@@ -100,7 +105,7 @@ def factorise(linear: Linear, guide: Guide) -> float:
     return evidence
 
 
-@kernel
+@borrowing_kernel
 def colour(guide: Guide, scales: Floats, x: Floats) -> None:
     """Replace x by R^-1 x, which takes white noise to the guide's."""
     solve(guide.triangle, x, x.size)
@@ -108,14 +113,14 @@ def colour(guide: Guide, scales: Floats, x: Floats) -> None:
         x[k] = x[k] if scales[k] > 0 else 0.0
 
 
-@kernel
+@borrowing_kernel
 def conditional_mean(guide: Guide, scales: Floats, mean: Floats) -> None:
     for k in range(mean.size):
         mean[k] = guide.triangle.rhs[k]
     colour(guide, scales, mean)
 
 
-@kernel
+@borrowing_kernel
 def draw_from_guide(guide: Guide, scales: Floats, f: Floats, rng: Generator) -> None:
     """The guide is the posterior itself, given the matrix, when the prior is Gaussian."""
     for k in range(f.size):
@@ -123,7 +128,7 @@ def draw_from_guide(guide: Guide, scales: Floats, f: Floats, rng: Generator) -> 
     colour(guide, scales, f)
 
 
-@kernel
+@borrowing_kernel
 def move_coefficients(
     linear: Linear, prior: Coefficients, guide: Guide, f: Floats, thorough: bool, rng: Generator
 ) -> bool:
@@ -147,7 +152,10 @@ def move_coefficients(
         _step(guide, f, 1.0)
     for k in range(size if thorough else 0):
         if prior.scales[k] > 0:
-            _slice(linear, prior, guide, f, k, rng)
+            _axis(guide, prior.scales, k)
+            _slice(linear, prior, guide, f, np.int64(0), rng)
+    if thorough and linear.spreads.any():
+        _stretch(linear, prior, guide, f, rng)
     if not prior.gaussian:
         _invert(guide, prior.scales)
         for k in range(size):
@@ -157,21 +165,40 @@ def move_coefficients(
 
 
 @inline
+def _stretch(linear: Linear, prior: Coefficients, guide: Guide, f: Floats, rng: Generator) -> None:
+    """Rescale all of f, and then each coefficient if the rows' variances differ.
+
+    Where y is near zero, f sets the size of its own noise, and so spreads over many decades.
+    """
+    for only in range(-1, f.size if len(linear.spreads) > 1 else 0):
+        stretched = 0
+        for k in range(f.size):
+            guide.direction[k] = f[k] if only in (-1, k) else 0.0
+            stretched += guide.direction[k] != 0
+        if stretched:
+            _slice(linear, prior, guide, f, stretched, rng)
+
+
+@borrowing_kernel
 def _slice(
-    linear: Linear, prior: Coefficients, guide: Guide, f: Floats, k: int, rng: Generator
+    linear: Linear, prior: Coefficients, guide: Guide, f: Floats, stretched: int, rng: Generator
 ) -> None:
+    """Slice along the guide's direction; on a log scale, if that stretches some coefficients."""
     direction, none = guide.direction, np.int64(-1)
-    _axis(guide, prior.scales, k)
     slope, curvature = _aim(linear, guide, f, none)
     level = log_residue(prior, f, direction, 0.0, none) - rng.standard_exponential()
     low, high = open_bracket(rng)
+    if stretched and high - low > LONGEST_STRETCH:
+        low, high = LONGEST_STRETCH * low / (high - low), LONGEST_STRETCH * high / (high - low)
     for _ in range(MOST_CUTS):
-        step = low + (high - low) * rng.random()
+        place = low + (high - low) * rng.random()
+        step = math.expm1(place) if stretched else place
         height = step * (slope - 0.5 * curvature * step) + _log_misfit(linear, guide, step)
-        if height + log_residue(prior, f, direction, step, none) > level:
+        height += stretched * place + log_residue(prior, f, direction, step, none)
+        if height > level:
             _step(guide, f, step)
             break
-        low, high = cut_bracket(low, high, step)
+        low, high = cut_bracket(low, high, place)
 
 
 @inline
@@ -195,7 +222,7 @@ def _jump(
     _set_variance(guide, k, 1 / (curvature + guide.roots[k] ** 2))
 
 
-@kernel
+@borrowing_kernel
 def _axis(guide: Guide, scales: Floats, k: int) -> None:
     for j in range(scales.size):
         guide.direction[j] = j == k
@@ -204,7 +231,7 @@ def _axis(guide: Guide, scales: Floats, k: int) -> None:
         guide.direction[j] *= scales[j] > 0
 
 
-@kernel
+@borrowing_kernel
 def _invert(guide: Guide, scales: Floats) -> None:
     """The guide's covariance, as the sum of the squares of its axes."""
     covariance, axis = guide.covariance, guide.direction
@@ -218,7 +245,7 @@ def _invert(guide: Guide, scales: Floats) -> None:
                 covariance[i, j] += share * axis[j]
 
 
-@kernel
+@borrowing_kernel
 def _set_variance(guide: Guide, k: int, variance: float) -> None:
     """Give f_k a new variance, in the rows of the covariance that the sweep has yet to read."""
     covariance, direction = guide.covariance, guide.direction
@@ -230,6 +257,15 @@ def _set_variance(guide: Guide, k: int, variance: float) -> None:
         covariance[i, k] = variance * direction[i]
 
 
+@inline
+def _columns(linear: Linear, i: int) -> range:
+    """The band's columns in row i; unsigned, so that loops over them vectorise."""
+    below, above = linear.band
+    return range(
+        np.uint64(max(i - below, 0)), np.uint64(min(i + above + 1, linear.matrix.shape[1]))
+    )
+
+
 @summing_kernel
 def _aim(linear: Linear, guide: Guide, f: Floats, but: int) -> tuple[float, float]:
     """Prepare a line. Returns the guide's slope and curvature, less one coefficient's prior."""
@@ -237,7 +273,7 @@ def _aim(linear: Linear, guide: Guide, f: Floats, but: int) -> tuple[float, floa
     slope = curvature = 0.0
     for g in range(len(spreads)):
         constant, cross, square = 1.0, 0.0, 0.0
-        for j in range(f.size):
+        for j in _columns(linear, g):
             constant += spreads[g, j] * f[j] * f[j]
             cross += spreads[g, j] * f[j] * direction[j]
             square += spreads[g, j] * direction[j] * direction[j]
@@ -245,7 +281,7 @@ def _aim(linear: Linear, guide: Guide, f: Floats, but: int) -> tuple[float, floa
         quadratics[3, g], quadratics[4, g], quadratics[5, g] = constant, cross, square
     for i in range(linear.y.size):
         g, residual, image = min(i, len(spreads) - 1), guide.residual[i], 0.0
-        for j in range(f.size):
+        for j in _columns(linear, i):
             image += linear.matrix[i, j] * direction[j]
         guide.image[i] = image
         quadratics[0, g] += residual * residual
@@ -274,7 +310,7 @@ def _log_misfit(linear: Linear, guide: Guide, step: float) -> float:
     return -0.5 * total
 
 
-@kernel
+@borrowing_kernel
 def _step(guide: Guide, f: Floats, step: float) -> None:
     for j in range(f.size):
         f[j] += step * guide.direction[j]

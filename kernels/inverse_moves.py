@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
+from .borrowing import borrowing_kernel
 from .elementary import exp, log
 from .families import Density, log_density, pull
-from .jit import Floats, inline, kernel
+from .jit import Floats, inline
 
 # Neither mode is ever proposed less often than this.
 LEAST_WEIGHT = 0.1
@@ -81,7 +82,7 @@ def cut_bracket(low: float, high: float, refused: float) -> tuple[float, float]:
     return (refused, high) if refused < 0 else (low, refused)
 
 
-@kernel
+@borrowing_kernel
 def refresh(
     family: Density, scale: float, y: float, gain: float, value: float, rng: Generator
 ) -> float:

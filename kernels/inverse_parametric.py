@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from .borrowing import borrowing_kernel
 from .elementary import exp
 from .givens import dot
 from .inverse_diagonal import (
@@ -42,7 +43,7 @@ from .inverse_moves import (
     open_bracket,
     propose_parameter,
 )
-from .jit import Array, Floats, inline, kernel
+from .jit import Array, Floats, inline
 from .spectra import Spectrum, evaluate
 
 # The best acceptance rate of a random walk in one dimension.
@@ -79,7 +80,7 @@ class Anchor(NamedTuple):
     follows: Array
 
 
-@kernel
+@borrowing_kernel
 def advance_parametric(
     problem: Problem,
     dense: Dense,
@@ -154,7 +155,7 @@ def _leap(
     return height, 0.0
 
 
-@kernel
+@borrowing_kernel
 def _slice(
     problem: Problem,
     dense: Dense,
@@ -189,7 +190,7 @@ def _slice(
     return height
 
 
-@kernel
+@borrowing_kernel
 def _walk(
     problem: Problem, point: Point, trial: Point, steps: Floats, rate: float, rng: Generator
 ) -> float:
@@ -240,7 +241,7 @@ def _accept(point: Point, trial: Point) -> None:
         point.f[k] = trial.f[k]
 
 
-@kernel
+@borrowing_kernel
 def _factorise_at(problem: Problem, dense: tuple[Linear, Guide], values: Floats) -> float:
     linear, guide = dense
     rows, size = linear.matrix.shape
@@ -250,7 +251,7 @@ def _factorise_at(problem: Problem, dense: tuple[Linear, Guide], values: Floats)
     return factorise(linear, guide)
 
 
-@kernel
+@borrowing_kernel
 def _drop_anchor(
     problem: Problem, dense: Dense, point: Point, anchor: Anchor, rng: Generator
 ) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
+from .borrowing import borrowing_kernel
 from .elementary import exp
 from .inverse_diagonal import (
     SETTLING_SWEEPS,
@@ -26,7 +27,7 @@ from .inverse_moves import (
     propose_parameter,
     refresh,
 )
-from .jit import Array, Floats, inline, kernel
+from .jit import Array, Floats, inline
 
 INDEPENDENT, TURN, STRETCH, SLIDE_REAL, SLIDE_IMAGINARY = range(5)
 
@@ -66,7 +67,7 @@ def _unturn(y: complex, gain: complex) -> tuple[complex, float]:
     return (y * gain.conjugate() * (1 / size) if size > 0 else y), size
 
 
-@kernel
+@borrowing_kernel
 def advance_spectral(
     y: Floats,
     noise: float,

@@ -29,8 +29,9 @@ from ..priors import SeriesPrior
 from .base import Posterior, Sampler
 from .inverse_samplers import EntriesSampler, Evidence, ParametricSampler, SpectralSampler
 
-# Squares of signals in units of the noise must stay well inside the floats.
-LARGEST_SIGNAL_TO_NOISE = 1e15
+# In units of the noise: the largest y that floats resolve, and the largest entry of the operator
+# whose square is safe to work with.
+LARGEST_SIGNAL_TO_NOISE, LARGEST_GAIN = 1e15, 1e100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,6 +109,10 @@ class InverseModel(Posterior):
             )
         if abs(y).max() > LARGEST_SIGNAL_TO_NOISE * self.noise:
             raise InputError(f"noise must exceed the rounding error of y, but is {self.noise}")
+        if abs(values).max() > LARGEST_GAIN * self.noise:
+            raise InputError(
+                f"at theta_observed the operator is too large: {abs(values).max():.3g}"
+            )
         # A power of a Gaussian likelihood is one with more noise.
         inflation = self.rho**-0.5
         evidence = Evidence(

@@ -139,7 +139,7 @@ class ParametricSampler(_InverseSampler):
         tuning = kernels.Tuning(state["history"], state["steps"], state["tally"])
         if evidence.values.ndim == 2:
             matrix = np.empty(evidence.values.shape)
-            linear = Linear(evidence.y, matrix, np.zeros((1, self.size)), np.ones(1))
+            linear = Linear(evidence.y, matrix, np.zeros((1, self.size)), np.ones(1), matrix.shape)
             dense = linear, new_guide(linear)
         with self._spectrum(trial) as spectrum:
             problem = kernels.Problem(
@@ -237,6 +237,7 @@ class EntriesSampler(_InverseSampler):
             )
             share = 1 / (1 + self.precisions * self.widths**2)
             self.centres, self.widths = self.centres * share, self.widths * np.sqrt(share)
+        self.band = operator.sides(*shape)
         by_row = self.widths.reshape(shape)
         alike = evidence.gibbs or ((by_row == by_row[0]).all() and not given.scales.size)
         self.groups = 1 if alike else shape[0]
@@ -257,7 +258,7 @@ class EntriesSampler(_InverseSampler):
     ) -> None:
         evidence = self.evidence
         matrix, spreads = np.empty(evidence.values.shape), np.empty((self.groups, self.size))
-        linear = Linear(evidence.y, matrix, spreads, state["variances"])
+        linear = Linear(evidence.y, matrix, spreads, state["variances"], self.band)
         entries = inverse_entries.Entries(
             state["theta"],
             state["free"],

@@ -1,0 +1,204 @@
+"""InverseModel's samplers against quadrature, closed forms and simulation-based calibration."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import fastpost as fp
+from fastpost.operators import Blur, Convolution, Heat, Matrix, Parametric, SingularValues
+from tests.inverse_truth import Quadrature, calibration, draw
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
+
+K = np.arange(1.0, 5)
+RATES = 0.1 * np.pi**2 * K**2
+TRUTH = -8 * np.sqrt(2) * (13 + 11 * (-1) ** K) / (np.pi * K) ** 3
+GAUSSIAN = fp.SeriesPrior(fp.Gaussian(), 1.0)
+# Each type of family compiles each sampler again, so this stands for the heavy tails in B and C.
+SPIKY = fp.SeriesPrior(fp.PExponential(0.3), 1e-3)
+STANDARD_ERRORS = 4.5
+LEAST_P_VALUE = 1e-4
+
+
+def heat(noise, theta_noise, prior, **options):
+    rng = np.random.default_rng(1)
+    y = np.exp(-RATES) * TRUTH + noise * rng.standard_normal(4)
+    observed = 1 + theta_noise * rng.standard_normal()
+    return fp.InverseModel(y, Heat(0.1), noise, prior, observed, theta_noise, **options)
+
+
+def heat_truth(model):
+    steps = np.linspace(-10, 7, 300)
+    thetas = model.theta_observed + model.theta_noise * steps
+    values = lambda theta: np.exp(-RATES * theta)  # noqa: E731
+    return Quadrature(model.y, values, model.noise, model.prior, thetas, -(steps**2) / 2)
+
+
+def error(model, truth, draws=3000):
+    run = fp.sample(model, draws, threads=1)
+    return truth.worst_error(run["theta"][...].reshape(4, draws), run["f"][...])
+
+
+@pytest.mark.parametrize("noise", [1e-8, 1e-5, 1e-2])
+@pytest.mark.parametrize("theta_noise", [1e-8, 1e-4, 1e-1])
+@pytest.mark.parametrize("prior", [GAUSSIAN, fp.SeriesPrior(fp.Student(3), fp.Polynomial(5))])
+def test_heat_matches_quadrature(noise, theta_noise, prior):
+    model = heat(noise, theta_noise, prior)
+    assert error(model, heat_truth(model)) < STANDARD_ERRORS
+
+
+@pytest.mark.parametrize(
+    "family", [fp.Cauchy(), fp.Horseshoe(), fp.Laplace(), fp.PExponential(0.3), fp.PExponential(4)]
+)
+def test_every_family_matches_quadrature(family):
+    model = heat(1e-6, 0.05, fp.SeriesPrior(family, 0.3))
+    assert error(model, heat_truth(model)) < STANDARD_ERRORS
+
+
+def test_both_modes_get_their_weight():
+    model = heat(1e-6, 0.02, fp.SeriesPrior(fp.Cauchy(), [1, 1, 1e-7, 1e-20]))
+    model = dataclasses.replace(model, y=[*model.y[:2], 5e-6, 9.9e-6])
+    truth = heat_truth(model)
+    assert all(0.1 < truth.f_below(k, 1e-3) < 0.9 for k in (2, 3))
+    assert error(model, truth, draws=10_000) < STANDARD_ERRORS
+
+
+def test_the_papers_sampler_is_right_until_it_freezes():
+    for noise, theta_noise, right in [(1e-2, 1e-2, True), (1e-8, 1e-4, False)]:
+        model = heat(noise, theta_noise, GAUSSIAN, sampler="gibbs")
+        assert (error(model, heat_truth(model), draws=10_000) < STANDARD_ERRORS) == right
+
+
+@pytest.mark.parametrize("operator", [SingularValues(), Matrix()])
+@pytest.mark.parametrize("prior", [GAUSSIAN, SPIKY])
+@pytest.mark.parametrize(
+    ("y", "noise", "theta_noise"),
+    [(0.04, 1e-8, 1e-1), (7e-9, 1e-8, 1e-1), (0.04, 1e-2, 1e-2), (0.04, 1e-2, 1e-8)],
+)
+def test_one_unknown_singular_value_matches_quadrature(operator, prior, y, noise, theta_noise):
+    observed = np.full((1,) * operator.theta_dimensions(), 0.05)
+    thetas = 0.05 + theta_noise * np.linspace(-9, 9, 400)
+    if theta_noise > 1e-3:  # Both signs are possible, and sizes down to the noise.
+        thetas = np.sort(np.r_[thetas, 1e-10 * np.sinh(np.linspace(-20, 20, 400))])
+    log_weights = -(((thetas - 0.05) / theta_noise) ** 2) / 2
+    truth = Quadrature([y], lambda theta: theta, noise, prior, thetas, log_weights)
+    model = fp.InverseModel([y], operator, noise, prior, observed, theta_noise)
+    assert error(model, truth, draws=10_000) < STANDARD_ERRORS
+
+
+@pytest.mark.parametrize("operator", [Parametric(lambda t: [t]), SingularValues(), Matrix()])
+def test_a_prior_on_theta_with_two_modes(operator):
+    theta_prior = fp.SeriesPrior(fp.PExponential(0.3), 1e-5)
+    thetas = 1e-7 * np.sinh(np.linspace(-17, 17, 1200))
+    log_weights = -(((thetas - 0.75) / 0.1) ** 2) / 2 - abs(thetas / 1e-5) ** 0.3 / 0.3
+    truth = Quadrature([0.1], lambda theta: theta, 0.3, GAUSSIAN, thetas, log_weights)
+    observed = np.full((1,) * (operator.theta_dimensions() or 0), 0.75)
+    model = fp.InverseModel([0.1], operator, 0.3, GAUSSIAN, observed, 0.1, theta_prior)
+    assert error(model, truth) < STANDARD_ERRORS
+
+
+def mixing(theta):
+    """A rectangular matrix with two parameters."""
+    return np.exp(-theta[0] * np.subtract.outer([0, 1, 2], [0, 1.5]) ** 2) + theta[1]
+
+
+WIDE, NARROW = (fp.SeriesPrior(fp.Gaussian(), scale) for scale in (1.0, 0.3))
+SPARSE = fp.SeriesPrior(fp.PExponential(0.4), 0.02)
+# operator, theta's shape, f's size, prior, theta_prior, noise, theta_noise, sampler
+CALIBRATIONS = {
+    "pairs": (Convolution(), 3, 5, SPARSE, WIDE, 1e-3, 0.3, "collapsed"),
+    "lopsided": (Convolution(False), 5, 5, GAUSSIAN, WIDE, 1e-6, 0.5, "collapsed"),
+    "lopsided, sparse": (Convolution(False), 3, 3, SPARSE, SPARSE, 1e-3, 0.1, "collapsed"),
+    "lopsided, gibbs": (Convolution(False), 3, 3, SPARSE, WIDE, 0.3, 0.2, "gibbs"),
+    "tall": (Matrix(), (4, 3), 3, GAUSSIAN, WIDE, 1e-8, 0.3, "collapsed"),
+    "wide, sparse": (Matrix(), (3, 4), 4, SPARSE, WIDE, 1e-4, 0.05, "collapsed"),
+    "banded, sparse": (Matrix((1, 0)), (4, 4), 4, SPARSE, WIDE, 1e-6, 0.1, "collapsed"),
+    "sparse matrix": (Matrix(), (3, 3), 3, GAUSSIAN, SPARSE, 1e-3, 0.05, "collapsed"),
+    "matrix, gibbs": (Matrix(), (3, 2), 2, GAUSSIAN, WIDE, 0.3, 0.2, "gibbs"),
+    "function": (Parametric(mixing), 2, 2, SPARSE, NARROW, 1e-3, 0.1, "collapsed"),
+}
+
+
+def calibrate(case, replications, distort=lambda model: model):
+    operator, shape, size, prior, theta_prior, noise, theta_noise, sampler = CALIBRATIONS[case]
+    sweeps = 1 if isinstance(operator, Parametric) else 5
+
+    def simulate(rng):
+        f, theta = draw(prior, size, rng), draw(theta_prior, shape, rng)
+        if isinstance(operator, Matrix):
+            theta *= operator.band(*shape)
+        y, observed = rng.normal(operator.apply(theta, f), noise), rng.normal(theta, theta_noise)
+        arguments = (y, operator, noise, prior, observed, theta_noise, theta_prior)
+        return fp.InverseModel(*arguments, sampler=sampler), f, theta
+
+    def sample(model, seed):
+        run = fp.sample(distort(model), 9, chains=1, warmup=20 * sweeps, thin=3 * sweeps, seed=seed)
+        return run["f"][0], run["theta"][0]
+
+    return calibration(simulate, sample, replications)
+
+
+@pytest.mark.parametrize("case", CALIBRATIONS)
+def test_the_truth_ranks_uniformly(case):
+    assert calibrate(case, 100 if case == "function" else 300) > LEAST_P_VALUE
+
+
+@pytest.mark.parametrize(
+    "distort",
+    [
+        lambda model: dataclasses.replace(model, theta_noise=0.8 * model.theta_noise),
+        lambda model: dataclasses.replace(model, sampler="gibbs"),
+    ],
+    ids=["understated noise", "frozen"],
+)
+def test_calibration_fails_for_a_broken_sampler(distort):
+    assert calibrate("tall", 300, distort) < LEAST_P_VALUE
+
+
+@pytest.mark.parametrize("operator", [Matrix(), "function"])
+def test_a_known_matrix_gives_the_conjugate_posterior(operator):
+    rng = np.random.default_rng(0)
+    matrix, y, scales = rng.normal(size=(3, 4)), rng.normal(size=3), np.array([1, 2, 0.5, 0])
+    observed = matrix
+    if operator == "function":
+        operator, observed = Parametric(lambda theta: theta * matrix), 1.0
+    prior = fp.SeriesPrior(fp.Gaussian(), scales)
+    run = fp.sample(fp.InverseModel(y, operator, 0.1, prior, observed, rho=0.25), 4000)
+    spread = matrix * scales**2
+    gain = np.linalg.solve(spread @ matrix.T + 0.2**2 * np.eye(3), spread).T
+    assert run.mean("f") == pytest.approx(gain @ y, abs=1e-12)
+    covariance = np.cov(run["f"][...].reshape(-1, 4).T)
+    exact = np.diag(scales**2) - gain @ spread
+    assert abs(covariance - exact).max() < 0.05 * exact.max()
+
+
+@pytest.mark.parametrize("operator", [Heat(0.1), Blur("gaussian"), Blur("laplace")])
+def test_a_users_function_draws_as_the_built_in_formula_does(operator):
+    own = Parametric(lambda theta: operator.evaluate(np.array(theta), 5))
+    y = operator.apply(0.05, [1, -1, 0.5, 0.2, 0.1])
+    models = (fp.InverseModel(y, each, 1e-3, SPARSE, 0.05, 0.05) for each in (operator, own))
+    built_in, custom = (fp.sample(model, 100, chains=2, warmup=50) for model in models)
+    assert np.array_equal(built_in["f"][...], custom["f"][...])
+    assert isinstance(operator, Heat) or built_in["theta"][...].min() > 0
+
+
+def test_the_heat_table_of_the_exact_posterior():
+    k = np.arange(5.0, 2000)
+    tail = ((8 * np.sqrt(2) * (13 + 11 * (-1) ** k) / (np.pi * k) ** 3) ** 2).sum()
+    prior = fp.SeriesPrior(fp.Gaussian(), np.sqrt(2))
+    for noise, theta_noise, exact in [
+        (1e-4, 1e-8, 0.590),
+        (1e-6, 1e-6, 0.301),
+        (1e-8, 1e-4, 0.0853),
+    ]:
+
+        def squared_errors(rng, noise=noise, theta_noise=theta_noise):
+            y, observed = rng.normal(np.exp(-RATES) * TRUTH, noise), rng.normal(1, theta_noise)
+            model = fp.InverseModel(y, Heat(), noise, prior, observed, theta_noise, GAUSSIAN)
+            run = fp.sample(model, 100, chains=1, warmup=10, seed=int(rng.integers(2**32)))
+            theta_error = (run.mean("theta") - 1) / theta_noise
+            return ((run.mean("f") - TRUTH) ** 2).sum() + tail, theta_error**2
+
+        errors = fp.replicate(squared_errors, 400)
+        assert (abs(errors.mean(axis=0) - [exact**2, 1]) < 3.5 * errors.std(axis=0) / 20).all()
