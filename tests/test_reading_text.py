@@ -162,6 +162,7 @@ def test_numbers_as_people_write_them(read, content, expected):
         ("1\t1,234\n2\t987\n", "decimals or thousands", {"decimal": "."}, [[1, 1234], [2, 987]]),
         ("1\t1,234\n2\t987\n", "decimals or thousands", {"decimal": ","}, [[1, 1.234], [2, 987]]),
         ("a b\n1 2\n3 4\nnext\n5 6\n", "line 4.*--lines", {"lines": ":3"}, [[1, 2], [3, 4]]),
+        ("1 2\n3 4\n5 6 7\n8 9 10\n", "line 1.*--lines", {"lines": "3:"}, [[5, 6, 7], [8, 9, 10]]),
         ("2\nvalues\n1.5\n2.5\n", "line 2.*--lines", {"lines": "3:"}, [1.5, 2.5]),
     ],
 )
@@ -232,8 +233,15 @@ def test_a_number_with_its_unit_is_not_passed_over_as_text(read):
 def test_dates(read):
     days = np.arange("2024-01-01", "2024-03-01", dtype="datetime64[D]")
     assert_array_equal(read("day,v\n" + "".join(f"{day},1.5\n" for day in days)).x, days)
+    assert_array_equal(
+        read("".join(f"{day} 06:00 1.5\n" for day in days)).x - days, np.timedelta64(6, "h")
+    )
     zoned = read("".join(f"{day}T02:00:00+02:00;1,5\n" for day in days))
     assert_array_equal(zoned.x, days)
+
+
+def test_r_names_no_column_of_row_numbers(read):
+    assert read('"a" "b"\n"1" 0.5 2\n"2" 1.5 3\n').names == ["", "a", "b"]
 
 
 def test_columns_by_name_or_number(read):

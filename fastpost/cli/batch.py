@@ -19,15 +19,8 @@ from .messages import say
 from .options import Sampling, Writing
 from .tasks import Task
 
-FAMILIES = {
-    "horseshoe": "Horseshoe",
-    "cauchy": "Cauchy",
-    "student": "Student",
-    "laplace": "Laplace",
-    "pexponential": "PExponential",
-    "gaussian": "Gaussian",
-}
-PLOT_INCHES = (9, 4.5)
+FAMILIES = ("Horseshoe", "Cauchy", "Student", "Laplace", "PExponential", "Gaussian")
+DECAYS = ("LevelPower", "Geometric", "Polynomial", "LogPower")
 
 
 def fit_each(
@@ -67,7 +60,9 @@ def fit_each(
 def save_plot(fit: "fp.Fit", path: Path, level: float = 0.95) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(PLOT_INCHES, layout="constrained")
+    from ..plots import INCHES
+
+    figure = Figure(INCHES, layout="constrained")
     fit.plot(figure.subplots(), level=level)
     writers.write_plot(path, figure)
 
@@ -86,17 +81,28 @@ def _task_options(sampling: Sampling, writing: Writing) -> dict[str, Any]:
         "overwrite": writing.overwrite,
         "progress": False if writing.quiet else None,
     }
-    return options if sampling.prior is None else options | {"prior": _family(sampling.prior)}
+    if sampling.prior is None:
+        if sampling.scales:
+            raise InputError("--scales needs --prior, such as --prior student:3")
+        return options
+    prior = _build("--prior", sampling.prior, FAMILIES)
+    if sampling.scales:
+        prior = fp.SeriesPrior(prior, _build("--scales", sampling.scales, DECAYS))
+    return options | {"prior": prior}
 
 
-def _family(word: str) -> Any:
+def _build(option: str, word: str, classes: Sequence[str]) -> Any:
+    """`student:3` is fp.Student(3)."""
     name, *parameters = word.lower().split(":")
-    family = getattr(fp, FAMILIES[checks.choice("--prior", name, FAMILIES)])
+    names = {each.lower(): each for each in classes}
+    kind = getattr(fp, names[checks.choice(option, name, names)])
     try:
-        return family(*map(float, parameters))
+        return kind(*map(float, parameters))
     except (TypeError, ValueError) as error:
-        cause = error if isinstance(error, InputError) else "write it like cauchy or student:3"
-        raise InputError(f"--prior {word}: {cause}") from None
+        cause = (
+            error if isinstance(error, InputError) else "write it like student:3 or levelpower:1.5"
+        )
+        raise InputError(f"{option} {word}: {cause}") from None
 
 
 def _fit(

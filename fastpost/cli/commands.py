@@ -49,6 +49,8 @@ def demo(plot: Path) -> None:
 @add_group(Axes)
 @add_group(Reading)
 @noise_option
+@click.option("--wavelet", metavar="NAME", help="Use one wavelet, such as sym8, and no mixture.")
+@click.option("--draws", type=int, help="The length of each chain in --chains-out.")
 @add_group(Sampling)
 @add_group(Writing)
 def denoise(

@@ -86,6 +86,11 @@ class Sampling:
         metavar="FAMILY",
         help="horseshoe, cauchy, student:DF, laplace, pexponential:P or gaussian.",
     )
+    scales: str | None = option(
+        "--scales",
+        metavar="DECAY",
+        help="The prior's scales: levelpower:A, geometric:S, polynomial:S or logpower:A.",
+    )
     rho: float = option("--rho", default=1.0, help="Temper the likelihood by this power in (0, 1].")
     seed: int = option("--seed", default=0, help="The same seed gives the same result.")
     threads: int | None = option("--threads", type=int, help="By default, one for each core.")

@@ -90,7 +90,7 @@ def _single_spaces(data: bytes) -> Array:
     """Aligned columns with one space between them and none at either end of a line."""
     codes: Array = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
     blank = codes <= ord(" ")
-    codes = codes[1:][(codes[1:] != ord(" ")) | ~blank[:-1]]
+    codes = np.compress((codes[1:] != ord(" ")) | ~blank[:-1], codes[1:])
     trailing = np.flatnonzero((codes[:-1] == ord(" ")) & (codes[1:] == ord("\n")))
     codes[trailing] = ord("\n")
     return codes

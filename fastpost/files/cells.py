@@ -39,6 +39,7 @@ _DAMAGED = re.compile(
 )
 _QUANTITY = re.compile(r"[<>~$€£(]?\s*[+-]?\d[\d., ]*(?:[%)$€£]| \D{1,4})?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.Z+-]*)?")
+_DATE_TIME_GAP = re.compile(r"(?<=\d{4}-\d\d-\d\d) (?=\d\d:\d\d)")
 _GROUP_MARKS = "'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _TO_ASCII = str.maketrans(
     "\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH PLUS SIGN}\N{FULLWIDTH FULL STOP}", "--+."
@@ -98,6 +99,8 @@ def split(line: str, delimiter: str) -> list[str]:
         line = _TRAILING_COMMENT.sub("", line)
     if delimiter == " ":
         line = line.replace("\t", " ").strip()
+        if ":" in line:
+            line = _DATE_TIME_GAP.sub("T", line)
     if '"' in line and len(line) < csv.field_size_limit():
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     else:

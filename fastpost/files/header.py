@@ -49,6 +49,8 @@ def _names(line: str, delimiter: str, width: int, filled: int) -> list[str] | No
         return None
     cells = split(line, delimiter)
     cuts = [[cell for cell in cells if cell] + [""] * (width - filled), cells]
+    if line.startswith('"') and width > 2:
+        cuts.append(["", *cells])  # R leaves its row names without a heading.
     if delimiter == " ":
         cuts += [re.split(r"\s{2,}|\t", line.strip()), _NAME_WITH_UNIT.findall(line)]
     names = next((cut for cut in cuts if len(cut) == width), None)

@@ -122,6 +122,8 @@ def _is_flawed_row(lines: list[list[str]], shape: Shape) -> bool:
     values = shape.values(cells)
     if values and (is_damaged(values[0]) or (is_value(values[0]) and len(cells) == shape.width)):
         return True
+    if all(map(is_value, cells)) and any(len(line) > 1 or is_value(line[0]) for line in lines[-2:]):
+        return True
     if not earlier or not any(map(is_value, values)):
         return False
     among_settings = any(len(line) == len(cells) and any(map(is_number, line)) for line in earlier)

@@ -119,7 +119,7 @@ class TextSource(Source):
         shape = self._layout.shape
         cells = split(line, shape.delimiter)
         is_empty = not any(cells) or not line.strip(",; ")
-        if is_empty and line != '""':  # pandas writes a lone missing value so.
+        if is_empty and (line, shape.width) != ('""', 1):  # pandas' lone missing value
             return None
         is_spoilt = not self._footer and any(map(is_damaged, shape.values(cells)[:1]))
         if not (shape.claims(cells) or is_spoilt):
