@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     @property
     def table(self):
         assert self.code == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), float_precision="round_trip")
+        return pd.read_csv(io.StringIO(self.out), engine="pyarrow")
 
 
 def save(path, **columns):
@@ -120,7 +120,7 @@ def test_columns_are_chosen_by_name_or_number(run, options, x, sigma):
 def test_dates_stay_dates(run):
     days = pd.date_range("2024-01-01", periods=Y.size).strftime("%Y-%m-%d")
     save("days.csv", day=days, v=Y)
-    assert list(run("denoise days.csv --plot a.png").table["x"]) == list(days)
+    assert list(run("denoise days.csv --plot a.png").table["x"].astype(str)) == list(days)
 
 
 def test_an_image(run):

@@ -1,5 +1,7 @@
 """The command line. NumPy and the rest load only once a command runs, so `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -15,6 +17,7 @@ INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command. A user's mistake ends in a message, and never in a traceback."""
+    atexit.register(gc.freeze)  # Searching numba's objects for garbage at exit takes 0.1 s.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
