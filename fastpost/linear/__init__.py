@@ -1,0 +1,1 @@
+"""The parts of `LinearModel`, the posterior behind `deconvolve` and `invert`."""

@@ -1,0 +1,101 @@
+"""Short trial runs, which find where chains should start and which wavelets suit the data."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checks import Floats
+from ..models.linear import LinearModel, Member
+from ..parallel import threaded_map
+from .metric import Metric
+
+WAVELETS = {1: ("haar", "db2", "sym4", "sym8"), 2: ("haar", "db2", "sym4")}
+ROUNDS = 40
+# The first guess stops at this many conjugate gradient steps, or this relative residual.
+MOST_ITERATIONS, TOLERANCE = 60, 1e-6
+# Multiples of this share of a period spread evenly round it, and of the next in a second axis.
+STRIDES = (0.618, 0.755)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Averages over the second half of one member's trial run."""
+
+    member: Member
+    mean: Floats
+    noise: float
+    misfit: float
+    optimism: float
+    """How much better the mean fits than a typical draw: half the degrees of freedom used."""
+
+
+def first_guess(model: LinearModel) -> Floats:
+    """The posterior mean in the last member's basis, were the prior normal."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    target, weight = model.target(model.members[-1]), model.noise**-2
+    basis, likelihood = target.basis, target.likelihood
+    precisions = target.inverse_scales(model.members[-1].log_scales) ** 2
+
+    def multiply(vector: Floats) -> Floats:
+        curved = likelihood.curvature(basis.synthesise(vector), model.guess)
+        return weight * basis.analyse(curved) + precisions * vector
+
+    square = (len(precisions),) * 2
+    solution, _ = cg(
+        LinearOperator(square, multiply, dtype=float),
+        -weight * basis.analyse(likelihood.misfit(np.zeros_like(model.guess))[1]),
+        rtol=TOLERANCE,
+        maxiter=MOST_ITERATIONS,
+        M=LinearOperator(square, Metric(target.curvature, weight, precisions).solve, dtype=float),
+    )
+    return basis.synthesise(solution)
+
+
+def rehearse(model: LinearModel, seed: int, threads: int) -> list[Trial]:
+    """A trial of each member."""
+
+    def run(index: int) -> Trial:
+        alone = dataclasses.replace(model, members=(model.members[index],))
+        return _trial(alone, np.random.default_rng([seed, index]))
+
+    return threaded_map(run, range(len(model.members)), threads)
+
+
+def _trial(model: LinearModel, rng: np.random.Generator) -> Trial:
+    state, kept = model.start(rng), ROUNDS // 2
+    mean, log_scales = np.zeros(model.guess.shape), np.zeros(len(model.prior.centres))
+    misfit = noise = 0.0
+    for turn in range(ROUNDS):
+        point, _ = model.move(state, 0, rng, turn)
+        if turn >= ROUNDS - kept:
+            mean += point.values / kept
+            log_scales += point.log_scales / kept
+            misfit += point.misfit / kept
+            noise += state["noise"][0] / kept
+    member = dataclasses.replace(model.members[0], log_scales=log_scales)
+    return Trial(member, mean, noise, misfit, misfit - model.likelihood.misfit(mean)[0])
+
+
+def merits(trials: list[Trial]) -> Floats:
+    """Weights from the deviance information criterion, tempered by its Monte Carlo error."""
+    variance = min(trial.noise for trial in trials) ** 2
+    losses = np.array([trial.misfit + trial.optimism for trial in trials]) / variance
+    error = math.sqrt(max(min(trial.optimism for trial in trials) / variance, 1))
+    weights = np.exp((losses.min() - losses) / error)
+    return np.asarray(weights / weights.sum())
+
+
+def recruit(trials: list[Trial], count: int, depth: int) -> tuple[Member, ...]:
+    """Members in proportion to their wavelets' merits, each with a shift of its own."""
+    chosen = np.searchsorted(merits(trials).cumsum(), (np.arange(count) + 0.5) / count)
+    # Odd strides visit every position within a fine wavelet's period before any repeats.
+    down, across = (int(share * 2**depth) | 1 for share in STRIDES)
+    members = []
+    for place, index in enumerate(chosen):
+        member = trials[index].member
+        shift = (place * down, (place + place // 2) * across)[: len(member.shift)]
+        members.append(dataclasses.replace(member, shift=shift))
+    return tuple(members)

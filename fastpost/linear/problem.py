@@ -1,0 +1,88 @@
+"""A user's linear problem, put in units where the function is of order one."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checks import Floats, InputError
+from ..families import Family, Student
+from ..priors import Decay, SeriesPrior
+from .maps import LinearMap
+from .prior import BandPrior
+from .pyramid import Pyramid, ShiftedBasis
+
+DEFAULT_FAMILY = Student(2)
+# Before the data speak, a log scale falls by this much a level, as Brownian motion's nearly does,
+# give or take the spread. Scales that the user gives are held by a spread of almost nothing.
+SLOPE, SPREAD, NO_SPREAD = 1.0, 0.7, 1e-6
+# An operator that passes less than this share of a constant says nothing of the function's level.
+LEAST_CONSTANT_GAIN = 1e-2
+# Differences below this share of the data's size are rounding errors.
+ROUNDING = 1e-13
+# The least scale, in the function's units. Smaller ones would overflow when inverted.
+LEAST_LOG_SCALE = -60.0
+
+
+@dataclass(frozen=True)
+class Units:
+    """f = offset + unit * g, and `data` is what g must explain, with 0 where it is missing."""
+
+    offset: float
+    unit: float
+    data: Floats
+
+
+def root_mean_square(values: Floats) -> float:
+    largest = abs(values).max()
+    return float(largest * np.sqrt(np.mean((values / largest) ** 2))) if largest else 0.0
+
+
+def default_log_scales(pyramid: Pyramid) -> Floats:
+    """The log scales of a rough function of order one."""
+    return math.log(pyramid.size / pyramid.counts[0]) / 2 - SLOPE * pyramid.levels
+
+
+def choose_units(
+    operator: LinearMap, pyramid: Pyramid, y: Floats, noise: float, *, centred: bool
+) -> Units:
+    """The constant that fits best, and the size of what is left. The unit is 0 if nothing is."""
+    seen = ~np.isnan(y)
+    basis = ShiftedBasis(pyramid, "sym4", (0,) * len(pyramid.shape), operator.domain)
+    normals = np.random.default_rng(0).standard_normal(pyramid.size)
+    typical = basis.synthesise(np.exp(default_log_scales(pyramid))[pyramid.bands] * normals)
+    gain = root_mean_square(operator.apply(typical)[seen]) / root_mean_square(typical)
+    if not math.isfinite(gain):
+        raise InputError("the operator returned values that are not finite")
+    if gain == 0:
+        raise InputError("the operator is zero wherever y is observed, so y says nothing about f")
+    flat = operator.apply(np.ones(operator.domain)) / gain
+    offset, left = 0.0, np.where(seen, y, 0.0)
+    if centred and root_mean_square(flat[seen]) > LEAST_CONSTANT_GAIN:
+        offset = float(flat[seen] @ y[seen] / (flat[seen] @ flat[seen]))
+        left = np.where(seen, y - offset * flat, 0.0)
+    size = max(root_mean_square(left[seen]), noise)
+    if size <= ROUNDING * abs(y[seen]).max():
+        return Units(offset / gain, 0.0, np.zeros(y.shape))
+    return Units(offset / gain, size / gain, left / size * gain)
+
+
+def band_prior(prior: Family | SeriesPrior | None, pyramid: Pyramid, unit: float) -> BandPrior:
+    """A family's scales are learnt. A series prior's are fixed, in the user's units."""
+    if not isinstance(prior, SeriesPrior):
+        return BandPrior(pyramid, prior or DEFAULT_FAMILY, default_log_scales(pyramid), SPREAD)
+    # A band takes the scale of its level's first coefficient, among functions of mean square 1.
+    firsts = np.array([pyramid.counts[pyramid.levels < level].sum() for level in pyramid.levels])
+    log_scales = prior.log_scales_for(pyramid.size)[firsts]
+    log_scales += math.log(pyramid.size) / 2 - math.log(unit or 1)
+    return BandPrior(pyramid, prior.family, np.maximum(log_scales, LEAST_LOG_SCALE), NO_SPREAD)
+
+
+def check_prior(prior: object) -> None:
+    if not isinstance(prior, Family | SeriesPrior | None):
+        raise InputError(
+            f"prior must be a family such as Student(3) or a SeriesPrior, not {prior!r}"
+        )
+    if isinstance(prior, SeriesPrior) and not isinstance(prior.scales, Decay):
+        if np.ndim(prior.scales):
+            raise InputError("prior's scales must be one number or a decay such as Geometric(1)")

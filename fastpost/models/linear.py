@@ -1,0 +1,136 @@
+"""A wavelet series seen through any linear map, with noise."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checks import Floats
+from ..linear.chain import Point, Potential, Target, trajectory
+from ..linear.likelihood import LinearLikelihood
+from ..linear.metric import Metric, measure_curvature
+from ..linear.prior import BandPrior
+from ..linear.pyramid import Shape, ShiftedBasis
+from ..linear.report import Report
+from ..values import Value
+from .base import ACCEPTANCE, Draws, Model, State, Variable
+
+TARGET_ACCEPTANCE = 0.8
+FIRST_STEP = 0.7
+# A trajectory of this duration takes a well-preconditioned normal to an independent draw.
+QUARTER_TURN = math.pi / 2
+MOST_STEPS = 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Member(Value):
+    """One basis of the mixture, and the log scales at which its chains start."""
+
+    wavelet: str
+    shift: Shape
+    log_scales: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearModel(Model):
+    """An equal mixture of the posteriors in the bases of `members`, which take sweeps in turn.
+
+    The likelihood is exp(-misfit / noise^2). With `least_noise` the factor `noise` is only a
+    start: it is learnt, under a prior that is flat above about that bound. `guess` is a function
+    near the posterior; it starts the chains and tunes them, and leaves the posterior as it is.
+    """
+
+    likelihood: LinearLikelihood
+    prior: BandPrior
+    members: tuple[Member, ...]
+    guess: Floats
+    report: Report
+    noise: float = 1.0
+    least_noise: float | None = None
+    warmup_rounds: int = 30
+
+    @property
+    def warmup(self) -> int:
+        return self.warmup_rounds * len(self.members)
+
+    @functools.cached_property
+    def targets(self) -> list[Target]:
+        return [self.target(member) for member in self.members]
+
+    def variables(self) -> dict[str, Variable]:
+        shape = self.report.window
+        dims = ("point",) if len(shape) == 1 else ("row", "column")
+        return {"f": Variable(shape, dims)}
+
+    def start(self, rng: np.random.Generator) -> State:
+        count = len(self.members)
+        return {
+            "coefficients": np.array([self._scattered(index, rng) for index in range(count)]),
+            "log_scales": np.array([member.log_scales for member in self.members]),
+            "noise": np.full(count, self.noise),
+            "step": np.full(count, FIRST_STEP),
+        }
+
+    def advance(
+        self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
+    ) -> None:
+        for row, sweep in enumerate(sweeps):
+            turn, index = divmod(sweep, len(self.members))
+            point, acceptance = self.move(state, index, rng, turn if sweep < warmup else None)
+            out["f"][row] = self.report.present(point.values, rng)
+            out[ACCEPTANCE][row] = acceptance
+
+    def move(
+        self, state: State, index: int, rng: np.random.Generator, tuning_turn: int | None
+    ) -> tuple[Point, float]:
+        """Move one member. Returns its new state and the move's chance of acceptance."""
+        coefficients, log_scales = state["coefficients"][index], state["log_scales"][index]
+        weight, step = state["noise"][index] ** -2, state["step"][index]
+        potential = Potential(self.targets[index], coefficients, log_scales, weight, rng)
+        duration = self._durations[index]
+        steps = min(math.ceil(duration / step), MOST_STEPS)
+        step = min(step, duration / steps) * rng.uniform(0.7, 1.1)
+        start, end, acceptance = trajectory(potential, step, steps, rng)
+        point = end if rng.random() < acceptance else start
+        coefficients[:], log_scales[:] = point.coefficients, point.log_scales
+        if tuning_turn is not None:
+            change = (acceptance - TARGET_ACCEPTANCE) * 1.5 / math.sqrt(tuning_turn + 2)
+            state["step"][index] = min(state["step"][index] * math.exp(change), 2 * QUARTER_TURN)
+        if self.least_noise is not None:
+            squares = 2 * point.misfit + self._observed * self.least_noise**2
+            state["noise"][index] = math.sqrt(squares / rng.chisquare(self._observed - 1))
+        return point, acceptance
+
+    @functools.cached_property
+    def _observed(self) -> int:
+        return np.count_nonzero(self.likelihood.weights)
+
+    @functools.cached_property
+    def _durations(self) -> list[float]:
+        """Trajectories are longer where well-determined coefficients lie outside the core."""
+        durations = []
+        for member, target in zip(self.members, self.targets, strict=True):
+            information = target.curvature.diagonal * self._variances(member, target.basis)
+            outside = np.delete(information, target.curvature.core).max(initial=0)
+            durations.append(QUARTER_TURN * math.sqrt(1 + outside))
+        return durations
+
+    def _variances(self, member: Member, basis: ShiftedBasis) -> Floats:
+        """Typical prior variances of the coefficients, in units of the noise."""
+        scales = np.exp(member.log_scales).take(self.prior.pyramid.bands)
+        return (basis.analyse(self.guess) ** 2 + 2 * scales**2) / self.noise**2
+
+    def target(self, member: Member) -> Target:
+        domain = self.likelihood.operator.domain
+        basis = ShiftedBasis(self.prior.pyramid, member.wavelet, member.shift, domain)
+        variances = self._variances(member, basis)
+        curvature = measure_curvature(self.likelihood, basis, self.guess, variances)
+        return Target(self.likelihood, self.prior, basis, curvature)
+
+    def _scattered(self, index: int, rng: np.random.Generator) -> Floats:
+        """The guess's coefficients, plus noise of about the posterior's size."""
+        target = self.targets[index]
+        precisions = target.inverse_scales(self.members[index].log_scales) ** 2
+        metric = Metric(target.curvature, self.noise**-2, precisions)
+        return target.basis.analyse(self.guess) + metric.solve(metric.momentum(rng))
