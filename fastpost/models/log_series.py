@@ -1,0 +1,196 @@
+"""The posterior of a log density that is a series of local atoms, given counts in bins."""
+
+import itertools
+import math
+
+import numpy as np
+
+from ..checks import Floats
+from ..families import Family
+from ..kernels.atoms import Atoms, Indices, analyse, fill_gram, synthesise
+from ..kernels.counts import Chain, Counts
+from ..kernels.density import Tuning, run_sweeps
+from ..kernels.density_scales import Hierarchy
+from ..kernels.envelope import factorise, solve_lower, solve_upper
+from .base import State
+
+# Finer atoms than these move only one at a time, which bounds the mass matrix at 32 MB.
+MOST_COUPLED = 2048
+# Squares of smaller scales would underflow.
+LEAST_SCALE = 1e-100
+# With more points, rounding errors in the log likelihood near 1.
+MOST_POINTS = 1e14
+# After these sweeps of the warm-up, the mass matrix is rebuilt from the rates since the last.
+REFITS = (15, 40, 100, 300, 1000)
+KEPT_GRAMS = 4
+NEWTON_STEPS = 25
+FIXED_SCALES = Hierarchy(np.zeros(0, np.int64))
+
+
+class LogSeries:
+    """counts_i ~ Poisson(exposure_i exp(sum of c_j atom_j(i))), with c_j / scale_j from `family`.
+
+    Atom 0 is the constant 1 and has a flat prior, so the counts are multinomial given their total.
+    """
+
+    def __init__(
+        self,
+        atoms: Atoms,
+        counts: Floats,
+        exposure: Floats,
+        family: Family,
+        scales: Floats,
+        hierarchy: Hierarchy = FIXED_SCALES,
+    ) -> None:
+        self.atoms, self.counts, self.log_exposure = atoms, counts, np.log(exposure)
+        self.family, self.hierarchy = family, hierarchy
+        self.scales = np.maximum(scales, LEAST_SCALE)
+        self.coupled = _by_end_of_support(atoms, min(scales.size, MOST_COUPLED))
+        self.mode, self.log_rates = self._find_mode()
+        self.totals, self.peaks = self._products(np.arange(scales.size), counts), _peaks(atoms)
+        self._grams: dict[bytes, Floats] = {}
+        self.df = _auxiliary_df(family)
+        self.precisions = _stiffness(family, self.mode / self.scales)
+
+    def start(self) -> State:
+        return {
+            "coefficients": self.mode.copy(),
+            "scales": self.scales.copy(),
+            "log_rates": self.log_rates.copy(),
+            "angle": np.array([0.3]),
+            "usage": np.zeros(self.coupled.size),
+            "rounds": np.zeros(1),
+            "rate_sums": np.zeros_like(self.counts),
+            "typical_rates": np.exp(self.log_rates),
+        }
+
+    def advance(
+        self,
+        state: State,
+        rng: np.random.Generator,
+        sweeps: range,
+        warmup: int,
+        draws: Floats,
+        acceptance: Floats,
+    ) -> None:
+        """Fill rows of `draws` with coefficients, whose constant makes the total rate 1."""
+        rates = np.empty_like(self.counts)
+        chain = Chain(state["coefficients"], state["scales"], state["log_rates"], rates)
+        tuning = Tuning(state["angle"], state["usage"], state["rounds"], state["rate_sums"])
+        prior = (self.family.kernel, self.df, self.precisions, self.hierarchy)
+        refits = [
+            refit for refit in REFITS if sweeps.start < refit <= min(sweeps.stop, 0.8 * warmup)
+        ]
+        for start, stop in itertools.pairwise(sorted({sweeps.start, *refits, sweeps.stop})):
+            rows = slice(start - sweeps.start, stop - sweeps.start)
+            gains, data = adaptation_gains(range(start, stop), warmup), self._data(state)
+            run_sweeps(*prior, data, chain, tuning, gains, rng, draws[rows], acceptance[rows])
+            if stop in refits:
+                sums = state["rate_sums"]
+                state["typical_rates"][:] = sums * (self.counts.sum() / sums.sum())
+                sums[:] = 0
+
+    def _data(self, state: State) -> Counts:
+        """The counts, with the information at a chain's typical rates, which is costly to find."""
+        key = state["typical_rates"].tobytes()
+        if (gram := self._grams.get(key)) is None:
+            gram = self._information(state["typical_rates"])
+            self._grams = dict(list(self._grams.copy().items())[-KEPT_GRAMS:]) | {key: gram}
+        return Counts(self.atoms, self.counts, self.totals, self.peaks, self.coupled, gram)
+
+    def _find_mode(self) -> tuple[Floats, Floats]:
+        """Coefficients near the posterior's mode, and their log rates.
+
+        Newton's method, with the prior replaced at each step by a normal of the same pull. It
+        starts from a wide prior, because a coefficient that starts in the spike never leaves it.
+        """
+        chosen, scales = self.coupled, self.scales[self.coupled]
+        penalised = chosen > 0
+        weights = self.counts + min(0.5, self.counts.mean())
+        target = self._products(chosen, weights * (np.log(weights) - self.log_exposure))
+        precisions = penalised * _pull(self.family, 1 / scales) / scales**2
+        values = self._solve(weights, np.minimum(precisions, 1 / scales**2), target)
+        log_rates = self.log_exposure + self._curve(values)
+        for _ in range(NEWTON_STEPS):
+            rates = np.exp(log_rates)
+            precisions = penalised * _pull(self.family, values / scales) / scales**2
+            gradient = self._products(chosen, self.counts - rates) - precisions * values
+            step = self._solve(rates, precisions, gradient)
+            change = self._curve(step)
+            with np.errstate(over="ignore", invalid="ignore"):
+                for length in 0.5 ** np.arange(40):
+                    grown = np.exp(log_rates + length * change) - rates
+                    gain = (self.counts * length * change - grown).sum()
+                    if gain > (precisions * length * step * (values + length * step / 2)).sum():
+                        values, log_rates = values + length * step, log_rates + length * change
+                        break
+        mode = np.zeros_like(self.scales)
+        mode[chosen] = values
+        return mode, log_rates
+
+    def _curve(self, values: Floats) -> Floats:
+        curve = np.zeros_like(self.counts)
+        synthesise(self.atoms, self.coupled, values, curve)
+        return curve
+
+    def _products(self, chosen: Indices, curve: Floats) -> Floats:
+        products = np.empty(chosen.size)
+        analyse(self.atoms, chosen, curve, products)
+        return products
+
+    def _information(self, weights: Floats) -> Floats:
+        gram = np.empty((self.coupled.size, self.coupled.size))
+        fill_gram(self.atoms, self.coupled, weights, gram)
+        return gram
+
+    def _solve(self, weights: Floats, precisions: Floats, vector: Floats) -> Floats:
+        gram, solution = self._information(weights), vector.copy()
+        factor, starts = np.empty_like(gram), np.empty(vector.size, np.uint64)
+        factorise(gram, np.arange(vector.size), precisions, factor, starts)
+        solve_lower(factor, starts, solution)
+        solve_upper(factor, starts, solution)
+        return solution
+
+
+def adaptation_gains(sweeps: range, warmup: int) -> Floats:
+    """Robbins-Monro gains that fall through the warm-up, and are zero after it."""
+    index = np.arange(sweeps.start, sweeps.stop)
+    return np.asarray((index < warmup) / np.sqrt(index + 4.0))
+
+
+def _by_end_of_support(atoms: Atoms, size: int) -> Indices:
+    """The first atoms, in the order that keeps their Gram matrix's factor sparse."""
+    first, _, length = atoms.spans[:size, 0].astype(np.int64).T
+    return np.lexsort((-np.arange(size), first + length))
+
+
+def _peaks(atoms: Atoms) -> Floats:
+    pieces = atoms.spans[:, :, 1:].reshape(-1, 2).astype(np.int64)
+    distinct, which = np.unique(pieces, axis=0, return_inverse=True)
+    peaks = [abs(atoms.values[at : at + length]).max(initial=0) for at, length in distinct]
+    return np.asarray(np.array(peaks)[which].reshape(-1, 2).max(axis=1))
+
+
+def _power(family: Family) -> float:
+    """The p of a tail like exp(-|z|^p); zero for a heavy tail."""
+    return float(getattr(family.kernel, "p", 0.0))
+
+
+def _auxiliary_df(family: Family) -> float:
+    """The Student's t that stands in for a family in the mass matrix; zero if it is log-concave."""
+    if _power(family) >= 1:
+        return 0.0
+    return family.tail_index if math.isfinite(family.tail_index) else 1.0
+
+
+def _pull(family: Family, z: Floats) -> Floats:
+    """Roughly -(log h)'(z) / z: the precision of the normal that pulls as hard as the family."""
+    if _power(family):
+        return np.asarray(np.hypot(1, z) ** min(_power(family) - 2, 0))
+    return (family.tail_index + 1) / (family.tail_index + z**2)
+
+
+def _stiffness(family: Family, z: Floats) -> Floats:
+    """Roughly -(log h)''(z) for a log-concave family, and never quite zero."""
+    power, size = _power(family), np.hypot(1, z)
+    return np.asarray(np.maximum((power - 1) * size ** (power - 2), size**-2))

@@ -1,0 +1,186 @@
+"""`density`: the density of a sample of any size, with no tuning."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..checks import Floats, InputError
+from ..driver import PathLike, check_out, sample
+from ..families import Cauchy, Family
+from ..fit import Fit, SampledCurves
+from ..models.log_series import MOST_POINTS
+from ..parallel import thread_count
+from ..priors import SeriesPrior
+from ..progress import Progress
+from .inputs import label
+from .samples.design import design
+from .samples.histogram import histogram
+from .samples.sketch import Sketch
+from .samples.sources import as_source, reduce, size_of
+from .samples.ties import Untied, untie
+
+DRAWS = 300
+
+
+class DensityCurves(SampledCurves):
+    """Draws that are never negative, and so nor is their band."""
+
+    def clip(self, end: Floats) -> Floats:
+        return np.maximum(end, 0)
+
+
+def density(
+    samples: Any,
+    bounds: tuple[float | None, float | None] | None = None,
+    *,
+    weights: Any = None,
+    edges: Any = None,
+    prior: Family | SeriesPrior | None = None,
+    rho: float = 1.0,
+    seed: int | None = 0,
+    threads: int | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    progress: bool | None = None,
+) -> Fit:
+    """Estimate the density of a sample, on a grid `fit.x` that is finest where it needs to be.
+
+    Parameters
+    ----------
+    samples
+        An array, memmap, h5py dataset or Dask array, or an iterable of chunks in any order. It
+        is read once. NaN marks a missing value.
+    bounds
+        Where the density ends, such as `(0, None)`.
+    weights
+        One for each sample, in the same form. Whole weights of values on a grid are counts.
+    edges
+        Given these, `samples` holds the counts between them, as from `numpy.histogram`.
+    prior
+        The family of the log density's coefficients, Cauchy by default, whose scales are learnt;
+        or a `SeriesPrior`, whose scale for each wavelet level is taken as it is.
+    rho
+        The power of the likelihood. Below 1 it widens the band.
+    out, overwrite
+        A chain file for the draws, and whether it may replace one.
+    """
+    limits = _checked_bounds(bounds)
+    rho = checks.fraction("rho", rho, or_one=True)
+    prior = Cauchy() if prior is None else prior
+    if not isinstance(prior, Family | SeriesPrior):
+        raise InputError(f"prior must be a family such as Cauchy() or a SeriesPrior, not {prior!r}")
+    if seed is not None:
+        checks.count("seed", seed, least=0)
+    thread_count(threads)
+    check_out(out, overwrite)
+
+    if edges is None:
+        sketch = _read(samples, weights, threads, progress)
+        _check_sample(sketch, limits)
+        untied = untie(sketch)
+    else:
+        sketch, limits = _of_counts(samples, edges, weights, limits)
+        untied = Untied(sketch, binned=True)
+    model = design(untied.sketch, untied.binned, limits, prior, rho)
+    run = sample(
+        model, DRAWS, seed=seed, threads=threads, out=out, overwrite=overwrite, progress=progress
+    )
+    return Fit(
+        x=model.x,
+        mean=run.mean("f"),
+        sd=run.sd("f"),
+        sigma=math.nan,
+        curves=DensityCurves(run),
+        histogram=histogram(untied.sketch, untied.binned, limits),
+        notes=_notes(sketch, untied),
+        details={
+            "n": sketch.total,
+            "missing": sketch.missing,
+            "point_masses": untied.masses,
+            "rounding": untied.step,
+        },
+        labels=(label(samples) or "" if edges is None else "", ""),
+        run=run,
+        seed=run.plan.seed,
+    )
+
+
+def _read(samples: Any, weights: Any, threads: int | None, progress: bool | None) -> Sketch:
+    samples = as_source("samples", samples)
+    weights = None if weights is None else as_source("weights", weights)
+    with Progress("Reading", size_of(samples), progress) as bar:
+        return reduce(samples, weights, threads, bar.advance)
+
+
+def _of_counts(
+    counts: Any, edges: Any, weights: Any, limits: tuple[float, float]
+) -> tuple[Sketch, tuple[float, float]]:
+    """The sketch of a histogram, and the bounds narrowed to its edges."""
+    if weights is not None:
+        raise InputError("give weights or edges, not both: with edges, samples holds the counts")
+    counts = checks.real_array("samples", counts, ndim=1)
+    edges = checks.real_array("edges", edges, ndim=1)
+    if edges.size != counts.size + 1:
+        raise InputError(f"{counts.size} counts need {counts.size + 1} edges, not {edges.size}")
+    checks.require("edges", edges, np.diff(edges, prepend=-np.inf) > 0, "increase")
+    counted = (counts >= 0) & (counts == counts.round())
+    checks.require("samples", counts, counted, "be whole counts when edges are given")
+    sketch = Sketch.of_bins(edges, counts)
+    _check_sample(sketch, limits)
+    return sketch, (max(limits[0], edges[0]), min(limits[1], edges[-1]))
+
+
+def _checked_bounds(bounds: Any) -> tuple[float, float]:
+    try:
+        low, high = (None, None) if bounds is None else bounds
+        low, high = (
+            -math.inf if low is None else float(low),
+            math.inf if high is None else float(high),
+        )
+    except (TypeError, ValueError):
+        raise InputError(
+            f"bounds must be two numbers, of which either may be None, not {bounds!r}"
+        ) from None
+    if not low < high:
+        raise InputError(f"bounds must be a lower and then a higher number, not {bounds!r}")
+    return low, high
+
+
+def _check_sample(sketch: Sketch, limits: tuple[float, float]) -> None:
+    if sketch.knots.size == 0:
+        reason = (
+            f": all {sketch.missing} values are missing" if sketch.missing else ", or has no weight"
+        )
+        raise InputError(f"samples is empty{reason}")
+    least, greatest = sketch.knots[[0, -1]]
+    if least < limits[0] or greatest > limits[1]:
+        raise InputError(
+            f"samples run from {least} to {greatest}, outside the bounds ({limits[0]:g}, {limits[1]:g})"
+        )
+    if least == greatest:
+        raise InputError(f"samples is constant: every value is {least:g}, so there is no density")
+    if sketch.total / sketch.unit > MOST_POINTS:
+        raise InputError(
+            f"samples counts {sketch.total:g} points, and the limit is {MOST_POINTS:g}"
+        )
+
+
+def _notes(sketch: Sketch, untied: Untied) -> tuple[str, ...]:
+    notes = [
+        f"a point mass at {value:g} holds {100 * share:.3g}% of the sample; the density is of the rest"
+        for value, share in untied.masses.items()
+    ]
+    if sketch.missing:
+        notes.append(f"{sketch.missing} missing value{'s' * (sketch.missing > 1)} left out")
+    if untied.step is not None:
+        notes.append(
+            f"the values are rounded to about {untied.step:.3g}, so nothing finer is shown"
+        )
+    kept = untied.sketch
+    if kept.unit > 1.1 or not sketch.whole:
+        notes.append(
+            f"with its weights or repeats, the sample is worth {kept.total / kept.unit:.0f} points"
+        )
+    return tuple(notes)

@@ -1,0 +1,32 @@
+"""The histogram that a density is drawn over."""
+
+import numpy as np
+
+from ...checks import Floats
+from .sketch import Sketch
+
+# The picture leaves out what lies this many times the central 80% beyond it.
+REACH = 1.5
+FEWEST_BARS, MOST_BARS = 8, 200
+
+
+def histogram(sketch: Sketch, binned: bool, bounds: tuple[float, float]) -> tuple[Floats, Floats]:
+    """Heights and edges over the bulk of a sample, with bars of Freedman and Diaconis' width."""
+    low, lower, upper, high = sketch.quantile(sketch.total * np.array([0.1, 0.25, 0.75, 0.9]))
+    first, last = sketch.knots[[0, -1]]
+    reach = REACH * (high - low) or np.inf
+    first, last = max(first, low - reach), min(last, high + reach)
+    width = 1.5 * (upper - lower or last - first) / np.cbrt(sketch.total / sketch.unit)
+    bars = int(np.clip((last - first) / width, FEWEST_BARS, MOST_BARS))
+    edges = np.linspace(first, last, bars + 1)
+    edges = np.unique((sketch.snapped(edges) if binned else edges).clip(*bounds))
+    cumulative = sketch.upto(np.append(np.nextafter(edges[0], -np.inf), edges[1:]))
+    heights = np.diff(cumulative) / sketch.total / np.diff(edges)
+    # Empty bars leave room for the density's tails.
+    margin = (last - first) / 20
+    before, after = max(edges[0] - margin, bounds[0]), min(edges[-1] + margin, bounds[1])
+    if first == sketch.knots[0] and before < edges[0]:
+        heights, edges = np.append(0, heights), np.append(before, edges)
+    if last == sketch.knots[-1] and after > edges[-1]:
+        heights, edges = np.append(heights, 0), np.append(edges, after)
+    return heights, edges

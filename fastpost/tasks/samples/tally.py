@@ -1,0 +1,174 @@
+"""Sketching a stream of points in one pass, with no knowledge of their range or order."""
+
+import math
+
+import numpy as np
+
+from ...checks import Array, Floats, InputError, require
+from ...kernels.tally import FINE_BITS, MISSING, find_bins, lower_edges, tally
+from .sketch import MOST_EXACT, Sketch
+
+# The points handled at a time: 16 MB of float64.
+PIECE = 2**21
+# Each piece is judged by about this many of its points.
+PROBE = 2048
+# Bins are too coarse for a piece if this many of its probe's distinct values share one.
+CROWD = 32
+# With this many repeats in a probe, repeated values are counted exactly.
+TIES = 8
+MOST_COUNTED = 2**32 - 1
+
+
+class Grid:
+    """Fine bins round the densest part of a probe, and the counts in them."""
+
+    def __init__(self, values: Floats, repeats: Array) -> None:
+        eighth = max(values.size // 8, 1)
+        widths = values[eighth:] - values[:-eighth]
+        self.centre = float(values[widths.argmin() + eighth // 2])
+        width = 8 * float(widths.min()) / 2**FINE_BITS
+        self.step = _lattice_step(values)
+        if self.step:
+            # Bins that held unequal numbers of lattice points would print stripes on the density.
+            width = self.step * max(round(width / self.step), 1)
+            self.centre += self.step / 2
+        self.scale = width * 2**FINE_BITS
+        self.counts = np.zeros((2, MISSING + 1), np.uint32)
+        self.ties = np.full(MISSING + 1 if self._needs_ties(values, repeats) else 0, np.nan)
+        if self.ties.size:
+            commonest_last = values[np.argsort(repeats)]
+            self.ties[self._bins(commonest_last)] = commonest_last
+        self.size, self.least, self.greatest = 0, math.inf, -math.inf
+
+    def suits(self, values: Floats, repeats: Array) -> bool:
+        """Whether a piece with this probe can be counted here with nothing of note lost."""
+        bins = self._bins(values)
+        if (bins[CROWD:] == bins[:-CROWD]).any() or self.size > MOST_COUNTED - 2 * PIECE:
+            return False
+        if not self._needs_ties(values, repeats):
+            return True
+        common = repeats >= TIES
+        if self.ties.size == 0 or (np.diff(bins[common]) == 0).any():
+            return False
+        held = self.ties[bins[common]]
+        return bool(((held == values[common]) | np.isnan(held)).all())
+
+    def add(self, piece: Array) -> None:
+        least, greatest = tally(piece, self.centre, self.scale, self.counts, self.ties)
+        _refuse_infinite(np.array([least, greatest]))
+        self.least, self.greatest = min(self.least, least), max(self.greatest, greatest)
+        self.size += piece.size
+
+    def sketch(self) -> Sketch:
+        missing = Sketch(missing=int(self.counts[0, MISSING]))
+        filled = np.flatnonzero(self.counts[0, :MISSING])
+        bins = np.union1d(filled, filled + 1)
+        with np.errstate(over="ignore"):
+            edges = np.clip(self.centre + self.scale * lower_edges(bins), self.least, self.greatest)
+        # Edges coincide where bins are narrower than the floats, or end at an extreme point.
+        edges, first = np.unique(edges, return_index=True)
+        counts = np.add.reduceat(self.counts[0, bins] * np.isin(bins, filled) * 1.0, first)
+        at = np.zeros((2, edges.size))
+        at[:, -1:], counts[-1:] = counts[-1:], 0
+        tied = np.flatnonzero(self.counts[1])
+        copies = np.tile(self.counts[1, tied] * 1.0, (2, 1))
+        exact = Sketch(self.ties[tied], copies, np.zeros_like(copies))
+        return Sketch(edges, at, np.tile(counts, (2, 1))) + exact + missing
+
+    def _bins(self, values: Floats) -> Array:
+        bins = np.empty(values.size, np.uint32)
+        find_bins(_read_only(values), self.centre, self.scale, bins)
+        return bins
+
+    def _needs_ties(self, values: Floats, repeats: Array) -> bool:
+        """Whether values repeat more than rounding at about the bins' own width explains."""
+        if 0 < self.step * 2 ** (FINE_BITS - 2) < values[-1] - values[0]:
+            return bool(repeats.max() >= CROWD)
+        return bool(repeats.sum() - values.size >= TIES)
+
+
+class Tally:
+    """Takes chunks of any size, and gives their sketch.
+
+    Pieces are counted on one grid for as long as it suits them. The few that no grid suits, such
+    as clusters far apart, are sorted instead, as are weighted points and small samples.
+    """
+
+    def __init__(self) -> None:
+        self._sketch = Sketch()
+        self._grid: Grid | None = None
+        self._waiting: list[Array] = []
+        self._waiting_size = 0
+
+    def add(self, values: Array, weights: Floats | None = None) -> None:
+        """Count a chunk, which its owner may then overwrite."""
+        if values.size <= MOST_EXACT:
+            self._waiting.append(np.array([values] if weights is None else [values, weights]))
+            self._waiting_size += values.size
+            if self._waiting_size >= PIECE // 2:
+                self._count_waiting()
+            return
+        pieces = math.ceil(values.size / PIECE)
+        columns = [values] if weights is None else [values, weights]
+        for piece in zip(*(np.array_split(column, pieces) for column in columns), strict=True):
+            self._count(*piece)
+
+    def finish(self) -> Sketch:
+        self._count_waiting()
+        self._retire_grid()
+        return self._sketch
+
+    def _count_waiting(self) -> None:
+        if self._waiting:
+            self._count(*np.concatenate(self._waiting, axis=1))
+        self._waiting, self._waiting_size = [], 0
+
+    def _count(self, values: Array, weights: Floats | None = None) -> None:
+        grid = self._grid_for(values) if weights is None and values.size > MOST_EXACT else None
+        if grid is not None:
+            grid.add(_read_only(values))
+            return
+        _refuse_infinite(values)
+        if weights is not None:
+            require("weights", weights, ~((weights < 0) | np.isinf(weights)), "be finite and >= 0")
+        self._sketch += Sketch.of_points(values.astype(np.float64, copy=False), weights)
+
+    def _grid_for(self, values: Array) -> Grid | None:
+        probe = values[:: values.size // PROBE | 1].astype(np.float64)
+        distinct, repeats = np.unique(probe[np.isfinite(probe)], return_counts=True)
+        if self._grid is not None and distinct.size and self._grid.suits(distinct, repeats):
+            return self._grid
+        if distinct.size < 2:
+            return None
+        grid = Grid(distinct, repeats)
+        if not grid.suits(distinct, repeats):
+            return None
+        self._retire_grid()
+        self._grid = grid
+        return grid
+
+    def _retire_grid(self) -> None:
+        if self._grid is not None:
+            self._sketch += self._grid.sketch()
+        self._grid = None
+
+
+def _lattice_step(values: Floats) -> float:
+    """The step of the lattice on which distinct sorted values lie; zero if there is none."""
+    gaps = np.diff(values)
+    gaps = gaps[gaps < 100 * gaps.min()]
+    multiples = np.round(gaps / gaps.min())
+    step = float(gaps.sum() / multiples.sum())
+    return step if gaps.size >= CROWD and abs(gaps / step - multiples).max() < 0.1 else 0.0
+
+
+def _read_only(values: Array) -> Array:
+    """A contiguous read-only view, so that one compiled form serves every source."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
+
+
+def _refuse_infinite(values: Array) -> None:
+    if np.isinf(values).any():
+        raise InputError("samples holds an infinite value; mark a missing one with NaN")
