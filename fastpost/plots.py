@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .fit import Fit
 
 INCHES = (9.0, 4.5)
-DATA_COLOUR = "0.62"
+DATA_COLOUR = "0.55"
 # Beyond this many points, data and bands are drawn as their range in each of as many strips.
 MOST_POINTS = 5000
 # A batch of more signals than this is drawn as an image.
@@ -72,7 +72,9 @@ def _plot_curves(fit: Fit, ax: Axes, level: float, draws: int) -> None:
 def _plot_data(ax: Axes, x: Array, y: Floats, colour: str) -> None:
     style: dict[str, Any] = {"color": colour, "zorder": 1, "label": "data"}
     if x.size <= MOST_POINTS:
-        ax.plot(x, y, ".", markersize=np.clip(70 / x.size**0.5, 1.5, 6), markeredgewidth=0, **style)
+        ax.plot(
+            x, y, ".", markersize=np.clip(140 / x.size**0.5, 2.5, 8), markeredgewidth=0, **style
+        )
     else:
         ax.fill_between(*_envelope(x, y, y), alpha=0.4, lw=0, **style)
 

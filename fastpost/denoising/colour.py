@@ -14,18 +14,26 @@ from .details import details, filter_pair, quiet_variance
 # Short, so that few coefficients of the coarser levels straddle a jump.
 WAVELET = "db2"
 FEWEST_POINTS = 128
-GRID = 2048
+GRID = 4096
 FREQUENCIES = np.fft.rfftfreq(GRID)
 # The levels that are measured, and the last whose band the frequencies resolve.
-LEVELS, RESOLVED_LEVELS = 7, 8
-# The log likelihood by which a shape must beat white noise, and may trail a rough signal.
-MARGIN, ROUGH_MARGIN = 5.5, 0.5
+LEVELS, RESOLVED_LEVELS = 7, 10
+# The log likelihood by which a shape must beat white noise.
+MARGIN = 5.5
+# That by which it may trail a rough signal, if the noise is below this share of the data's variance.
+ROUGH_MARGIN, FAINT_SHARE = 2.5, 0.1
+# Few points hold few quiet stretches: n of them need a further margin of (SHORT_SIGNAL / n)^2.
+SHORT_SIGNAL = 500
+# The standard errors by which a Haar level may fall short of the spectrum.
+HAAR_SHORTFALL = 3.2
 # How far, in log variance, a real signal's level strays from a power law ...
 SIGNAL_SCATTER = 0.6
 # ... and real noise from the nearest shape: at least, and for each e-fold below its top.
 SHAPE_SCATTER, ATTENUATION_SCATTER = 0.03, 0.04
 # Few signals are rough everywhere: the log prior falls by this for each fine level that one fills.
 ROUGHNESS_COST = 3.0
+# The exponents of 1 / f noise. Few beside the other shapes, each counts this many times.
+PINK_SLOPES, PINK_WEIGHT = np.linspace(0.4, 1.2, 5), 2.0
 # The factors by which a signal's variance may grow from one level to the next.
 GROWTHS = np.array([3.0, 4.0, 8.0, 24.0, 100.0])
 # The same for a self-similar signal, and the most that it may make up of the finest level.
@@ -71,7 +79,7 @@ def _shapes() -> Floats:
     gaussian = np.fft.rfft(np.exp(-((lags / widths) ** 2) / 2)).real ** 2
     moving = [abs(np.fft.rfft(np.ones(span), GRID)) ** 2 for span in (*range(2, 13), 15, 20)]
     interpolated = np.sinc(np.geomspace(1.5, 10, 16)[:, None] * FREQUENCIES) ** 4
-    pink = np.maximum(FREQUENCIES, 1 / GRID) ** -np.array([[0.5], [0.75], [1.0]])
+    pink = np.maximum(FREQUENCIES, 1 / GRID) ** -PINK_SLOPES[:, None]
     shapes = np.vstack([np.ones(angles.size), autoregressive, gaussian, moving, interpolated, pink])
     return np.asarray(shapes / total_power(shapes)[:, None])
 
@@ -85,19 +93,39 @@ def fit_spectrum(series: Floats, profile: Floats) -> Floats | None:
     if measured.min() == 0:
         return None
     shapes = level_variances(WAVELET, len(levels), _shapes())
-    # A level of n coefficients at both phases gives its log variance to about sqrt(4 / n).
-    errors = 4 / np.array([level.size for level in levels])
+    errors = _errors(levels)
     logs = np.log(measured)
     scores, amplitudes, shares = _score(logs, errors, shapes, GROWTHS, SIGNAL_SCATTER)
     scores -= ROUGHNESS_COST * shares[..., :3].sum(axis=-1)
-    if scores.max() < max(scores[0].max() + MARGIN, _rough_score(logs, errors) - ROUGH_MARGIN):
+    margin = scores.max() - (SHORT_SIGNAL / series.size) ** 2
+    if margin < scores[0].max() + MARGIN:
         return None
-    shape, signal = np.unravel_index(scores.argmax(), scores.shape)
-    # A level with no signal to speak of, if well measured, corrects the shape.
-    trust = np.clip(1 - 4 * shares[shape, signal], 0, 1) / (1 + errors / 0.1**2)
+    # Shapes that fit alike may differ at low frequencies, so they are averaged.
+    weights = np.exp(scores - scores.max())
+    weights[-PINK_SLOPES.size :] *= PINK_WEIGHT
+    weights /= weights.sum()
+    average = (weights * amplitudes).sum(axis=1) @ _shapes()
+    # A level with no signal to speak of, if well measured, corrects that.
+    trust = np.clip(1 - 4 * np.tensordot(weights, shares), 0, 1) / (1 + errors / 0.1**2)
     trust[0] = 1.0
-    target = measured**trust * (amplitudes[shape, signal] * shapes[shape]) ** (1 - trust)
-    return _bent(_shapes()[shape], target)
+    fitted = level_variances(WAVELET, len(levels), average)
+    powers = _bent(average, measured**trust * fitted ** (1 - trust))
+    faint = total_power(powers) * np.mean(profile**2) < FAINT_SHARE * series.var()
+    if margin < _rough_score(logs, errors) - ROUGH_MARGIN * faint:
+        return None
+    return None if _quieter_under_haar(series, profile, powers) else powers
+
+
+def _quieter_under_haar(series: Floats, profile: Floats, powers: Floats) -> bool:
+    """Whether a fine Haar level lies well below this noise, as when many jumps mimicked it."""
+    levels = details(series, 4, profile, "haar")
+    ratios = list(map(quiet_variance, levels)) / level_variances("haar", len(levels), powers)
+    return bool(np.any(ratios < np.exp(-HAAR_SHORTFALL * np.sqrt(_errors(levels) + 0.05**2))))
+
+
+def _errors(levels: list[Floats]) -> Floats:
+    """The variance of each level's log quiet variance."""
+    return 4 / np.array([level.size for level in levels])
 
 
 def _bent(powers: Floats, variances: Floats) -> Floats:

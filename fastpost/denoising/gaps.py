@@ -14,12 +14,15 @@ from .mixture import Mixture
 from .windows import window_means, window_sums
 
 PILOT_ROUNDS, PILOT_SHIFTS = 2, 4
-# Precisions are compared over this many of the usual distances between observed cells.
-COMPARISON_REACH = 4.0
+# Precisions are compared over this many of the usual distances between observed cells, and
+# residuals are lent over this many.
+COMPARISON_REACH, LENDING_REACH = 4.0, 0.67
 # A cell with this share of its neighbours' mean precision needs no help.
 ADEQUATE = 0.5
+# A squared residual of this many variances contradicts the pilot.
+CONTRADICTION = 6.0
 # Residuals fade into a gap: zero counts as this share of a neighbour.
-FADE = 0.05
+FADE = 0.15
 # Inside gaps deeper than this, a pilot only repeats what it was given, so it is interpolated.
 SHALLOW = 1.5
 
@@ -35,25 +38,32 @@ def completed(mixture: Mixture, threads: int | None) -> Mixture:
     if (precision >= ADEQUATE * usual).all():
         return mixture
     data, own = np.where(observed, mixture.values, 0), np.minimum(precision / usual, 1)
-    reach = spacing / 1.5
+    reach = LENDING_REACH * spacing
     borrowed = (1 - own) / (window_sums(precision, reach, axes) + FADE * usual)
     # A datum's noise counts in its own cell, and again in each that borrows from it.
     influence = own + precision * window_sums(borrowed, reach, axes)
     given = influence**2 / np.where(observed, precision, 1)
     variance = window_means(given, np.ones(given.shape), COMPARISON_REACH * spacing)
-    mixture = dataclasses.replace(mixture, noise_variance=np.maximum(variance, 1 / usual))
+    variance = np.maximum(variance, 1 / usual)
 
     def around(pilot: Floats) -> Mixture:
         residuals = data - pilot
         lent = borrowed * window_sums(precision * residuals, reach, axes)
-        return dataclasses.replace(mixture, values=pilot + own * residuals + lent)
+        # Even a weak datum knows better than a pilot that it contradicts outright.
+        doubt = CONTRADICTION / np.maximum(precision * residuals**2, CONTRADICTION)
+        values = data + doubt * (lent - (1 - own) * residuals)
+        return dataclasses.replace(mixture, values=values, noise_variance=variance)
 
-    pilot = inpainted(window_means(data, precision, reach / 2), observed)
+    # The first pilot takes each datum as it is: that keeps jumps sharp, and mistakes no noise.
+    raw_variance = np.maximum(variance, inpainted(1 / np.where(observed, precision, 1), observed))
+    current = dataclasses.replace(
+        mixture, values=inpainted(data, observed), noise_variance=raw_variance
+    )
     shallow = distances(observed) <= SHALLOW
     for _ in range(PILOT_ROUNDS):
-        rough = dataclasses.replace(around(pilot), shifts=PILOT_SHIFTS)
-        pilot = inpainted(rough.moments(threads).mean, shallow)
-    return around(pilot)
+        pilot = dataclasses.replace(current, shifts=PILOT_SHIFTS).moments(threads).mean
+        current = around(inpainted(pilot, shallow))
+    return current
 
 
 def _usual_spacing(observed: Array) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from ..checks import Array, Floats
 from ..kernels import shrinkage
 from ..parallel import threaded_map
-from . import colour, context, prior
+from . import colour, context, ends, prior
 from .shifted import Frame, Levels, ShiftedBases
 from .windows import window_sums
 
@@ -29,8 +29,10 @@ class Recipe(NamedTuple):
     temper: float
 
 
-SIGNAL = Recipe(("haar", "db2", "sym4", "sym10"), shifts=16, reach=24.0, temper=0.55)
+SIGNAL = Recipe(("haar", "db2", "sym4", "sym10"), shifts=16, reach=24.0, temper=0.6)
 IMAGE = Recipe(("haar", "db2", "sym4", "sym8"), shifts=8, reach=2.0, temper=0.3)
+# Up to this many points, twice the shifts cost next to nothing.
+SHORT_SIGNAL = 1024
 # The priors are learnt from this many of the shifts.
 LEARNING_SHIFTS = 4
 # Shifts are transformed together until they hold this many samples, which stay in cache.
@@ -97,13 +99,19 @@ class Mixture:
     @property
     def recipe(self) -> Recipe:
         usual = IMAGE if self.frame.planar else SIGNAL
+        shifts = usual.shifts * (2 if self.values.size <= SHORT_SIGNAL else 1)
         return usual._replace(
-            wavelets=self.wavelets or usual.wavelets, shifts=self.shifts or usual.shifts
+            wavelets=self.wavelets or usual.wavelets, shifts=self.shifts or shifts
         )
 
     @functools.cached_property
     def _padded(self) -> Floats:
-        return self.frame.mirror(self.values)
+        padded = self.frame.mirror(self.values)
+        if self.frame.planar:
+            return padded
+        # A slope's error comes from the noise at low frequencies.
+        variances = self.noise_variance * (1 if self.powers is None else self.powers.max())
+        return ends.unkinked(padded[0], self.frame.margins[1], (variances[0], variances[-1]))[None]
 
     @functools.cached_property
     def _padded_variance(self) -> Floats:
@@ -131,6 +139,8 @@ class Mixture:
             blend.add(*part)
         log_total, mean, variance = blend.result()
         shares = np.array([np.exp(log_weight - log_total).mean() for log_weight, _, _ in parts])
+        if not self.frame.planar:
+            variance *= ends.end_factors(variance, self.noise_variance)
         return Moments(mean, variance, np.array(priors), shares)
 
     def _mix(self, wavelet: str) -> tuple[Floats, tuple[Floats, Floats, Floats]]:

@@ -19,17 +19,16 @@ from ..checks import Array, Floats
 from ..kernels import shrinkage
 from ..kernels.shrinkage import CONTEXT_BINS, ENERGY_BINS
 
-SPIKE_SHAPE, TAIL_SHAPE = 0.15, 0.5
+SPIKE_SHAPE, TAIL_SHAPE = 0.1, 0.5
 # Squared contexts well below this are mostly noise, and hardly raise the scale.
-KNEE = 5.0
+KNEE = 12.0
 # In EM, the horseshoe counts as much as this many coefficients of each context.
 PRIOR_COUNT = 30
 EM_STEPS = 20
-POWER = 0.25
 
 LOG_VARIANCES = np.arange(-5.0, 18.0)
 LOG_SQUARED_SCALES = np.arange(-18.0, 18.0, 0.5)
-LOG_FLOORS, LOG_SLOPES = np.arange(-16.0, 16.0), np.arange(-1.0, 4.0)
+LOG_FLOORS, LOG_SLOPES = np.arange(-16.0, 16.0), np.arange(1.5, 5.0)
 
 
 def _bin_centres(offset: float, bits: int, bins: int) -> Floats:
@@ -74,13 +73,12 @@ def learn(counts: Array, repeats: float) -> Floats:
 
 
 def _learn_scales(seen: Floats, likelihoods: Floats, contexts: Array) -> Array:
-    """Each context's scale: a posterior average, under flat priors on log a and log b."""
+    """Each context's scale: the posterior mean of its log, under flat priors on log a and log b."""
     by_scale = seen @ np.log(_horseshoes() @ likelihoods).T
     candidates = _candidate_scales()
     log_posterior = by_scale[np.arange(contexts.size), candidates[:, contexts]].sum(axis=1)
     weights = np.exp(log_posterior - log_posterior.max())
-    roots = weights @ np.exp(LOG_SQUARED_SCALES * POWER)[candidates] / weights.sum()
-    return _scale_index(roots ** (1 / POWER))
+    return np.asarray(np.rint(weights @ candidates / weights.sum()), int)
 
 
 @functools.cache
@@ -101,9 +99,6 @@ def _candidate_scales() -> Array:
     """The index of the scale for each pair (a, b) and each context."""
     squares = CONTEXTS**2
     rise = np.exp(LOG_SLOPES)[:, None] * squares * (squares / (squares + KNEE)) ** 3
-    return _scale_index(np.exp(LOG_FLOORS)[:, None, None] + rise).reshape(-1, CONTEXT_BINS)
-
-
-def _scale_index(squared_scales: Floats) -> Array:
+    squared_scales = (np.exp(LOG_FLOORS)[:, None, None] + rise).reshape(-1, CONTEXT_BINS)
     edges = (LOG_SQUARED_SCALES[1:] + LOG_SQUARED_SCALES[:-1]) / 2
     return np.searchsorted(edges, np.log(squared_scales))

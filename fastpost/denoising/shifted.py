@@ -6,6 +6,7 @@ A signal is an image of one row. A transform is a list of levels, finest first, 
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -51,17 +52,18 @@ class Frame:
         return len(self.shape) == 2
 
     @property
-    def _margins(self) -> list[tuple[int, int]]:
+    def margins(self) -> list[tuple[int, int]]:
+        """The mirrored samples before and after the data, along rows and columns."""
         spares = np.subtract(self.padded, (1, *self.shape)[-2:]).tolist()
         return [(spare // 2, spare - spare // 2) for spare in spares]
 
     def mirror(self, values: Floats) -> Floats:
         """The data with their mirror images around them."""
-        return np.pad(np.atleast_2d(values), self._margins, "symmetric")
+        return np.pad(np.atleast_2d(values), self.margins, "symmetric")
 
     def crop(self, padded: Floats) -> Floats:
         """The data's part of the last two axes."""
-        (top, bottom), (left, right) = self._margins
+        (top, bottom), (left, right) = self.margins
         inside = padded[..., top : self.padded[0] - bottom, left : self.padded[1] - right]
         return inside.reshape(*padded.shape[:-2], *self.shape)
 
@@ -129,6 +131,43 @@ class ShiftedBases:
                 bands = _along(lines, axis)
             smooth = bands[0]
         return smooth
+
+    def variance_of_samples(self, variances: Levels) -> Floats:
+        """The sum over coefficients of variance times wavelet squared, exactly, for one shift."""
+        total = np.zeros(self.frame.padded)
+        # Along each axis: the scaling function so far, where it starts, and its stride.
+        functions, starts, strides = [np.ones(1)] * 2, [0, 0], [1, 1]
+        for bands, steps in zip(variances, self._steps, strict=True):
+            choices = [[function] for function in functions]
+            for axis, phases in steps:
+                choices[axis] = [_refined(functions[axis], f, strides[axis]) for f in self._filters]
+                starts[axis] += strides[axis] * (phases[0] - self._filters.shape[1] // 2 + 1)
+                functions[axis], strides[axis] = choices[axis][0], 2 * strides[axis]
+            for band, (down, along) in enumerate(itertools.product(*choices)):
+                if band > 0 or bands is variances[-1]:
+                    lines = _superposed(bands[band, 0], along, starts[1], strides[1])
+                    total += _superposed(lines.T, down, starts[0], strides[0]).T
+        return total
+
+
+def _refined(function: Floats, taps: Floats, stride: int) -> Floats:
+    """Copies of a function, `stride` apart and weighted by the taps."""
+    result = np.zeros(function.size + (taps.size - 1) * stride)
+    for index, tap in enumerate(taps):
+        result[index * stride :][: function.size] += tap * function
+    return result
+
+
+def _superposed(weights: Floats, function: Floats, start: int, stride: int) -> Floats:
+    """Along periodic rows, the sum over k of weights[k] function(t - start - k stride)^2."""
+    if stride == 1:
+        return weights
+    count = weights.shape[1]
+    places = np.arange(function.size) % (count * stride)
+    pieces = np.bincount(places, function, min(-(-function.size // stride), count) * stride)
+    pieces = pieces.reshape(-1, stride) ** 2
+    earlier = np.arange(count)[:, None] - np.arange(len(pieces))
+    return np.roll((weights[:, earlier] @ pieces).reshape(len(weights), -1), start, axis=1)
 
 
 def _along(bands: Floats, axis: int) -> Floats:

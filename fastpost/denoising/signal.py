@@ -17,7 +17,7 @@ from .windows import window_means
 STUDENT_WIDENING = 4.0
 # The share of a count's variance that is taken from the count itself, not from a pilot fit. It
 # keeps a lone count among zeros from passing for a peak.
-OWN_SHARE = 0.5
+OWN_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,10 @@ class Denoiser:
         mean, variance, priors, shares = mixture.moments(self.threads)
         if np.isnan(y).any():
             variance += gaps.gap_variance(mean, variance, ~np.isnan(values))
-        if sigma is None and not self.counts:
+        if self.counts:
+            # Like a gamma posterior, allow for one count more than was seen.
+            variance *= 1 + variance / (variance + np.maximum(origin / unit + mean, 0) ** 2)
+        elif sigma is None:
             variance *= (1 + STUDENT_WIDENING / np.sum(~np.isnan(y))) ** 2
         centre, spread = origin + unit * _at(mean, cells), unit * np.sqrt(_at(variance, cells))
         model = _model(mixture, priors, shares, cells, centre, spread)

@@ -4,11 +4,12 @@ import numpy as np
 
 from ..bases import Wavelet
 from ..checks import Floats, InputError
-from ..models.basis import BasisModel, variance_of_coefficients, variance_of_values
+from ..models.basis import BasisModel
 from ..models.exact import exact
 from ..models.sequence import SequenceModel
 from ..priors import SeriesPrior
 from .grid import cells_of
+from .shifted import Frame, ShiftedBases
 
 
 def basis_model(
@@ -23,17 +24,15 @@ def basis_model(
         raise InputError(
             "prior needs evenly spaced x and no missing values; leave it out for these"
         )
-    order, spare = np.argsort(cells), 2 ** (y.size - 1).bit_length() - y.size
+    order, spare = np.argsort(cells), 2 ** max(y.size - 1, 1).bit_length() - y.size
     margins = spare // 2, spare - spare // 2
     values, sds = (np.pad(field[order], margins, "symmetric") for field in (y, sd))
     coefficients = basis.analyse(values)
     # Noise that varies is levelled by the singular values, which are 1 where it does not.
     unit = sd.max()
-    relative = (
-        1.0
-        if sd.min() == unit
-        else np.sqrt(values.size * variance_of_coefficients(basis, (sds / unit) ** 2))
-    )
+    levels = _unshifted(basis, values.size, squared=True).analyse((sds[None] / unit) ** 2)
+    variances = np.hstack([levels[-1][0, 0, 0], *(bands[1, 0, 0] for bands in levels[::-1])])
+    relative = 1.0 if sd.min() == unit else np.sqrt(variances)
     sequence = SequenceModel(
         coefficients / relative, values.size / unit**2, prior, 1 / relative, rho
     )
@@ -43,5 +42,17 @@ def basis_model(
 def exact_moments(model: BasisModel, threads: int | None) -> tuple[Floats, Floats]:
     """The posterior's mean and sd at the user's points, by quadrature."""
     posterior = exact(model.sequence, threads=threads)
-    variance = variance_of_values(model.basis, posterior.sd**2)
+    size = posterior.sd.size
+    variances = size * posterior.sd**2
+    # Only the coarsest level's smooth band is read, and there it holds the constant.
+    levels = [
+        variances[: size >> level].reshape(2, 1, 1, -1) for level in range(size.bit_length() - 1)
+    ]
+    variance = _unshifted(model.basis, size).variance_of_samples(levels)[0]
     return model.basis.synthesise(posterior.mean)[model.cells], np.sqrt(variance[model.cells])
+
+
+def _unshifted(basis: Wavelet, size: int, squared: bool = False) -> ShiftedBases:
+    """The same basis as PyWavelets' periodic one."""
+    frame = Frame((size,), (1, size), (0, size.bit_length() - 1))
+    return ShiftedBases(frame, basis.name, [0], squared)

@@ -20,6 +20,8 @@ CUT, KEPT_MEAN = 4.0, 0.9254
 SIGNAL_SHARE, SIGNAL_RANGE = 0.3, 12.0
 # True noise leaves this share of cells below this share of its power. Over twice as many is suspect.
 FAINT, FAINT_EXCESS = 0.05, 2.0
+# The least share of the slower half of the cells that must lie on a white floor.
+SLOW_SHARE = 0.35
 # The gain in log likelihood, in all and for each cell, that overrules the wavelets.
 MARGIN, MARGIN_PER_CELL = 5.0, 0.01
 
@@ -44,7 +46,9 @@ def floor_under_oscillations(
     floor = float(np.median(powers))
     for _ in range(10):
         floor = powers[powers <= CUT * floor].mean() / KEPT_MEAN
-    if not 0 < floor < expected.max():
+    # Smoothed noise has a low floor too, but only at high frequencies.
+    slow = powers[:, : powers.shape[1] // 2]
+    if not 0 < floor < expected.max() or np.mean(slow <= CUT * floor) < SLOW_SHARE:
         return None
     gain = _log_likelihood(powers, np.array(floor)) - _log_likelihood(powers, expected)
     return floor if gain > MARGIN + MARGIN_PER_CELL * powers.size else None

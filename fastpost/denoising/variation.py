@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..checks import Array, Floats
-from .details import WAVELET, across, filter_pair, quiet_variance
+from .details import TAPS, WAVELET, across, filter_pair
 from .mixture import Mixture
 from .windows import window_means
 
@@ -18,12 +18,13 @@ BLOCK = {1: 16, 2: 8}
 FEWEST_BLOCKS = 8
 # A block holds signal if its energy and the next levels' are out of step by this factor.
 IMBALANCE = {1: 4.0, 2: 1.8}
-# The reaches, in blocks, of the local means that a clean block must not exceed by that factor.
-ENVELOPE_REACHES = {1: (2.0,), 2: (6.0, 6.0, 6.0, 4.0, 4.0)}
+# Nor may it exceed local means by that factor. These are their reaches in blocks: short, to pass a
+# step in the noise, or long, where the signal is hard to tell from it.
+SHORT_REACHES, LONG_REACHES = (2.0,), (6.0, 6.0, 6.0, 4.0, 4.0)
 # The standard errors by which the blocks must vary, and the least sd of their log energy.
 SIGNIFICANCE, LEAST_VARIATION = 4.0, {1: 0.15, 2: 0.3}
-# Smoothed noise is measured at the first level that has this share of the next one's variance.
-LEVEL_SHARE = 1 / 8
+# Noise counts as smoothed if it grows by this factor from the finest level to the next.
+SMOOTHED = 8.0
 
 
 def sd_profile(values: Floats) -> Floats:
@@ -51,20 +52,14 @@ def sd_profile(values: Floats) -> Floats:
 
 
 def _signal_energies(values: Floats) -> tuple[Floats, Floats]:
-    """Block energies of the level to measure and of the next two."""
-    low, high = filter_pair(WAVELET)
-    levels = []
-    for level in range(5):
-        margin = (low.size - 1) << level
+    """Block energies of the finest level and of the next two."""
+    filters, energies = filter_pair(WAVELET), []
+    for level in range(3):
+        margin = (TAPS - 1) << level
         padded = np.pad(values, (margin // 2, margin - margin // 2), "symmetric")
-        taps = [padded[tap << level :][: values.size] for tap in range(low.size)]
-        values, detail = np.array([low, high]) @ taps
-        levels.append(detail)
-    variances = [quiet_variance(detail[:: 2**level]) for level, detail in enumerate(levels[:3])]
-    first = next((k for k in (0, 1) if variances[k] >= LEVEL_SHARE * variances[k + 1]), 2)
-    side = BLOCK[1] << first
-    fine, *coarser = (_block_means(detail**2, side) for detail in levels[first : first + 3])
-    return fine, np.array(coarser)
+        values, detail = filters @ [padded[tap << level :][: values.size] for tap in range(TAPS)]
+        energies.append(_block_means(detail**2, BLOCK[1]))
+    return energies[0], np.array(energies[1:])
 
 
 def _image_energies(image: Floats) -> tuple[Floats, Floats]:
@@ -91,16 +86,18 @@ def _without_signal(logs: Floats, coarser: Floats) -> Array:
     """The blocks that hold noise alone, which raises all levels alike where a signal does not."""
     known = ~np.isnan(logs + coarser.sum(axis=0))
     excess = np.where(known, coarser - logs, 0)
+    reaches: tuple[float, ...] = LONG_REACHES
     if logs.ndim == 1:
         # Correlated noise has an imbalance of its own, the same everywhere.
-        quietest = logs <= np.median(logs)
-        excess -= np.median(excess[:, quietest], axis=1, keepdims=True)
+        usual = np.median(excess[:, logs <= np.median(logs)], axis=1, keepdims=True)
+        excess -= usual
+        reaches = LONG_REACHES if usual[0, 0] > math.log(SMOOTHED) else SHORT_REACHES
     limit = math.log(IMBALANCE[logs.ndim])
     lasting = window_means(excess[0], known * 1.0, 2.0)
     clean = known & (excess.max(axis=0) < limit) & (abs(lasting) < limit / 2)
     # A lone spike raises all levels too, but only in a block or two.
     # So does an image's texture, over wider patches.
-    for reach in ENVELOPE_REACHES[logs.ndim]:
+    for reach in reaches:
         clean &= logs < window_means(np.nan_to_num(logs), clean * 1.0, reach) + limit
     return np.asarray(clean)
 

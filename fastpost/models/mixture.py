@@ -14,6 +14,10 @@ from ..denoising.shifted import Levels
 from ..kernels import shrinkage
 from .base import ACCEPTANCE, Draws, Model, State, Variable
 
+# The share of a coefficient's variance that is drawn from its posterior. The rest is normal, as in
+# an average over bases. Undiluted, the rare spikes would make a simultaneous band twice too wide.
+TAIL_SHARE = 0.3
+
 
 class IndependentModel(Model):
     """A posterior whose draws are independent. Each is a function of its own seed."""
@@ -146,15 +150,15 @@ def _standard_draws(
         shrinkage.draw_gains(cells.ravel(), priors[level], prior.LIKELIHOODS, prior.GAINS, gains)
         gains, noise = (_by_band(flat, cells.shape) for flat in (gains, normals[:, own]))
         deviations.append(np.empty((len(data), *gains.shape[1:])))
-        noise = noise * np.sqrt(gains * component.noise_variances[level][1:])
-        deviations[-1][1:] = gains * data[1:] - means[level][1:] + noise
+        shift = gains * data[1:] - means[level][1:]
+        scatter = TAIL_SHARE * gains * component.noise_variances[level][1:]
+        scatter += (1 - TAIL_SHARE) * variances[level][1:]
+        deviations[-1][1:] = TAIL_SHARE**0.5 * shift + np.sqrt(scatter) * noise
     smooth = variances[-1][:1]
     deviations[-1][:1] = _by_band(normals[:, start:], smooth.shape) * np.sqrt(smooth)
     bases = component.bases
     scores = bases.repeated(len(generators)).synthesise(deviations)
-    return np.asarray(
-        bases.frame.crop(scores) / np.sqrt(bases.frame.crop(component.spread(variances)))
-    )
+    return bases.frame.crop(scores / np.sqrt(bases.variance_of_samples(variances)))
 
 
 def _by_band(flat: Floats, shape: tuple[int, ...]) -> Floats:
