@@ -15,6 +15,9 @@ from .jit import Array, Floats, kernel, summing_kernel
 ROUNDING = float(np.finfo(np.float64).eps)
 # Inverse iteration stops when the norm grows by less than this, or after so many steps.
 NORM_TOLERANCE, NORM_STEPS = 1e-6, 500
+# It also stops when a norm at the cut-off would have shown by now, had the start's component
+# along the top singular vector been even this small.
+LEAST_OVERLAP = 1e-8
 
 
 @kernel
@@ -104,6 +107,8 @@ def _inverse_exceeds(
         if step > 0 and not length <= cutoff:
             return True
         if step > 1 and length < norm * (1 + NORM_TOLERANCE):
+            break
+        if step > 0 and (length / cutoff) ** step < LEAST_OVERLAP:
             break
         norm = length
         for k in range(size):

@@ -64,10 +64,16 @@ def log_following(family: Density, gain: Number, f: Number, scale: Number) -> fl
 def draw_coefficient(
     family: Density, gaussian: bool, scale: float, y: float, gain: float, f: float, rng: Generator
 ) -> tuple[float, float]:
-    """The next f given the gain and, under a Gaussian prior, its conditional mean (6.4)."""
+    """The next f given the gain and, under a Gaussian prior, its conditional mean."""
     if not gaussian:
         return refresh(family, scale, y, gain, f, rng), math.nan
+    mean, sd = conditional_law(scale, y, gain)
+    return mean + sd * rng.standard_normal(), mean
+
+
+@inline
+def conditional_law(scale: float, y: float, gain: float) -> tuple[float, float]:
+    """The mean and sd of f under a Gaussian prior, equation (6.4)."""
     spread = gain * scale
     shrinkage = 1 / (1 + spread * spread)
-    mean = scale * y * spread * shrinkage
-    return mean + scale * math.sqrt(shrinkage) * rng.standard_normal(), mean
+    return scale * y * spread * shrinkage, scale * math.sqrt(shrinkage)

@@ -22,6 +22,7 @@ from .inverse_diagonal import (
     log_marginal,
     log_staying,
 )
+from .inverse_leaps import LANES, leap_many
 from .inverse_lines import (
     Guide,
     Linear,
@@ -88,16 +89,29 @@ def advance_parametric(
     trial: Point,
     anchor: Anchor,
     tuning: Tuning,
+    lanes: Floats,
     first: int,
     warmup: int,
     rng: Generator,
     out: tuple[Floats, Floats, Floats],
     acceptance: Floats,
 ) -> None:
-    """Fill rows of theta, f and f's conditional mean."""
+    """Fill rows of theta, f and f's conditional mean. `lanes` is empty, or fit for `leap_many`."""
     prior, theta, f, height = problem.prior, point.theta, point.f, math.nan
+    done = 0
     for row in range(acceptance.size):
         sweep, took = first + row, 1.0
+        if row < done:
+            continue
+        if dense is None and lanes.size and not is_thorough(sweep, warmup, tuning.tally[0]):
+            if math.isnan(height):
+                height = _drop_anchor(problem, dense, point, anchor, rng)
+            done = min(row + LANES - sweep % LANES, acceptance.size)
+            height = leap_many(
+                problem.y, problem.noise, problem.spectrum, prior, problem.parameters,
+                theta, point.values, height, lanes, rng, (row, done), out, acceptance,
+            )  # fmt: skip
+            continue
         if dense is not None:
             draw_roots(prior, f, dense[1].roots, rng)
         if problem.parameters.widths[0] > 0 and (prior.gaussian or sweep >= SETTLING_SWEEPS):

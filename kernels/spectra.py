@@ -35,20 +35,23 @@ def _call(context: Any, address: Any) -> Any:
 
 
 @inline
+def singular_value(form: int, rate: float, theta: float) -> float:
+    """NaN where theta lies outside the operator's domain."""
+    if form == HEAT:
+        return exp(-rate * theta)
+    square = rate * theta * theta
+    value = exp(-square) if form == GAUSSIAN_BLUR else 1 / (1 + square)
+    return value if theta >= 0 else math.nan
+
+
+@inline
 def evaluate(spectrum: Spectrum, theta: Floats, values: Floats) -> None:
-    """Fill `values`, with NaN where theta lies outside the operator's domain."""
-    rates, value = spectrum.rates, theta[0]
     if spectrum.form == CALLBACK:
         _call(spectrum.address)
-    elif spectrum.form == LAPLACE_BLUR:
-        for k in range(values.size):
-            values[k] = 1 / (1 + rates[k] * value * value)
-    else:
-        factor = value if spectrum.form == HEAT else value * value
-        for k in range(values.size):
-            values[k] = exp(-rates[k] * factor)
-    if spectrum.form in (GAUSSIAN_BLUR, LAPLACE_BLUR) and value < 0:
-        values[0] = math.nan
+        return
+    rates, value = spectrum.rates, theta[0]
+    for k in range(values.size):
+        values[k] = singular_value(spectrum.form, rates[k], value)
 
 
 @kernel

@@ -96,7 +96,7 @@ def calibration(simulate, sample, replications):
         f, theta = np.vstack([[true_f], f]), np.concatenate([[true_theta], theta])
         fitted = np.array([model.operator.apply(*each) for each in zip(theta, f, strict=True)])
         errors = (theta - model.theta_observed).reshape(len(f), -1)
-        moving = errors[:, errors.std(axis=0) > 0]
+        moving = errors[:, np.ptp(errors, axis=0) > 0]
         misfits = [((fitted - model.y) ** 2).sum(axis=1), (errors**2).sum(axis=1)]
         values = np.column_stack([f, abs(f), moving, *misfits])
         below, tied = (values[1:] < values[0]).sum(axis=0), (values == values[0]).sum(axis=0)

@@ -29,10 +29,17 @@ def heat(noise, theta_noise, prior, **options):
 
 
 def heat_truth(model):
-    steps = np.linspace(-10, 7, 300)
-    thetas = model.theta_observed + model.theta_noise * steps
-    values = lambda theta: np.exp(-RATES * theta)  # noqa: E731
-    return Quadrature(model.y, values, model.noise, model.prior, thetas, -(steps**2) / 2)
+    def on_grid(steps):
+        thetas, weights = model.theta_observed + model.theta_noise * steps, -(steps**2) / 2
+        return Quadrature(model.y, heat_values, model.noise, model.prior, thetas, weights)
+
+    rough = np.linspace(-12, 8, 81)
+    support = rough[on_grid(rough).weights > 1e-7]
+    return on_grid(np.linspace(support[0], support[-1], 500))
+
+
+def heat_values(theta):
+    return np.exp(-RATES * theta)
 
 
 def error(model, truth, draws=3000):
@@ -57,17 +64,23 @@ def test_every_family_matches_quadrature(family):
 
 
 def test_both_modes_get_their_weight():
-    model = heat(1e-6, 0.02, fp.SeriesPrior(fp.Cauchy(), [1, 1, 1e-7, 1e-20]))
-    model = dataclasses.replace(model, y=[*model.y[:2], 5e-6, 9.9e-6])
+    model = heat(1e-6, 0.02, fp.SeriesPrior(fp.Cauchy(), [1, 1, 1e-6, 1e-15]))
+    model = dataclasses.replace(model, y=[*model.y[:2], 5e-6, 9e-6])
     truth = heat_truth(model)
     assert all(0.1 < truth.f_below(k, 1e-3) < 0.9 for k in (2, 3))
     assert error(model, truth, draws=10_000) < STANDARD_ERRORS
 
 
 def test_the_papers_sampler_is_right_until_it_freezes():
-    for noise, theta_noise, right in [(1e-2, 1e-2, True), (1e-8, 1e-4, False)]:
-        model = heat(noise, theta_noise, GAUSSIAN, sampler="gibbs")
-        assert (error(model, heat_truth(model), draws=10_000) < STANDARD_ERRORS) == right
+    model = heat(1e-2, 1e-2, GAUSSIAN, sampler="gibbs")
+    assert error(model, heat_truth(model), draws=10_000) < STANDARD_ERRORS
+    assert fp.sample(heat(1e-8, 1e-4, GAUSSIAN, sampler="gibbs")).summary().largest_rhat > 2
+    assert fp.sample(heat(1e-8, 1e-4, GAUSSIAN)).summary().largest_rhat < 1.01
+
+
+def test_quadrature_tells_posteriors_apart():
+    model = heat(1e-6, 1e-2, GAUSSIAN)
+    assert error(dataclasses.replace(model, rho=0.8), heat_truth(model)) > STANDARD_ERRORS
 
 
 @pytest.mark.parametrize("operator", [SingularValues(), Matrix()])
@@ -78,7 +91,7 @@ def test_the_papers_sampler_is_right_until_it_freezes():
 )
 def test_one_unknown_singular_value_matches_quadrature(operator, prior, y, noise, theta_noise):
     observed = np.full((1,) * operator.theta_dimensions(), 0.05)
-    thetas = 0.05 + theta_noise * np.linspace(-9, 9, 400)
+    thetas = 0.05 + theta_noise * np.linspace(-7, 7, 1500)
     if theta_noise > 1e-3:  # Both signs are possible, and sizes down to the noise.
         thetas = np.sort(np.r_[thetas, 1e-10 * np.sinh(np.linspace(-20, 20, 400))])
     log_weights = -(((thetas - 0.05) / theta_noise) ** 2) / 2
@@ -90,10 +103,11 @@ def test_one_unknown_singular_value_matches_quadrature(operator, prior, y, noise
 @pytest.mark.parametrize("operator", [Parametric(lambda t: [t]), SingularValues(), Matrix()])
 def test_a_prior_on_theta_with_two_modes(operator):
     theta_prior = fp.SeriesPrior(fp.PExponential(0.3), 1e-5)
-    thetas = 1e-7 * np.sinh(np.linspace(-17, 17, 1200))
-    log_weights = -(((thetas - 0.75) / 0.1) ** 2) / 2 - abs(thetas / 1e-5) ** 0.3 / 0.3
-    truth = Quadrature([0.1], lambda theta: theta, 0.3, GAUSSIAN, thetas, log_weights)
-    observed = np.full((1,) * (operator.theta_dimensions() or 0), 0.75)
+    thetas = 1e-7 * np.sinh(np.linspace(-18, 18, 4000))
+    log_weights = -(((thetas - 1.45) / 0.1) ** 2) / 2 - abs(thetas / 1e-5) ** 0.3 / 0.3
+    truth = Quadrature([0.1], lambda theta: theta, 0.3, GAUSSIAN, thetas, log_weights, 60)
+    assert 0.1 < truth.theta_below(0.1) < 0.9
+    observed = np.full((1,) * (operator.theta_dimensions() or 0), 1.45)
     model = fp.InverseModel([0.1], operator, 0.3, GAUSSIAN, observed, 0.1, theta_prior)
     assert error(model, truth) < STANDARD_ERRORS
 

@@ -19,6 +19,7 @@ from ..checks import (
 )
 from ..operators import (
     Convolution,
+    Formula,
     Matrix,
     Operator,
     SingularValues,
@@ -94,6 +95,12 @@ class InverseModel(Posterior):
             sampler=choice("sampler", self.sampler, ("collapsed", "gibbs")),
         )
         self.parts()
+
+    @property
+    def warmup(self) -> int:
+        """One parameter at a time needs little tuning."""
+        simple = isinstance(self.operator, Formula | SingularValues | Convolution)
+        return 150 if simple and self.sampler == "collapsed" else 500
 
     def parts(self) -> Sequence[Sampler]:
         return [self._sampler]

@@ -11,6 +11,7 @@ import numpy as np
 from ..checks import Array, Floats, InputError
 from ..families import Family, Gaussian, PExponential
 from ..kernels import inverse_entries, inverse_parametric, inverse_spectral, spectra
+from ..kernels.inverse_leaps import FIRST_VALUE, LANES
 from ..kernels.inverse_lines import Linear, new_guide
 from ..kernels.inverse_moves import Coefficients, Parameters
 from ..operators import Convolution, Formula, Matrix, Operator, SingularValues, multiply
@@ -110,6 +111,9 @@ class ParametricSampler(_InverseSampler):
     def __init__(self, evidence: Evidence, operator: Operator, rows: int) -> None:
         super().__init__(evidence, evidence.theta.shape)
         self.operator, self.rows, self.parameters = operator, rows, _parameters(evidence)
+        conjugate = self.prior.gaussian and not self.parameters.scales.size
+        moving = evidence.theta_noise.any() and not evidence.gibbs
+        self.leaps = isinstance(operator, Formula) and conjugate and moving
 
     def _evaluate(self, theta: Floats) -> Floats:
         values = self.operator.evaluate(theta.reshape(self.evidence.theta.shape), self.rows)
@@ -141,12 +145,13 @@ class ParametricSampler(_InverseSampler):
             matrix = np.empty(evidence.values.shape)
             linear = Linear(evidence.y, matrix, np.zeros((1, self.size)), np.ones(1), matrix.shape)
             dense = linear, new_guide(linear)
+        lanes = np.zeros((FIRST_VALUE + self.size, LANES if self.leaps else 0))
         with self._spectrum(trial) as spectrum:
             problem = kernels.Problem(
                 evidence.y, evidence.noise, spectrum, self.prior, self.parameters, evidence.gibbs
             )
             kernels.advance_parametric(
-                *(problem, dense, point, trial, anchor, tuning, sweeps.start, warmup, rng),
+                *(problem, dense, point, trial, anchor, tuning, lanes, sweeps.start, warmup, rng),
                 *(self._rows(out, self.size), out[ACCEPTANCE]),
             )
 

@@ -1,0 +1,124 @@
+"""Unknown operators: the heat posterior, Trabs' Table 1 and Lepski's rule, beside their peers."""
+
+import time
+
+import numpy as np
+import pytest
+from scipy import linalg
+
+import fastpost as fp
+from scripts.reproduce_trabs import SINE_TRUTH, heat_table
+
+RATES = 0.1 * np.pi**2 * np.arange(1.0, 5) ** 2
+NOISES = [(1e-6, 1e-6), (1e-8, 1e-4)]
+DRAWS = 10_000
+
+
+def heat_model(noise, theta_noise):
+    """Four N(0, 1) coefficients, and a N(0, 4) diffusivity."""
+    rng = np.random.default_rng(0)
+    y, observed = rng.normal(-np.exp(-RATES) * SINE_TRUTH[:4], noise), rng.normal(1, theta_noise)
+    prior, theta_prior = (fp.SeriesPrior(fp.Gaussian(), scale) for scale in (1.0, 2.0))
+    return fp.InverseModel(y, fp.operators.Heat(), noise, prior, observed, theta_noise, theta_prior)
+
+
+def collapse(xp, model, theta):
+    """The mean and sd of f given theta, and theta's log posterior, in NumPy or PyTensor."""
+    values = xp.exp(-theta[..., None] * RATES)
+    variances = values**2 + model.noise**2
+    height = -(xp.log(variances) + model.y**2 / variances).sum(-1) / 2 - theta**2 / 8
+    height -= ((theta - model.theta_observed) / model.theta_noise) ** 2 / 2
+    return values * model.y / variances, model.noise / xp.sqrt(variances), height
+
+
+def least_ess(theta, f):
+    """The least bulk ESS, by ArviZ, of draws shaped (chain, draw) and (chain, draw, 4)."""
+    stats = pytest.importorskip("arviz_stats.base").array_stats
+    return stats.ess(np.concatenate([[theta], f.transpose(2, 0, 1)]), method="bulk").min()
+
+
+def best_of(function, rounds):
+    """The least time that a call takes, and its result."""
+    seconds = []
+    for _ in range(rounds):
+        began = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - began)
+    return min(seconds), result
+
+
+def our_rate(benchmark, model):
+    """The whole of `sample` counts: set-up, warm-up and the check on convergence."""
+    run = benchmark.pedantic(fp.sample, (model, DRAWS), {"threads": 1}, rounds=20, warmup_rounds=1)
+    return least_ess(run["theta"], run["f"]) / benchmark.stats["min"]
+
+
+@pytest.mark.parametrize("noises", NOISES)
+def test_heat_beside_a_numpy_grid(benchmark, report, noises):
+    model, rng = heat_model(*noises), np.random.default_rng(1)
+    grid = model.theta_observed + model.theta_noise * np.linspace(-10, 10, 4001)
+    heights = collapse(np, model, grid)[2]
+    weights = np.exp(heights - heights.max())
+
+    def draw():
+        counts = rng.multinomial(4 * DRAWS, weights / weights.sum())
+        theta = rng.permutation(np.repeat(grid, counts)).reshape(4, DRAWS)
+        mean, sd, _ = collapse(np, model, theta)
+        return theta, mean + sd * rng.standard_normal(mean.shape)
+
+    seconds, draws = best_of(draw, 20)
+    theirs = least_ess(*draws) / seconds
+    report(f"heat {noises}, min ESS/s", our_rate(benchmark, model), "NumPy grid", theirs, "> 1")
+
+
+@pytest.mark.parametrize("noises", NOISES)
+def test_heat_beside_nutpie(benchmark, report, noises):
+    """NUTS gets the collapsed, whitened posterior, and its warm-up is not counted."""
+    nutpie, pymc = pytest.importorskip("nutpie"), pytest.importorskip("pymc")
+    tensor, model = pytest.importorskip("pytensor.tensor"), heat_model(*noises)
+    with pymc.Model() as peer:
+        z = pymc.Flat("z", shape=5)
+        height = collapse(tensor, model, model.theta_observed + model.theta_noise * z[0])[2]
+        pymc.Potential("posterior", height - (z[1:] ** 2).sum() / 2)
+    compiled, options = nutpie.compile_pymc_model(peer), {"cores": 1, "progress_bar": False}
+    seconds, trace = best_of(
+        lambda: nutpie.sample(compiled, draws=DRAWS, tune=300, chains=4, seed=1, **options), 3
+    )
+    warm, kept = (float(trace[f"{at}sample_stats"]["n_steps"].sum()) for at in ("warmup_", ""))
+    z = trace["posterior"]["z"].to_numpy()
+    theta = model.theta_observed + model.theta_noise * z[..., 0]
+    mean, sd, _ = collapse(np, model, theta)
+    theirs = least_ess(theta, mean + sd * z[..., 1:]) / (seconds * kept / (warm + kept))
+    report(f"heat {noises}, min ESS/s", our_rate(benchmark, model), "nutpie", theirs, "> 20")
+
+
+@pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
+def test_table_1(benchmark, report):
+    heat_table(replications=2)
+    benchmark.pedantic(heat_table, rounds=2)
+    report("Trabs' Table 1, 9 x 500 posteriors, s", benchmark.stats["min"], target="< 5")
+
+
+@pytest.mark.parametrize("cutoff", [None, 1e4])
+@pytest.mark.parametrize(
+    ("basis", "sizes"),
+    [("trigonometric", np.arange(3, 512, 2)), ("wavelet", 2 ** np.arange(2, 10))],
+)
+def test_lepski_beside_a_solve_per_level(benchmark, report, basis, sizes, cutoff):
+    rng, k, noise = np.random.default_rng(0), np.arange(1.0, 513), 1e-6
+    matrix = rng.normal(np.diag(1 / k), noise)
+    y = rng.normal(k**-3, noise)
+
+    def ours():
+        options = {"ill_posedness": 1, "basis": basis, "max_level": 512, "cutoff": cutoff}
+        return fp.lepski(y, fp.operators.Matrix(), noise, matrix, noise, **options)
+
+    def solve_each():
+        blocks = (matrix[:size, :size] for size in sizes)
+        kept = (each for each in blocks if not cutoff or linalg.svdvals(each)[-1] >= 1 / cutoff)
+        return [linalg.solve(block, y[: len(block)]) for block in kept]
+
+    assert benchmark.pedantic(ours, rounds=5, warmup_rounds=1).levels.size == sizes.size
+    seconds, _ = best_of(solve_each, 5 if basis == "wavelet" else 1)
+    what = f"Lepski, 512 x 512, {sizes.size} {basis} levels{', cut-off' * bool(cutoff)}, calls/s"
+    report(what, 1 / benchmark.stats["min"], "SciPy", 1 / seconds, "> 2")
