@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
     from .run import Run
 
-# The draws behind a simultaneous band or a functional's interval.
-SUMMARY_DRAWS = 1000
+# The draws behind a simultaneous band or a functional's interval: as many as hold this many values,
+# within these limits.
+SUMMARY_VALUES, FEWEST_DRAWS, SUMMARY_DRAWS = 2**27, 200, 1000
 # They are made in pieces of about this many values, to bound memory.
 PIECE_VALUES = 2**23
 
@@ -111,8 +112,9 @@ class Fit:
 
     def _summary_draws(self) -> Iterator[Floats]:
         rng, size = np.random.default_rng(self.seed), max(PIECE_VALUES // self.mean.size, 1)
-        for done in range(0, SUMMARY_DRAWS, size):
-            yield from self.curves.draws(min(size, SUMMARY_DRAWS - done), rng)
+        count = min(max(SUMMARY_VALUES // self.mean.size, FEWEST_DRAWS), SUMMARY_DRAWS)
+        for done in range(0, count, size):
+            yield from self.curves.draws(min(size, count - done), rng)
 
     def __repr__(self) -> str:
         points = " x ".join(f"{length:,}" for length in self.mean.shape)

@@ -45,22 +45,39 @@ def shrink(cells: Array, table: Floats, mean: Floats, variance: Floats, evidence
 
 
 @kernel
-def draw_gains(
-    cells: Array, priors: Floats, likelihoods: Floats, gains: Floats, uniforms: Floats
+def deviate(
+    cells: Array,
+    posteriors: Array,
+    priors: Floats,
+    likelihoods: Floats,
+    gains: Floats,
+    share: float,
+    uniforms: Floats,
+    normals: Floats,
 ) -> None:
-    """Replace uniforms, shaped (draw, coefficient), by posterior draws from `gains`."""
-    cumulative = np.empty(gains.size)
+    """Turn `normals`, shaped (draw, coefficient), into draws of each posterior less its mean.
+
+    A row of `posteriors` holds the datum, its noise's variance, the mean gain and the variance.
+    Only `share` of that variance is drawn through a random gain; the rest is normal. A cell's
+    context counts on through the levels, as the rows of `priors` do.
+    """
+    cumulative, root = np.empty(gains.size), np.sqrt(share)
     for k in range(cells.size):
         context, energy = divmod(cells[k], ENERGY_BINS)
         total = 0.0
         for pick in range(gains.size):
             total += priors[context, pick] * likelihoods[pick, energy]
             cumulative[pick] = total
+        datum, noise, mean_gain = posteriors[k, 0], posteriors[k, 1], posteriors[k, 2]
+        normal_part = (1 - share) * posteriors[k, 3]
         for draw in range(uniforms.shape[0]):
             pick = 0
             while cumulative[pick] < uniforms[draw, k] * total:
                 pick += 1
-            uniforms[draw, k] = gains[pick]
+            # The last bin is not shrunk.
+            gain = gains[pick] if energy < ENERGY_BINS - 1 else 1.0
+            normals[draw, k] *= np.sqrt(normal_part + share * gain * noise)
+            normals[draw, k] += root * (gain - mean_gain) * datum
 
 
 @kernel

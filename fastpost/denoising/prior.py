@@ -41,7 +41,8 @@ ENERGIES = _bin_centres(shrinkage.ENERGY_OFFSET, shrinkage.ENERGY_BITS, ENERGY_B
 VARIANCES = np.append(0.0, np.exp(LOG_VARIANCES[1:]))
 # Given v, a coefficient with datum z is N(gain z, gain).
 GAINS = VARIANCES / (1 + VARIANCES)
-LIKELIHOODS = np.exp(-np.outer(1 - GAINS, ENERGIES) / 2) * np.sqrt(1 - GAINS)[:, None]
+# The floor keeps products clear of subnormal numbers, which are slow.
+LIKELIHOODS = np.exp(-np.outer(1 - GAINS, ENERGIES) / 2) * np.sqrt(1 - GAINS)[:, None] + 1e-100
 
 
 def posterior_table(priors: Floats) -> Floats:

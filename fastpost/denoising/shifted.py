@@ -4,7 +4,6 @@ A signal is an image of one row. A transform is a list of levels, finest first, 
 (band, shift, row, column). Band 0 is the level's smooth part and the others are its details.
 """
 
-import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
@@ -99,10 +98,6 @@ class ShiftedBases:
             [(axis, offsets[axis] >> level & 1) for axis in (1, 0) if level < depths[axis]]
             for level in range(max(depths))
         ]
-
-    def repeated(self, times: int) -> "ShiftedBases":
-        """The same bases several times over, to synthesise that many draws at once."""
-        return dataclasses.replace(self, shifts=[*self.shifts] * times)
 
     def analyse(self, padded: Floats) -> Levels:
         """The transform of one padded array in each basis."""

@@ -1,9 +1,14 @@
 """Denoising under the user's own series prior, in one periodic wavelet basis."""
 
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import numpy as np
 
 from ..bases import Wavelet
 from ..checks import Floats, InputError
+from ..families import Family
 from ..models.basis import BasisModel
 from ..models.exact import exact
 from ..models.sequence import SequenceModel
@@ -11,13 +16,22 @@ from ..priors import SeriesPrior
 from .grid import cells_of
 from .shifted import Frame, ShiftedBases
 
+# In units of the noise.
+LOWEST_LOG_SCALE = -5
+
 
 def basis_model(
-    y: Floats, positions: Floats | None, sd: Floats, prior: SeriesPrior, basis: Wavelet, rho: float
+    y: Floats,
+    positions: Floats | None,
+    sd: Floats,
+    prior: SeriesPrior | Family,
+    basis: Wavelet,
+    rho: float,
 ) -> BasisModel:
     """The sequence model of the data's coefficients, in the data's own units.
 
     The grid is taken to span [0, 1]. A length that is not a power of two is mirrored out to one.
+    A bare family has its scale learnt for each level.
     """
     cells = np.arange(y.size) if positions is None else cells_of(positions)
     if np.isnan(y).any() or np.any(np.bincount(cells) != 1):
@@ -33,10 +47,28 @@ def basis_model(
     levels = _unshifted(basis, values.size, squared=True).analyse((sds[None] / unit) ** 2)
     variances = np.hstack([levels[-1][0, 0, 0], *(bands[1, 0, 0] for bands in levels[::-1])])
     relative = 1.0 if sd.min() == unit else np.sqrt(variances)
-    sequence = SequenceModel(
-        coefficients / relative, values.size / unit**2, prior, 1 / relative, rho
+    n = values.size / unit**2
+    under = functools.partial(
+        SequenceModel, coefficients / relative, n, singular_values=1 / relative, rho=rho
     )
-    return BasisModel(sequence, basis, cells + margins[0])
+    if isinstance(prior, Family):
+        prior = _learnt(prior, under, n**-0.5, coefficients)
+    return BasisModel(under(prior), basis, cells + margins[0])
+
+
+def _learnt(
+    family: Family, under: Callable[[SeriesPrior], SequenceModel], sd: float, coefficients: Floats
+) -> SeriesPrior:
+    """The prior with each level's scale of greatest evidence, out of a ladder in steps of e."""
+    size, top = coefficients.size, max(abs(coefficients).max() / sd, 1)
+    ladder = sd * np.exp(np.arange(LOWEST_LOG_SCALE, np.log(top) + 1))
+    starts = np.append(0, 2 ** np.arange(size.bit_length() - 1))
+    posteriors: Iterator[Any] = (
+        exact(under(SeriesPrior(family, np.full(size, scale)))) for scale in ladder
+    )
+    evidence = [np.add.reduceat(posterior.log_evidences, starts) for posterior in posteriors]
+    best = ladder[np.argmax(evidence, axis=0)]
+    return SeriesPrior(family, np.repeat(best, np.diff(starts, append=size)))
 
 
 def exact_moments(model: BasisModel, threads: int | None) -> tuple[Floats, Floats]:

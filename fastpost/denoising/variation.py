@@ -7,6 +7,7 @@ dropped, and if the rest vary more than chance allows, they are themselves denoi
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..checks import Array, Floats
 from .details import TAPS, WAVELET, across, filter_pair
@@ -18,9 +19,9 @@ BLOCK = {1: 16, 2: 8}
 FEWEST_BLOCKS = 8
 # A block holds signal if its energy and the next levels' are out of step by this factor.
 IMBALANCE = {1: 4.0, 2: 1.8}
-# Nor may it exceed local means by that factor. These are their reaches in blocks: short, to pass a
-# step in the noise, or long, where the signal is hard to tell from it.
-SHORT_REACHES, LONG_REACHES = (2.0,), (6.0, 6.0, 6.0, 4.0, 4.0)
+# Nor may it exceed by that factor the median of this many blocks, which follows a step in the
+# noise. Where the signal is hard to tell from the noise, local means of these reaches apply too.
+MEDIAN_BLOCKS, ENVELOPE_REACHES = 9, (6.0, 6.0, 6.0, 4.0, 4.0)
 # The standard errors by which the blocks must vary, and the least sd of their log energy.
 SIGNIFICANCE, LEAST_VARIATION = 4.0, {1: 0.15, 2: 0.3}
 # Noise counts as smoothed if it grows by this factor from the finest level to the next.
@@ -86,18 +87,19 @@ def _without_signal(logs: Floats, coarser: Floats) -> Array:
     """The blocks that hold noise alone, which raises all levels alike where a signal does not."""
     known = ~np.isnan(logs + coarser.sum(axis=0))
     excess = np.where(known, coarser - logs, 0)
-    reaches: tuple[float, ...] = LONG_REACHES
+    limit, hard_to_tell = math.log(IMBALANCE[logs.ndim]), True
     if logs.ndim == 1:
         # Correlated noise has an imbalance of its own, the same everywhere.
         usual = np.median(excess[:, logs <= np.median(logs)], axis=1, keepdims=True)
         excess -= usual
-        reaches = LONG_REACHES if usual[0, 0] > math.log(SMOOTHED) else SHORT_REACHES
-    limit = math.log(IMBALANCE[logs.ndim])
+        hard_to_tell = usual[0, 0] > math.log(SMOOTHED)
     lasting = window_means(excess[0], known * 1.0, 2.0)
     clean = known & (excess.max(axis=0) < limit) & (abs(lasting) < limit / 2)
-    # A lone spike raises all levels too, but only in a block or two.
-    # So does an image's texture, over wider patches.
-    for reach in reaches:
+    # A spike or a burst raises all levels too, but only for a few blocks.
+    if logs.ndim == 1:
+        medians = np.median(sliding_window_view(logs, MEDIAN_BLOCKS), axis=1)
+        clean &= logs < np.pad(medians, MEDIAN_BLOCKS // 2, "edge") + limit
+    for reach in ENVELOPE_REACHES if hard_to_tell else ():
         clean &= logs < window_means(np.nan_to_num(logs), clean * 1.0, reach) + limit
     return np.asarray(clean)
 

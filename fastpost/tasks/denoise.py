@@ -6,6 +6,8 @@ import collections
 import functools
 import math
 import os
+import secrets
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -17,6 +19,7 @@ from .. import checks
 from ..bases import Wavelet
 from ..checks import Array, Floats, InputError
 from ..denoising.signal import Denoised, Denoiser
+from ..families import Family
 from ..fit import Curves, Fit, SampledCurves
 from ..models.mixture import BatchModel, IndependentModel
 from ..noise import noise_level
@@ -30,8 +33,11 @@ if TYPE_CHECKING:
 
 # An array with a side shorter than this is a few signals, not an image.
 SHORTEST_SIDE = 8
-# A run has this many chains of this many draws, or fewer draws if they hold too many values.
-CHAINS, MOST_DRAWS, FEWEST_DRAWS, MOST_VALUES = 4, 250, 25, 2**26
+CHAINS = 4
+# Each chain's draws by default. Under a user's prior the band rests on them, so there are more.
+STORED_DRAWS, BAND_DRAWS = 100, 500
+# They are cut, as far as this, to hold at most this many values.
+FEWEST_DRAWS, MOST_VALUES = 25, 2**26
 
 
 def denoise(
@@ -41,11 +47,11 @@ def denoise(
     noise: str = "gaussian",
     *,
     axis: int | None = None,
-    prior: SeriesPrior | None = None,
+    prior: SeriesPrior | Family | None = None,
     wavelet: str | None = None,
     rho: float = 1.0,
     draws: int | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     threads: int | None = None,
     executor: Executor | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -68,8 +74,8 @@ def denoise(
     axis
         Take `y` as separate signals along this axis.
     prior
-        A prior for the coefficients in one basis, used exactly as given. By default priors are
-        learnt in many bases, and the posteriors are mixed.
+        A prior for the coefficients in one basis, used exactly as given; or a family, whose scale
+        is learnt for each level. By default priors are learnt in many bases, which are mixed.
     wavelet
         Use this orthogonal wavelet only. With `prior` it is "sym8" by default.
     rho
@@ -87,11 +93,13 @@ def denoise(
     _check_signals(data.values, axis, counts, known_noise=counts or sd is not None)
     wavelets = () if wavelet is None else (Wavelet(wavelet).name,)
     rho = checks.fraction("rho", rho, or_one=True)
-    seed, threads = checks.count("seed", seed, least=0), thread_count(threads)
-    if executor is not None and not hasattr(executor, "map"):
+    seed = secrets.randbits(63) if seed is None else checks.count("seed", seed, least=0)
+    threads = thread_count(threads)
+    if executor is not None and not isinstance(executor, Executor):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
     if draws is None:
-        draws = min(max(MOST_VALUES // (CHAINS * data.values.size), FEWEST_DRAWS), MOST_DRAWS)
+        affordable = max(MOST_VALUES // (CHAINS * data.values.size), FEWEST_DRAWS)
+        draws = min(affordable, STORED_DRAWS if prior is None else BAND_DRAWS)
     draws = checks.count("draws", draws)
     if out is not None:
         from ..driver import check_out
@@ -197,14 +205,18 @@ def _signals(values: Floats, axis: int) -> Floats:
 
 
 def _under_prior(
-    data: Observations, sd: Floats | None, denoiser: Denoiser, prior: SeriesPrior, sample: Any
+    data: Observations,
+    sd: Floats | None,
+    denoiser: Denoiser,
+    prior: SeriesPrior | Family,
+    sample: Callable[[Model], Run],
 ) -> dict[str, Any]:
     """The parts of a fit under the user's prior."""
     from ..denoising.single import basis_model, exact_moments
 
     y, positions = data.values, data.positions
-    if not isinstance(prior, SeriesPrior):
-        raise InputError(f"prior must be a SeriesPrior, not {prior!r}")
+    if not isinstance(prior, SeriesPrior | Family):
+        raise InputError(f"prior must be a SeriesPrior or a family, not {prior!r}")
     if y.ndim > 1 or denoiser.counts:
         raise InputError("prior applies to one signal with Gaussian noise; leave it out for this")
     if sd is None:
