@@ -1,17 +1,24 @@
 """Reading beside pandas, start-up, and each command from end to end."""
 
-import os
 import subprocess
 import sys
 import time
 
+import h5py
 import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 import fastpost as fp
 from fastpost.files.arrow import format_rows
 
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 ROWS = 10**7
 DIALECTS = {
     "commas": (b",", b".", {}),
@@ -41,12 +48,14 @@ def seconds(function, *arguments, **options):
 
 
 def command(arguments, folder):
-    """Run a command in a new process, and return its peak memory in MB."""
     words = [sys.executable, "-m", "fastpost", *arguments.split()]
-    process = subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1024
+    subprocess.run(words, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+
+
+def peak_memory(arguments, folder):
+    """A command's peak in MB. A small process starts it, as a child inherits its parent's peak."""
+    words = [sys.executable, "-c", MEASURE, sys.executable, "-m", "fastpost", *arguments.split()]
+    return int(subprocess.check_output(words, cwd=folder)) / 1024
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -88,3 +97,42 @@ def test_command(benchmark, report, scratch, arguments, target):
         command("denoise signal.txt --chains-out run.h5", scratch)
     benchmark.pedantic(command, [arguments, scratch], rounds=3, warmup_rounds=1)
     report(f"fastpost {arguments} (s)", benchmark.stats["median"], target=target)
+
+
+@pytest.fixture(scope="module")
+def piece():
+    return np.random.default_rng(0).normal(size=10**6).round(6)
+
+
+def save_repeated(path, piece, times):
+    """A table of an index and a sample, or the sample alone, without ever holding all of it."""
+    if path.suffix == ".csv":
+        text = format_rows([np.arange(piece.size), piece], ",")
+        with path.open("wb") as file:
+            file.writelines([b"i,v\n", *[text] * times])
+    elif path.suffix == ".parquet":
+        table = pyarrow.table({"i": np.arange(piece.size), "v": piece})
+        with pyarrow.parquet.ParquetWriter(path, table.schema) as writer:
+            for _ in range(times):
+                writer.write_table(table)
+    elif path.suffix == ".h5":
+        with h5py.File(path, "w") as file:
+            dataset = file.create_dataset("v", (times * piece.size,), "f8")
+            for start in range(0, dataset.size, piece.size):
+                dataset[start : start + piece.size] = piece
+    else:
+        with path.open("wb") as file:
+            header = {"descr": "<f8", "fortran_order": False, "shape": (times * piece.size,)}
+            np.lib.format.write_array_header_1_0(file, header)
+            file.writelines([piece.data] * times)
+
+
+@pytest.mark.parametrize("suffix", ["npy", "h5", "parquet", "csv"])
+def test_density_streams(benchmark, report, scratch, piece, suffix):
+    save_repeated(scratch / f"big.{suffix}", piece, 100)
+    arguments = f"density big.{suffix} -q -o fit.csv" + " --column v" * (
+        suffix in ("csv", "parquet")
+    )
+    memory = benchmark.pedantic(peak_memory, [arguments, scratch], rounds=1, warmup_rounds=1)
+    report(f"fastpost density, 10^8 values in .{suffix} (s)", benchmark.stats["min"])
+    report(f"fastpost density, 10^8 values in .{suffix} (MB)", memory, target="under 500")

@@ -171,6 +171,7 @@ def test_many_files_and_a_bad_one_among_them(run):
         ("denoise a.csv --rho 0", "--rho"),
         ("denoise a.csv --prior student", "student:3"),
         ("denoise a.csv -o lost/fit.csv", "no folder lost"),
+        ("denoise a.csv -o lost/", "no folder lost"),
         ("denoise a.csv --plot lost/fit.png", "no folder lost"),
         ("denoise a.csv -o a.csv/fit.csv", "cannot write"),
         ("denoise a.csv -o fit.doc", "must end in .csv"),
@@ -294,3 +295,9 @@ def test_real_exports(run, shared_data, name, options, points):
     table = run(f"denoise {options}", shared_data / name).table
     assert table.shape == (points, 5)
     assert np.isfinite(table).all(axis=None)
+
+
+@pytest.mark.parametrize(("name", "options"), [("stamps.csv", ""), ("faithful.csv", "--column 2")])
+def test_real_samples(run, shared_data, name, options):
+    table = run(f"density {options}", shared_data / name).table
+    assert np.trapezoid(table["mean"], table["x"]) == pytest.approx(1, abs=0.05)

@@ -103,7 +103,7 @@ def test_too_many_values_are_refused_unread(tmp_path):
 def test_a_sheet_is_read_like_a_text_table(tmp_path):
     day = datetime.datetime(2024, 3, 1, 12)
     rows = [["Run 7"], [], [None, "Day", "Level\n(m)"], [None, day, 0.1], [], [None, day, None]]
-    save_book(tmp_path / "a.xlsx", data=rows, bad=[["y"], [1], ["oops"], [2]])
+    save_book(tmp_path / "a.xlsx", notes=[["Read me"]], data=rows, bad=[["y"], [1], ["oops"], [2]])
     table = fp.read(tmp_path / "a.xlsx", dataset="Data")
     assert table.names == ["Day", "Level (m)"]
     assert table.x.tolist() == [day, day]

@@ -89,6 +89,7 @@ LOOK_ALIKES = {
         ",",
         ["Wave [nm]", "Ref [counts]"],
     ),
+    "padded title": ("Lamp\0\0\n" + "Gain: 2\n" * 9 + "a;b\n{}", ";", ".", ["a", "b"]),
     "bare units": ("t,U\ns,mV\n{}", ",", ".", ["t [s]", "U [mV]"]),
     "group names": ("Values,\nt,U\n{}", ",", ".", ["t", "U"]),
     "commented names": ("#Wave\t\t#Intensity\n{}", "\t", ".", ["Wave", "Intensity"]),
@@ -141,6 +142,7 @@ def test_instrument_exports(read, frame, delimiter, decimal, labels):
         ("y\n\uff11\uff0e\uff15\n2.5\n", [1.5, 2.5]),
         ("#a\t\t#b\n1\t2\t\n3\t4\t\n", [[1, 2], [3, 4]]),
         ("1.5,2,,4,\n", [1.5, 2, np.nan, 4]),
+        ("#a\t\t#b\n1\t\n3\t\n", [[1, np.nan], [3, np.nan]]),
         ("x,y,\n1,2,\n3,4,\n", [[1, 2], [3, 4]]),
         ('y\n1.5\n""\n\nNaN\n2.5\n', [1.5, np.nan, np.nan, 2.5]),
         ("a,b\n1,5\n7,2\n", [[1, 5], [7, 2]]),
@@ -238,6 +240,17 @@ def test_dates(read):
     )
     zoned = read("".join(f"{day}T02:00:00+02:00;1,5\n" for day in days))
     assert_array_equal(zoned.x, days)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y %H:%M", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y"])
+def test_dates_in_other_forms_are_x_even_in_the_second_column(read, form):
+    days = np.array(["2024-03-01", "2024-03-02", "2024-03-20"], "datetime64[us]")
+    assert_array_equal(read("".join(f"1.5\t{day:{form}}\n" for day in days.tolist())).x, days)
+
+
+def test_days_and_months_are_not_guessed(read):
+    with pytest.raises(InputError, match=r"line 1.*day or its month first.*--x none"):
+        read("01/02/2024,1.5\n01/03/2024,2.5\n")
 
 
 def test_r_names_no_column_of_row_numbers(read):

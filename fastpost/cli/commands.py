@@ -6,18 +6,19 @@ from typing import Any
 import click
 
 from .. import __version__
-from .options import PATH, Axes, Reading, Sampling, Writing, add_group, add_option
+from .options import Axes, Reading, Sampling, Writing, add_group, add_option, path
 
 FILES = "FILE is a text table, .npy, .npz, HDF5, Parquet, Excel, PNG or TIFF; - is standard input."
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
-run_argument = click.argument("run", type=PATH)
+run_argument = click.argument("run", type=path)
 noise_option = click.option(
     "--noise",
     type=click.Choice(["gaussian", "poisson"]),
     default="gaussian",
     help="poisson is for counts.",
 )
+draws_option = click.option("--draws", type=int, help="The length of each chain.")
 
 
 def _example(arguments: str, preface: str = "") -> str:
@@ -35,7 +36,7 @@ def app() -> None:
 
 @app.command(epilog=_example("demo --plot demo.png"))
 @click.option(
-    "--plot", type=PATH, default="fastpost-demo.png", show_default=True, help="The picture."
+    "--plot", type=path, default="fastpost-demo.png", show_default=True, help="The picture."
 )
 def demo(plot: Path) -> None:
     """Denoise a built-in signal, and draw the result."""
@@ -50,7 +51,7 @@ def demo(plot: Path) -> None:
 @add_group(Reading)
 @noise_option
 @click.option("--wavelet", metavar="NAME", help="Use one wavelet, such as sym8, and no mixture.")
-@click.option("--draws", type=int, help="The length of each chain in --chains-out.")
+@draws_option
 @add_group(Sampling)
 @add_group(Writing)
 def denoise(
@@ -100,6 +101,7 @@ def denoise(
 )
 @click.option("--nonnegative", is_flag=True, help="Allow no value below zero.")
 @noise_option
+@draws_option
 @add_group(Sampling)
 @add_group(Writing)
 def deconvolve(

@@ -11,7 +11,13 @@ from typing import Any
 import click
 
 Command = Callable[..., None]
-PATH = click.Path(path_type=Path)
+
+
+def path(word: str) -> Path:
+    """Path("fits/") forgets that a folder was meant, so that is checked first."""
+    if str(word).endswith("/") and not Path(word).is_dir():
+        raise click.BadParameter(f"there is no folder {word}")
+    return Path(word)
 
 
 def option(*names: str, default: Any = None, **settings: Any) -> Any:
@@ -104,14 +110,14 @@ class Writing:
         "--output",
         "-o",
         default=(),
-        type=PATH,
+        type=path,
         multiple=True,
         help="Write .csv, .tsv, .npz or, for an image, .tif; may be repeated. "
         "For many inputs, give a folder, or {} for each one's name.",
     )
-    plot: Path | None = option("--plot", type=PATH, help="Draw a picture, as .png, .pdf or .svg.")
+    plot: Path | None = option("--plot", type=path, help="Draw a picture, as .png, .pdf or .svg.")
     chains_out: Path | None = option(
-        "--chains-out", type=PATH, help="Stream the chains to an HDF5 file."
+        "--chains-out", type=path, help="Stream the chains to an HDF5 file."
     )
     overwrite: bool = option(
         "--overwrite", default=False, is_flag=True, help="Replace existing chains."

@@ -94,7 +94,7 @@ class Deconvolution:
         is_image = data.y.ndim == 2
         kernel = _aligned(self.kernel.read(is_image), data)
         kernel_sigma = "poisson" if kernel.sigma is None else kernel.sigma
-        options = self.options | {"origin": _origin(self.options["origin"])}
+        options: dict[str, Any] = self.options | {"origin": _origin(self.options["origin"])}
         fit = partial(
             fp.deconvolve, data.y, kernel.y, kernel_sigma, x=data.x, sigma=data.sigma, **options
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..checks import Array, InputError
 from ..tasks.inputs import floats
+from .cells import is_number
 from .table import Chunk, Column, Kind, Source, Table, check_size, listing
 
 VALUES_PER_CHUNK = 2**20
@@ -109,8 +110,11 @@ class ParquetSource(Source):
         names = list({column.name for column in columns})
         # One row group at a time: a reader of the whole file holds on to every buffer it has read.
         for group in range(self._file.num_row_groups):
-            for batch in self._file.iter_batches(VALUES_PER_CHUNK, [group], names):
-                yield [to_numpy(batch[column.name]) for column in columns]
+            try:
+                for batch in self._file.iter_batches(VALUES_PER_CHUNK, [group], names):
+                    yield [to_numpy(batch[column.name]) for column in columns]
+            except (ValueError, OSError) as error:
+                raise InputError(f"cannot be read: {error}") from error
 
 
 def open_npy(path: Path) -> ArraySource:
@@ -149,11 +153,15 @@ def sheet_as_text(path: Path, sheet: str | None) -> tuple[str, str]:
         ) from None
 
     with CalamineWorkbook.from_path(path) as book:
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-        }
-        name = pick([name for name in sheets if sheets[name].height], sheet, "--sheet")
-        rows = sheets[name].to_python(skip_empty_area=False)
+        parts = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        sheets = {part.name: part.to_python(skip_empty_area=False) for part in parts if part.height}
+    numeric = [
+        name
+        for name, rows in sheets.items()
+        if any(is_number(str(cell)) for row in rows for cell in row)
+    ]
+    name = pick(numeric if sheet is None else list(sheets), sheet, "--sheet")
+    rows = sheets[name]
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(
         [" ".join(str(cell).split()) for cell in row] for row in rows

@@ -37,8 +37,13 @@ _DAMAGED = re.compile(
     """,
     re.VERBOSE,
 )
-_QUANTITY = re.compile(r"[<>~$€£(]?\s*[+-]?\d[\d., ]*(?:[%)$€£]| \D{1,4})?")
+_QUANTITY = re.compile(r"[<>~$€£(]?\s*[+-]?\d[\d., ]*(?:[%)$€£-]| \D{1,4})?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.Z+-]*)?")
+_DAY_FORMATS = (
+    *("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
+)
+_TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _DATE_TIME_GAP = re.compile(r"(?<=\d{4}-\d\d-\d\d) (?=\d\d:\d\d)")
 _GROUP_MARKS = "'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _TO_ASCII = str.maketrans(
@@ -144,14 +149,37 @@ def is_quantity(cell: str) -> bool:
     return _QUANTITY.fullmatch(cell) is not None
 
 
-def parse_date(cell: str) -> np.datetime64:
-    """An ISO 8601 date or time, in UTC if it names a zone."""
+def date_formats(cells: list[str]) -> list[str]:
+    """The ways other than ISO 8601 to read all of `cells` as dates."""
+    formats = [day + time for day in _DAY_FORMATS for time in _TIME_FORMATS]
+    for cell in cells:
+        formats = [each for each in formats if _is_written_as(each, cell)]
+    return formats if cells else []
+
+
+def _is_written_as(date_format: str, cell: str) -> bool:
+    try:
+        return bool(datetime.datetime.strptime(cell, date_format))
+    except ValueError:
+        return False
+
+
+def parse_date(formats: tuple[str, ...], cell: str) -> np.datetime64:
+    """A date in the one format given, or else in ISO 8601. A zoned time becomes UTC."""
     if is_missing(cell):
         return np.datetime64("NaT", "us")
+    if len(formats) > 1:
+        raise ValueError(
+            "could have its day or its month first: write 2024-01-31, or pass --x none"
+        )
     try:
-        time = datetime.datetime.fromisoformat(cell)
+        time = (
+            datetime.datetime.strptime(cell, *formats)
+            if formats
+            else datetime.datetime.fromisoformat(cell)
+        )
     except ValueError:
-        raise ValueError("is not a date like 2024-01-31 or 2024-01-31 23:59:00") from None
+        raise ValueError("is not a date like the others") from None
     if time.tzinfo:
         time = time.astimezone(datetime.UTC).replace(tzinfo=None)
     return np.datetime64(time, "us")

@@ -48,7 +48,8 @@ def _names(line: str, delimiter: str, width: int, filled: int) -> list[str] | No
     if line.startswith(("sep=", "```")):
         return None
     cells = split(line, delimiter)
-    cuts = [[cell for cell in cells if cell] + [""] * (width - filled), cells]
+    named = [cell for cell in cells if cell]
+    cuts = [named + [""] * (width - filled), cells, named]
     if line.startswith('"') and width > 2:
         cuts.append(["", *cells])  # R leaves its row names without a heading.
     if delimiter == " ":

@@ -12,6 +12,7 @@ from .cells import (
     POINT,
     Dialect,
     Notation,
+    date_formats,
     is_damaged,
     is_date,
     is_missing,
@@ -22,12 +23,15 @@ from .cells import (
     split,
     uncomment,
 )
-from .header import find_headings
-from .table import Column, Kind
+from .header import Heading, find_headings
+from .table import Column
 
 SAMPLED_LINES = 150
 # Integers that rise or fall for this many rows are an axis, not the whole parts of decimals.
 AXIS_ROWS = 10
+NUMERIC_SHARE = 0.25
+
+_PHRASE = re.compile(r"[^\W\d] \d|\d [^\W\d]")
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ def find_layout(lines: list[str], dialect: Dialect) -> Layout:
     filled = {index for index in range(shape.width) if any(cells[index] for cells in rows)}
     headings = find_headings(lines[:start], shape.delimiter, shape.width, max(filled) + 1)
     columns = tuple(
-        Column(index, _kind(index, rows, shape), *heading)
+        _column(index, heading, rows, shape)
         for index, heading in enumerate(headings)
         if heading.name or index in filled
     )
@@ -99,6 +103,8 @@ def _likeliest_shape(lines: list[str], dialect: Dialect) -> Shape:
     explained: Counter[Shape] = Counter()
     for delimiter in [dialect.delimiter] if dialect.delimiter else DELIMITERS:
         for line in sample:
+            if delimiter == " " and "\t" in line and _PHRASE.search(line):
+                continue  # Between tabs, "run 7" is one cell.
             cells = split(line, delimiter)
             if characters := sum(len(cell) + 1 for cell in cells if is_value(cell)):
                 valued = tuple(index for index, cell in enumerate(cells) if not is_text(cell))
@@ -178,10 +184,12 @@ def _notation(rows: list[list[str]], shape: Shape, dialect: Dialect) -> Notation
     return Notation(decimal, grouped=grouped)
 
 
-def _kind(index: int, rows: list[list[str]], shape: Shape) -> Kind:
-    if index not in shape.valued:
-        # Passing over a column such as "12 %" as text would let the one before it pose as the data.
-        quantities = sum(is_quantity(cells[index]) for cells in rows)
-        return "numbers" if 2 * quantities > len(rows) else "text"
-    first = next((cells[index] for cells in rows if not is_missing(cells[index])), "")
-    return "dates" if is_date(first) else "numbers"
+def _column(index: int, heading: Heading, rows: list[list[str]], shape: Shape) -> Column:
+    cells = [row[index] for row in rows if not is_missing(row[index])]
+    if index in shape.valued:
+        return Column(index, "dates" if cells and is_date(cells[0]) else "numbers", *heading)
+    if formats := date_formats(cells):
+        return Column(index, "dates", *heading, tuple(formats))
+    # Passing over a column such as "12 %" as text would let the one before it pose as the data.
+    is_numeric = sum(map(is_quantity, cells)) > NUMERIC_SHARE * len(cells)
+    return Column(index, "numbers" if is_numeric else "text", *heading)

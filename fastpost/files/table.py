@@ -26,6 +26,8 @@ class Column:
     unit: str = ""
     aliases: tuple[str, ...] = ()
     """Its cells in every row of the header, any of which selects it."""
+    date_formats: tuple[str, ...] = ()
+    """The formats that fit it, if it holds dates as text that is not ISO 8601."""
 
     @property
     def label(self) -> str:
@@ -166,7 +168,9 @@ def choose_axes(
 ) -> tuple[Column | None, Column]:
     """The columns x and y. Of two, `taken` aside, the first is x unless the user says otherwise."""
     free = [column for column in columns if column.kind != "text" and column != taken]
-    if [column.name.lower() for column in free] == ["y", "x"]:
+    if [column.name.lower() for column in free] == ["y", "x"] or [
+        column.kind for column in free
+    ] == ["numbers", "dates"]:
         free.reverse()
     x_column = None if x is None or x.lower() == "none" else find_column(columns, x)
     if y is not None:

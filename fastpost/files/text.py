@@ -25,6 +25,7 @@ SHORT_CHARACTERS = 2**14  # are read line by line; a longer stretch with a flaw 
 MAX_BLOCK_BYTES = 2**28
 MAX_LINE_CHARACTERS = 2**22
 MAX_THREADS = 8  # Beyond these, reading the file sets the pace.
+BINARY_SHARE = 0.1  # of lines with a zero byte; instruments pad a title or two with them
 QUOTED_CHARACTERS = 60
 
 _BARE_DELIMITERS = re.compile(rb'^[\t;|,"]+\r?$', re.MULTILINE)
@@ -48,6 +49,10 @@ class TextSource(Source):
         if not head.strip():
             raise InputError("is empty")
         lines = head[: _line_start(head, above + HEAD_LINES)].split("\n")
+        if sum("\0" in line for line in lines) > BINARY_SHARE * len(lines):
+            raise InputError(
+                "is neither a text table nor .npy, .npz, HDF5, Parquet, Excel, PNG or TIFF"
+            )
         if max(map(len, lines)) > MAX_LINE_CHARACTERS:
             raise InputError(f"has a line of more than {MAX_LINE_CHARACTERS:,} characters")
         self._layout = find_layout(lines, dialect)
@@ -136,7 +141,9 @@ class TextSource(Source):
     def _parse_column(
         self, rows: list[tuple[int, list[str]]], column: Column, complete: bool
     ) -> Array:
-        parse = parse_date if column.kind == "dates" else self._layout.notation.parse
+        parse: Callable[[str], object] = self._layout.notation.parse
+        if column.kind == "dates":
+            parse = partial(parse_date, column.date_formats)
         values = np.empty(len(rows), "datetime64[us]" if column.kind == "dates" else np.float64)
         for position, (number, cells) in enumerate(rows):
             cell = cells[column.index]
@@ -194,10 +201,7 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
 
 def _decode(data: bytes) -> str:
     text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
-    if "\0" in text:
-        raise InputError(
-            "is neither a text table nor .npy, .npz, HDF5, Parquet, Excel, PNG or TIFF"
-        )
+
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
