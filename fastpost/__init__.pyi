@@ -24,8 +24,11 @@ from .priors import Polynomial as Polynomial
 from .priors import SeriesPrior as SeriesPrior
 from .projection import galerkin as galerkin
 from .projection import lepski as lepski
+from .projection import mild_level as mild_level
+from .projection import severe_level as severe_level
 from .run import Run as Run
 from .store.reader import load as load
+from .studies import replicate as replicate
 from .tasks.deconvolve import deconvolve as deconvolve
 from .tasks.denoise import denoise as denoise
 from .tasks.density import density as density

@@ -59,7 +59,8 @@ def orthogonal_filters(name: str) -> pywt.Wavelet:
     spectrum = np.fft.fft(np.pad(pywt.Wavelet(name).rec_lo, 225))
     power = (abs(spectrum) ** 2 + abs(np.fft.fftshift(spectrum)) ** 2) / 2
     low_pass = np.fft.ifft(spectrum / np.sqrt(power)).real
-    return pywt.Wavelet(name, pywt.orthogonal_filter_bank(low_pass))
+    high_pass = pywt.qmf(low_pass)
+    return pywt.Wavelet(name, [low_pass[::-1], high_pass[::-1], low_pass, high_pass])
 
 
 @dataclass(frozen=True)

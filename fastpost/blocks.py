@@ -76,7 +76,7 @@ class Loop:
         self.tally.sweeps = block.stop
 
     def _advance(self, strand: Strand, block: range, bar: Progress) -> tuple[Floats, float]:
-        """Take a strand through a block. Returns its draws' acceptance rates, and its sweeps' sum."""
+        """Take a strand through a block; return its draws' acceptance rates and its sweeps' sum."""
         plan = self.store.plan
         rates, accepted, done = [np.empty(0)], 0.0, block.start
         while done < block.stop and not self._stop.is_set():

@@ -53,11 +53,23 @@ def offset_at(frame: Frame, t: float) -> float:
 
 
 @inline
+def standardised(frame: Frame, offset: float) -> float:
+    """u / s, at u = mode + offset."""
+    return (frame.mode + offset) * frame.inverse_scale
+
+
+@inline
+def log_fall_given(family: Density, frame: Frame, offset: float, log_prior: float) -> float:
+    """`log_fall`, given the prior's log density at the standardised point."""
+    anchor, step = frame.mode * frame.inverse_scale, offset * frame.inverse_scale
+    prior = bend(family, log_prior - frame.level, anchor, frame.slope, step)
+    return prior + offset * (frame.tilt - offset / 2)
+
+
+@inline
 def log_fall(family: Density, frame: Frame, offset: float) -> float:
     """The log density of u at mode + offset, less that at the mode."""
-    anchor, step = frame.mode * frame.inverse_scale, offset * frame.inverse_scale
-    prior = bend(family, anchor, frame.level, frame.slope, step)
-    return prior + offset * (frame.tilt - offset / 2)
+    return log_fall_given(family, frame, offset, log_density(family, standardised(frame, offset)))
 
 
 @inline

@@ -102,13 +102,12 @@ class PowerDensity(NamedTuple):
         power = exp(min(self.p * log(abs(z)), 690.0)) if z != 0 else 0.0
         return self.log_constant - power * (1 / self.p)
 
-    def bend(self, anchor: float, level: float, slope: float, step: float) -> float:
+    def bend(self, rise: float, anchor: float, slope: float, step: float) -> float:
         # Far from zero the terms are vast and nearly cancel, so a short step takes a series.
         p, r = self.p, step / anchor
         series = (p - 1) / 2 * r * (1 + (p - 2) / 3 * r * (1 + (p - 3) / 4 * r))
-        direct = log_density(self, anchor + step) - level + slope * step
         short = (abs(r) * max(p, 1) < 1e-3) & (slope > 0)
-        return -slope * step * series if short else direct
+        return -slope * step * series if short else rise + slope * step
 
     def pull(self, z: float) -> float:
         return float(z ** (self.p - 1))
@@ -144,6 +143,9 @@ def turning_point(family: Density) -> float:
 
 
 @_method
-def bend(family: Density, anchor: float, level: float, slope: float, step: float) -> float:
-    """log h(anchor + step) - level + slope step, for log h and the pull (or 0) at the anchor."""
-    return log_density(family, anchor + step) - level + slope * step
+def bend(family: Density, rise: float, anchor: float, slope: float, step: float) -> float:
+    """rise + slope step, where log h rises by `rise` from anchor to anchor + step.
+
+    `slope` is zero or the pull at the anchor, so this is the height of log h above its tangent.
+    """
+    return rise + slope * step

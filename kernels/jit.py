@@ -1,5 +1,6 @@
 """The one place for compiler options and for the compile cache."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -12,6 +13,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -41,11 +44,19 @@ def inline(function: Function) -> Function:
 def _compile(function: Function, options: dict[str, Any]) -> Function:
     # numba's cache misses edits to callees in other files, so their digest joins the name.
     function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)))
-    compiler = functools.partial(numba.njit, nogil=True, no_cfunc_wrapper=True, **options)
-    try:
-        return cast(Function, compiler(cache=True)(function))
-    except RuntimeError:  # No cache folder is writable.
-        return cast(Function, compiler()(function))
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    with contextlib.suppress(RuntimeError):  # No cache folder is writable.
+        compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
+
+
+class _QuickCache(FunctionCache):
+    """numba's cache, less the 0.4 s of imports that only compiling needs."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 @functools.cache

@@ -16,9 +16,9 @@ _ROOTS, _WEIGHTS = legendre.leggauss(ORDER)
 NODES, WEIGHTS = (_ROOTS + 1) / 2, _WEIGHTS / 2
 # These give the last two Legendre coefficients, and the rule's error is about their square.
 EVEN_PROBE, ODD_PROBE = ORDER * legendre.legvander(_ROOTS, ORDER - 1).T[-2:].copy()
-TOLERANCE = 3e-5
+TOLERANCE = 3e-4
 # A slope ends where its density is this share of what was gathered.
-NEGLIGIBLE = 1e-13
+NEGLIGIBLE = 1e-12
 FIRST_STEP, SHORTEST_STEP, LONGEST_STEP = 1.0, 1e-4, 16.0
 
 # A panel is a row: its ends in t and its mass. A basin's panels fill rows outward from MIDDLE.
@@ -84,20 +84,21 @@ def _descend(family: Density, frame: Frame, end: float, panels: Floats) -> tuple
     # The prior may have a kink at zero, so a panel ends there.
     kink = math.log1p(frame.mode / frame.width) if side < 0 and turning_point(family) < 1 else 0.0
     mass = first = second = here = 0.0
-    step, count = FIRST_STEP, 0
+    step, count = 3 * FIRST_STEP if at_cusp else FIRST_STEP, 0
     while here < reach and count < MIDDLE:
         there = min(here + step, kink if here < kink else reach, reach)
         start, stop = min(side * here, side * there), max(side * here, side * there)
         sums, mass_error, second_error = _panel(family, frame, start, stop)
         error = max(mass_error / (mass + sums.mass), second_error / (second + sums.second))
-        if error > TOLERANCE and step > SHORTEST_STEP and not (at_cusp and here == 0):
+        in_cusp = at_cusp and here == 0
+        if error > TOLERANCE and step > SHORTEST_STEP and not in_cusp:
             step = (there - here) / 2
             continue
         row = MIDDLE + count if side > 0 else MIDDLE - 1 - count
         panels[row, START], panels[row, STOP], panels[row, MASS] = start, stop, sums.mass
         mass, first, second = mass + sums.mass, first + sums.first, second + sums.second
         here, count = there, count + 1
-        step = min(step * (2.0 if error < TOLERANCE / 100 else 1.0), LONGEST_STEP)
+        step = min(step * (2.0 if error < TOLERANCE / 100 or in_cusp else 1.0), LONGEST_STEP)
         root, moment = _root_integrands(family, frame, side * here, 1 / math.sqrt(frame.width))
         if root * root < NEGLIGIBLE * mass and moment * moment < NEGLIGIBLE * second:
             break

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..checks import Array, Floats
-from ..kernels import basins, sequence
+from ..kernels import basins, proposals, sequence
 from ..kernels.families import Density
 from .base import ACCEPTANCE, Draws, Sampler, State, Variable
 
@@ -27,8 +27,9 @@ class Jump(Sampler):
 
     def start(self, rng: np.random.Generator) -> State:
         size = len(self.problems)
-        keys = rng.bit_generator.random_raw(size)
-        return {"keys": keys, "values": np.zeros(size), "weights": np.zeros(size)}
+        keys, values, weights = sequence.aligned_rows(3, size)[:, :size]
+        keys.view(np.uint64)[:] = rng.bit_generator.random_raw(size)
+        return {"keys": keys.view(np.uint64), "values": values, "weights": weights}
 
     def advance(
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
@@ -46,12 +47,13 @@ def _flat_rows(rows: Floats) -> tuple[Floats, int]:
 
 
 # The tables take 1 kB a coefficient, so only those of the parts in hand are kept.
-@functools.lru_cache(maxsize=128)
+@functools.lru_cache(maxsize=256)
 def _tables(part: Jump) -> tuple[Floats, Array, Array]:
     size = len(part.problems)
-    table, splits = np.empty((2, sequence.ROWS, size)), np.empty(size, np.int32)
-    knots = np.empty((size, sequence.KNOTS), np.float32)
-    sequence.tabulate(part.family, part.problems, table, splits, knots)
+    rows = sequence.aligned_rows(2 * proposals.ROWS + 1, size)
+    table, splits = rows[1:].reshape(2, proposals.ROWS, -1), rows[0].view(np.int64)
+    knots = np.empty((size, proposals.KNOTS), np.int32)
+    proposals.tabulate(part.family, part.problems, table, splits, knots)
     return table, splits, knots
 
 
@@ -88,4 +90,6 @@ class Walk(Jump):
         np.multiply(offsets, state["units"], out=out["f"])
 
     def _modes(self) -> Floats:
-        return np.asarray(_tables(self)[0][0, basins.Frame._fields.index("mode")])
+        return np.asarray(
+            _tables(self)[0][0, basins.Frame._fields.index("mode"), : len(self.problems)]
+        )

@@ -40,7 +40,7 @@ class ExactPosterior(ABC):
         """A row for each level."""
 
     def __repr__(self) -> str:
-        return f"<exact posterior of {self.mean.size} coefficients, log evidence {self.log_evidence:.6g}>"
+        return f"<posterior of {self.mean.size} coefficients, log evidence {self.log_evidence:.6g}>"
 
 
 def exact(model: SequenceModel, *, threads: int | None = None) -> ExactPosterior:

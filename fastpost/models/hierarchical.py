@@ -11,8 +11,10 @@ from .base import ACCEPTANCE, Draws, Sampler, State, Variable
 
 # The first grid of log S reaches past any mass, and each later one spans the last one's mass.
 LOG_SMOOTHNESS_RANGE = (-40.0, 8.0)
-GRID_POINTS = 257
-GRID_DEPTH = 35.0
+GRID_POINTS, MOST_GRID_POINTS = 129, 2049
+GRID_DEPTH, FINEST_STEP = 35.0, 1e-9
+# The trapezoid rule's error is about the square of the gap between its even and odd points.
+GRID_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +34,21 @@ class SmoothnessSampler(Sampler):
     def grid(self) -> tuple[Floats, Floats]:
         """Values of S that resolve its posterior, and the logs of their unnormalised masses."""
         low, high = np.subtract(LOG_SMOOTHNESS_RANGE, np.log(self.rate))
+        points = GRID_POINTS
         while True:
-            logs, step = np.linspace(low, high, GRID_POINTS, retstep=True)
+            logs, step = np.linspace(low, high, points, retstep=True)
             values = np.exp(logs)
             arguments = self.data, self.gains, self.log_ranks
             masses = np.array([hierarchical.log_marginal(*arguments, value) for value in values])
             masses += logs - self.rate * values + np.log(self.rate * step)
             first, last = np.flatnonzero(masses >= masses.max() - GRID_DEPTH)[[0, -1]]
-            if last - first > GRID_POINTS // 2:
+            even, odd = (np.logaddexp.reduce(masses[parity::2]) for parity in range(2))
+            if last - first < points // 2 and step > FINEST_STEP:
+                low, high = logs[first] - step, logs[last] + step
+            elif abs(even - odd) > GRID_TOLERANCE and points < MOST_GRID_POINTS:
+                points = 2 * points - 1
+            else:
                 return values, masses
-            low, high = logs[first] - step, logs[last] + step
 
     def variables(self) -> dict[str, Variable]:
         return {"f": Variable(self.data.shape, ("coefficient",)), "smoothness": Variable()}

@@ -20,7 +20,7 @@ from .hierarchical import SmoothnessSampler
 LARGEST_DATUM, LARGEST_UNIT = 1e30, 1e270
 LOG_SCALE_LIMIT = math.log(1e250)
 # The coefficients whose proposals fit in a core's cache together.
-PART_SIZE = 256
+PART_SIZE = 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)

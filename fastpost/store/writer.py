@@ -182,7 +182,7 @@ def _copy_draws(old: Run, file: h5py.File) -> None:
 
 
 def _reserve(path: Path) -> None:
-    """Claim the blocks of a sparse file now, so that others filling the disk cannot stop the run."""
+    """Claim a sparse file's blocks now, so that others filling the disk cannot stop the run."""
     if hasattr(os, "posix_fallocate"):
         with path.open("r+b") as file:
             os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
