@@ -51,8 +51,8 @@ def plan(files: Sequence[str], writing: Writing, also_read: Sequence[str]) -> li
             check_suffix(path, RESULT_SUFFIXES)
         if each.plot:
             check_suffix(each.plot, PLOT_SUFFIXES)
-        if each.chains and each.chains.exists() and not writing.overwrite:
-            raise InputError(f"{each.chains} exists: pass --overwrite, or use `fastpost resume`")
+        if each.chains:
+            _check_chains(each.chains, writing.overwrite)
     return plans
 
 
@@ -81,6 +81,17 @@ def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
         raise InputError(
             f"cannot write {path}: its name must end in {', '.join(filter(None, suffixes))}"
         )
+
+
+def _check_chains(path: Path, overwrite: bool) -> None:
+    from ..driver import check_out
+
+    if path.exists() and not path.is_file():
+        raise InputError(f"cannot write {path}: chains need an ordinary file")
+    try:
+        check_out(path, overwrite)
+    except InputError as error:
+        raise InputError(str(error).replace("overwrite=True", "--overwrite")) from None
 
 
 def _named(pattern: Path, file: str, suffix: str) -> Path:
