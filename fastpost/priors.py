@@ -12,6 +12,11 @@ from .families import Family
 from .values import Value
 
 
+def log_ranks(size: int) -> Floats:
+    """log k for k = 1, ..., size."""
+    return np.asarray(np.log(np.arange(1.0, size + 1)))
+
+
 def wavelet_levels(size: int) -> Floats:
     """The level l of each wavelet coefficient: 0 for the constant, then 2^l of each level."""
     return np.frexp(np.maximum(np.arange(size), 1))[1] - 1.0
@@ -46,14 +51,14 @@ class Polynomial(_RegularDecay):
     """sigma_k = tau k^(-1/2 - smoothness), for k = 1, 2, ..."""
 
     def log_scales(self, size: int) -> Floats:
-        return math.log(self.tau) - (0.5 + self.smoothness) * np.log(np.arange(1.0, size + 1))
+        return math.log(self.tau) - (0.5 + self.smoothness) * log_ranks(size)
 
 
 class LogPower(_FastDecay):
     """sigma_k = exp(-(log k)^power), for k = 1, 2, ..."""
 
     def log_scales(self, size: int) -> Floats:
-        return -(np.log(np.arange(1.0, size + 1)) ** self.power)
+        return -(log_ranks(size) ** self.power)
 
 
 class Geometric(_RegularDecay):

@@ -5,7 +5,7 @@ They have no branches, and `exp` and `log` are right to a few units in the last 
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -25,22 +25,21 @@ ROUGH_EXP_SERIES = EXP_SERIES[-8:]
 ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(9, -1, -1))
 
 
-def _reinterpreter(source: Any, target: Any) -> Callable[[Any], Any]:
+def _reinterpreter(source: Any, target: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(target))
 
     def reinterpret(context: Any, value: Any) -> Any:
         return target(source), generate
 
-    return intrinsic(reinterpret)  # type: ignore[no-any-return]
+    return intrinsic(reinterpret)
 
 
 float_from_bits = _reinterpreter(types.int64, types.float64)
 bits_of_float = _reinterpreter(types.float64, types.int64)
 
 
-@intrinsic
-def polynomial(context: Any, coefficients: Any, x: Any) -> Any:
+def _estrin(context: Any, coefficients: Any, x: Any) -> Any:
     """Estrin's scheme, unrolled, for a tuple of coefficients with the highest power first.
 
     It pairs up terms in a tree, so each result waits on far fewer others than by Horner's rule.
@@ -58,6 +57,9 @@ def polynomial(context: Any, coefficients: Any, x: Any) -> Any:
         return terms[0]
 
     return types.float64(coefficients, types.float64), generate
+
+
+polynomial: Callable[[tuple[float, ...], float], float] = cast(Any, intrinsic(_estrin))
 
 
 @inline

@@ -14,7 +14,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -23,7 +23,11 @@ Floats = NDArray[np.float64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would assume away NaN and inf.
-OPTIONS: dict[str, Any] = {"fastmath": {"contract", "arcp", "nsz"}, "error_model": "numpy"}
+OPTIONS: Any = {
+    "fastmath": {"contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -38,15 +42,16 @@ def summing_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Let kernels call a small function at no cost. It cannot be called from Python."""
-    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+    register_jitable(forceinline=True, **OPTIONS)(function)
+    return function
 
 
 def _compile(function: Function, options: dict[str, Any]) -> Function:
     # numba's cache misses edits to callees in other files, so their digest joins the name.
     function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)))
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    compiled: Any = numba.njit(nogil=True, **options)(function)
     with contextlib.suppress(RuntimeError):  # No cache folder is writable.
-        compiled._cache = _QuickCache(function)
+        compiled._cache = cast(Any, _QuickCache)(function)
     return cast(Function, compiled)
 
 
@@ -56,7 +61,7 @@ class _QuickCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+            return cast(Any, self)._load_overload(sig, target_context)
 
 
 @functools.cache

@@ -59,7 +59,7 @@ def _knot_at(t: float) -> int:
 
 
 @inline
-def point_in_slot(start: int, stop: int, position: int) -> tuple[float, float]:
+def point_in_slot(start: np.int32, stop: np.int32, position: np.uint64) -> tuple[float, float]:
     """(u - mode) / width at 32 random bits' position between knots, and its rate of change."""
     length = np.uint32(stop - start)
     code = (np.int64(start) << 32) + np.int64(np.uint64(length) * np.uint32(position))

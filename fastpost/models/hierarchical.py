@@ -7,6 +7,7 @@ import numpy as np
 
 from ..checks import Floats
 from ..kernels import hierarchical
+from ..priors import log_ranks
 from .base import ACCEPTANCE, Draws, Sampler, State, Variable
 
 # The first grid of log S reaches past any mass, and each later one spans the last one's mass.
@@ -28,7 +29,7 @@ class SmoothnessSampler(Sampler):
 
     @functools.cached_property
     def log_ranks(self) -> Floats:
-        return np.log(np.arange(1.0, self.data.size + 1))
+        return log_ranks(self.data.size)
 
     @functools.cached_property
     def grid(self) -> tuple[Floats, Floats]:

@@ -88,7 +88,8 @@ class SequenceModel(Posterior):
 
     def _log_gains(self) -> Floats:
         with np.errstate(divide="ignore"):
-            return np.log(np.abs(self.singular_values)) + math.log(self.precision_root)  # type: ignore[no-any-return]
+            logs: Floats = np.log(np.abs(self.singular_values))
+        return logs + math.log(self.precision_root)
 
     def problems(self) -> Floats:
         """Each coefficient's posterior in the kernels' standard form, as a row."""

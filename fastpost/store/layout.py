@@ -152,7 +152,7 @@ def _parse_checkpoint(slot: int, content: Array, plan: Plan) -> Checkpoint:
         name: raw.view("<f8").reshape(plan.chains, 2, -1).copy()
         for name, raw in zip(plan.summed, sums, strict=True)
     }
-    tally = Tally(SWEEPS.unpack(sweeps)[0], accepted.view("<f8").copy())
+    tally = Tally(SWEEPS.unpack(sweeps.data)[0], accepted.view("<f8").copy())
     return Checkpoint(slot, tally, moments, snapshots)
 
 
