@@ -28,7 +28,7 @@ def solve_nested(matrix: Floats, right: Floats, sizes: Array) -> Floats | None:
                 inverse = np.block([[inverse + reach @ edge, -(reach @ corner)], [-edge, corner]])
         except np.linalg.LinAlgError:
             return None
-        x = solutions[level, :size] = np.concatenate([x - reach @ added, added])
+        x = solutions[level, :size] = np.concatenate([x - reach @ added, added], dtype=np.float64)
         residual = abs(matrix[:size, :size] @ x - right[:size]).max(axis=0)
         if not (residual <= RESIDUAL_TOLERANCE * abs(right[:size]).max(axis=0)).all():
             return None

@@ -222,7 +222,7 @@ class Matrix(_Stacked):
     def band(self, rows: int, columns: int) -> Array:
         """True for the entries that are not known to be zero."""
         below, above = self.sides(rows, columns)
-        return np.tri(rows, columns, above, dtype=bool) & ~np.tri(rows, columns, -below - 1, bool)
+        return np.triu(np.tri(rows, columns, above, dtype=bool), -below)
 
     def evaluate_each(self, thetas: Floats, rows: int) -> Array:
         if thetas.ndim != 3:

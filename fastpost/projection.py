@@ -175,7 +175,7 @@ def galerkin(
     given = np.asarray(largest if size is None else size)
     sizes = np.array([count("size", each) for each in given.ravel().tolist()], dtype=np.int64)
     if given.ndim > 1 or not sizes.size or (np.diff(sizes) <= 0).any():
-        raise InputError(f"size must be a number or a rising sequence, not {size}")
+        raise InputError(f"size must be a number or a rising sequence, not {size!r}")
     if sizes[-1] > largest:
         raise InputError(f"size is {sizes[-1]}, but the operator allows at most {largest}")
     estimates, _ = _project(batch, sizes, cutoff, least_squares)
@@ -257,7 +257,8 @@ def _effective_noise(
         return np.asarray(noise)
     entries = sizes if operator.bandwidth is None else 1 + np.sum(operator.bandwidth)
     energy = np.einsum("bk,bk->b", estimates[:, 0], estimates[:, 0])
-    return np.sqrt(noise**2 + theta_noise**2 * np.outer(energy, np.minimum(entries / sizes, 1)))
+    added = theta_noise**2 * np.outer(energy, np.minimum(entries / sizes, 1))
+    return np.asarray(np.sqrt(noise**2 + added))
 
 
 def _calibrate(spreads: Floats, shape: Floats) -> tuple[Floats, Floats]:

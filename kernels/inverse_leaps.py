@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from .borrowing import borrowing_kernel
 from .inverse_diagonal import conditional_law, log_marginal
-from .inverse_moves import THOROUGH_PERIOD, Coefficients, Parameters
+from .inverse_moves import THOROUGH_PERIOD, Parameters
 from .jit import Floats
 from .spectra import Spectrum, singular_value
 
@@ -22,7 +22,7 @@ def leap_many(
     y: Floats,
     noise: float,
     spectrum: Spectrum,
-    prior: Coefficients,
+    scales: Floats,
     parameters: Parameters,
     theta: Floats,
     values: Floats,
@@ -34,7 +34,7 @@ def leap_many(
     acceptance: Floats,
 ) -> float:
     """Fill a range of rows, and return the last height. `lanes` has a row for each value."""
-    first, count, scales = rows[0], rows[1] - rows[0], prior.scales
+    first, count = rows[0], rows[1] - rows[0]
     for i in range(count):
         lanes[THETA, i] = parameters.centres[0] + parameters.widths[0] * rng.standard_normal()
         lanes[SLACK, i], lanes[HEIGHT, i] = rng.standard_exponential(), 0.0

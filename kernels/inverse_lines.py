@@ -80,7 +80,7 @@ def draw_roots(prior: Coefficients, f: Floats, roots: Floats, rng: Generator) ->
 
 @summing_kernel
 def log_residue(prior: Coefficients, f: Floats, direction: Floats, step: float, but: int) -> float:
-    """The log residue at f + step * direction, over all coefficients but one (or -1)."""
+    """The log residue at f + step * direction, leaving out coefficient `but` if there is one."""
     if prior.gaussian:
         return 0.0
     total, family, scales, df = 0.0, prior.family, prior.scales, prior.df
@@ -144,7 +144,7 @@ def move_coefficients(
     draw_from_guide(guide, prior.scales, direction, rng)
     for k in range(size):
         direction[k] -= f[k]
-    none = np.int64(-1)
+    none = f.size
     _aim(linear, guide, f, none)
     level = log_residue(prior, f, direction, 0.0, none) - rng.standard_exponential()
     took = log_residue(prior, f, direction, 1.0, none) + _log_misfit(linear, guide, 1.0) > level
@@ -153,7 +153,7 @@ def move_coefficients(
     for k in range(size if thorough else 0):
         if prior.scales[k] > 0:
             _axis(guide, prior.scales, k)
-            _slice(linear, prior, guide, f, np.int64(0), rng)
+            _slice(linear, prior, guide, f, 0.0, rng)
     if thorough and linear.spreads.any():
         _stretch(linear, prior, guide, f, rng)
     if not prior.gaussian:
@@ -171,7 +171,7 @@ def _stretch(linear: Linear, prior: Coefficients, guide: Guide, f: Floats, rng: 
     Where y is near zero, f sets the size of its own noise, and so spreads over many decades.
     """
     for only in range(-1, f.size if len(linear.spreads) > 1 else 0):
-        stretched = 0
+        stretched = 0.0
         for k in range(f.size):
             guide.direction[k] = f[k] if only in (-1, k) else 0.0
             stretched += guide.direction[k] != 0
@@ -181,10 +181,10 @@ def _stretch(linear: Linear, prior: Coefficients, guide: Guide, f: Floats, rng: 
 
 @borrowing_kernel
 def _slice(
-    linear: Linear, prior: Coefficients, guide: Guide, f: Floats, stretched: int, rng: Generator
+    linear: Linear, prior: Coefficients, guide: Guide, f: Floats, stretched: float, rng: Generator
 ) -> None:
-    """Slice along the guide's direction; on a log scale, if that stretches some coefficients."""
-    direction, none = guide.direction, np.int64(-1)
+    """Slice along the guide's direction; on a log scale, if that stretches so many coefficients."""
+    direction, none = guide.direction, f.size
     slope, curvature = _aim(linear, guide, f, none)
     level = log_residue(prior, f, direction, 0.0, none) - rng.standard_exponential()
     low, high = open_bracket(rng)

@@ -8,7 +8,6 @@ the white noise behind f's draw from the guiding Gaussian (see `inverse_lines`).
 import math
 from typing import NamedTuple
 
-import numpy as np
 from numpy.random import Generator
 
 from .borrowing import borrowing_kernel
@@ -108,7 +107,7 @@ def advance_parametric(
                 height = _drop_anchor(problem, dense, point, anchor, rng)
             done = min(row + LANES - sweep % LANES, acceptance.size)
             height = leap_many(
-                problem.y, problem.noise, problem.spectrum, prior, problem.parameters,
+                problem.y, problem.noise, problem.spectrum, prior.scales, problem.parameters,
                 theta, point.values, height, lanes, rng, (row, done), out, acceptance,
             )  # fmt: skip
             continue
@@ -134,7 +133,7 @@ def advance_parametric(
                 conditional_mean(dense[1], prior.scales, out[2][row])
                 draw_from_guide(dense[1], prior.scales, f, rng)
             else:
-                move_coefficients(dense[0], prior, dense[1], f, np.bool_(True), rng)
+                move_coefficients(dense[0], prior, dense[1], f, not prior.gaussian, rng)
         else:
             for k in range(f.size):
                 gain = point.values[k] / problem.noise
@@ -293,7 +292,7 @@ def _weigh(problem: Problem, dense: Dense, anchor: Anchor, point: Point) -> floa
         for k in range(f.size):
             f[k] = dense[1].triangle.rhs[k] + anchor.values[k]
         colour(dense[1], prior.scales, f)
-        return height + log_residue(prior, f, f, 0.0, np.int64(-1))
+        return height + log_residue(prior, f, f, 0.0, f.size)
     for k in range(f.size):
         gain, scale = point.values[k] / problem.noise, prior.scales[k]
         if prior.gaussian:

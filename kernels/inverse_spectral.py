@@ -6,7 +6,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from .borrowing import borrowing_kernel
-from .elementary import exp
+from .elementary import exp, log
 from .inverse_diagonal import (
     SETTLING_SWEEPS,
     choose_to_follow,
@@ -29,7 +29,7 @@ from .inverse_moves import (
 )
 from .jit import Array, Floats, inline
 
-INDEPENDENT, TURN, STRETCH, SLIDE_REAL, SLIDE_IMAGINARY = range(5)
+INDEPENDENT, FLIP, STRETCH, SLIDE_REAL, SLIDE_IMAGINARY = range(5)
 
 
 class Place(NamedTuple):
@@ -96,9 +96,10 @@ def advance_spectral(
             frequency = Frequency(_read(y, own), _read(prior.scales, own), noise, place)
             value, pair, took = _read(theta, place), _read(f, own), True
             if parameters.widths[place.at] > 0 and (prior.gaussian or sweep >= SETTLING_SWEEPS):
-                if gibbs:
+                # With one of a pair in its spike, only the paper's step lets theta's phase drift.
+                if gibbs or (place.paired and not prior.gaussian):
                     value = _draw_given_f(frequency, parameters, value, pair, rng)
-                else:
+                if not gibbs:
                     thorough = is_thorough(sweep, warmup, tally[b])
                     value, pair, took = _move(
                         frequency, prior, parameters, value, pair, thorough, rng
@@ -154,12 +155,13 @@ def _move(
     """Move theta, with f integrated out or travelling along. Also says if the first move took.
 
     When T cannot tell theta from zero, its sign is a second mode and its size spreads over
-    many decades: hence the turn and the stretch.
+    many decades: hence the flip and the stretch.
     """
     place = frequency.place
     follows = choose_to_follow(value * (1 / frequency.noise), f, frequency.scale, rng)
-    product, took = value * f, False
-    height, f = _weigh(frequency, prior, follows, product, f, value)
+    if place.paired and follows and not prior.gaussian:
+        value, f = _turn(frequency, prior, parameters, value, f, rng)
+    height, took = _weigh(frequency, prior, follows, value, f), False
     for move in range(SLIDE_IMAGINARY + place.paired if thorough else 1):
         level = height - rng.standard_exponential()
         low, high = 0.0, 0.0
@@ -169,7 +171,8 @@ def _move(
         for _ in range(MOST_CUTS if move >= STRETCH else 1):
             step = low + (high - low) * rng.random()
             trial = _propose(parameters, place, move, value, step, rng)
-            trial_height, trial_f = _weigh(frequency, prior, follows, product, f, trial)
+            trial_f = _carry(f, move, value, trial, step) if follows else f
+            trial_height = _weigh(frequency, prior, follows, trial, trial_f)
             others = 0.0 if move == INDEPENDENT else _log_given_t(parameters, place, trial)
             log_jacobian = (1 + place.paired) * step if move == STRETCH else 0.0
             if trial_height + others + log_jacobian > level:
@@ -184,8 +187,8 @@ def _move(
 def _propose(
     parameters: Parameters, place: Place, move: int, value: complex, step: float, rng: Generator
 ) -> complex:
-    if move == TURN:
-        return value * (1j if rng.random() < 0.5 else -1j) if place.paired else -value
+    if move == FLIP:
+        return -value
     if move == STRETCH:
         return value * exp(step)
     if move == SLIDE_REAL:
@@ -207,20 +210,60 @@ def _log_given_t(parameters: Parameters, place: Place, value: complex) -> float:
 
 
 @inline
+def _carry(f: complex, move: int, value: complex, trial: complex, step: float) -> complex:
+    """f * value / trial. A real factor is applied as such, or rounding would blur a spike."""
+    if move in (FLIP, STRETCH):
+        return -f if move == FLIP else f * exp(-step)
+    return f * (value * trial.conjugate() * (1 / squared(trial)))
+
+
+@inline
 def _weigh(
-    frequency: Frequency,
-    prior: Coefficients,
-    follows: bool,
-    product: complex,
-    f: complex,
-    value: complex,
-) -> tuple[float, complex]:
-    """What y says of a value of theta, and where f then lies."""
+    frequency: Frequency, prior: Coefficients, follows: bool, value: complex, f: complex
+) -> float:
+    """What y says of a value of theta."""
     gain, scale = value * (1 / frequency.noise), frequency.scale
     if prior.gaussian:
         y, size = _unturn(frequency.y, gain)
-        return log_marginal(y.real, size * scale.real) + log_marginal(y.imag, size * scale.imag), f
-    if not follows:
-        return log_staying(frequency.y, gain, f, scale), f
-    f = product * value.conjugate() * (1 / squared(value))
-    return log_following(prior.family, gain, f, scale), f
+        return log_marginal(y.real, size * scale.real) + log_marginal(y.imag, size * scale.imag)
+    if follows:
+        return log_following(prior.family, gain, f, scale)
+    return log_staying(frequency.y, gain, f, scale)
+
+
+@inline
+def _turn(
+    frequency: Frequency,
+    prior: Coefficients,
+    parameters: Parameters,
+    value: complex,
+    f: complex,
+    rng: Generator,
+) -> tuple[complex, complex]:
+    """Turn f one way and theta the other, between the phases at which f can have a mode.
+
+    Those are a pure cosine, a pure sine, and the phase that lines theta up with T. Round each,
+    the tangent of the proposed angle is Cauchy.
+    """
+    size, product, place = math.hypot(f.real, f.imag), value * f, frequency.place
+    observed = _read(parameters.centres, place)
+    aligned = product * observed.conjugate()
+    axes = (1 + 0j, 1j, aligned * (1 / abs(aligned)) if abs(aligned) > 0 else 1 + 0j)
+    widths = (
+        min(frequency.scale.imag / size, 1.0),
+        min(frequency.scale.real / size, 1.0),
+        min(parameters.widths[place.at] / math.sqrt(abs(value) * abs(observed)), 1.0),
+    )
+    pick = int(6 * rng.random())
+    offset = complex(1.0, widths[pick // 2] * math.tan(math.pi * (rng.random() - 0.5)))
+    trial_f = axes[pick // 2] * offset * ((size if pick % 2 else -size) / abs(offset))
+    trial = product * trial_f.conjugate() * (1 / squared(trial_f))
+    log_ratio = 0.0
+    for sign, theta, pair in ((1.0, trial, trial_f), (-1.0, value, f)):
+        density = 0.0
+        for mode in range(3):
+            along = pair * axes[mode].conjugate() * (1 / size)
+            density += 1 / (widths[mode] * along.real**2 + along.imag * (along.imag / widths[mode]))
+        height = log_following(prior.family, theta * (1 / frequency.noise), pair, frequency.scale)
+        log_ratio += sign * (height + _log_given_t(parameters, place, theta) - log(density))
+    return (trial, trial_f) if log_ratio > -rng.standard_exponential() else (value, f)

@@ -47,7 +47,7 @@ def singular_value(form: int, rate: float, theta: float) -> float:
 @inline
 def evaluate(spectrum: Spectrum, theta: Floats, values: Floats) -> None:
     if spectrum.form == CALLBACK:
-        _call(spectrum.address)
+        _call(spectrum.address)  # type: ignore[call-arg]
         return
     rates, value = spectrum.rates, theta[0]
     for k in range(values.size):

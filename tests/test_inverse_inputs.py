@@ -118,7 +118,7 @@ def test_vanishing_scales_pin_their_coefficients(operator, observed, family, tin
     run = fp.sample(fp.InverseModel(Y, operator, 0.1, prior, observed, 0.05), 50, warmup=20)
     assert np.isfinite(run["theta"][...]).all()
     assert run["f"][..., 0].std() > 0.01
-    assert abs(run["f"][..., 1:]).max() <= 1e170 * tiny
+    assert abs(run["f"][..., 1:]).max() <= (1e-130 if tiny else 0)
 
 
 def test_an_error_in_a_users_function_reaches_the_user():

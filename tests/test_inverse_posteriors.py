@@ -112,6 +112,27 @@ def test_a_prior_on_theta_with_two_modes(operator):
     assert error(model, truth) < STANDARD_ERRORS
 
 
+def test_a_lopsided_kernel_weighs_a_pure_cosine_against_a_mixture():
+    """With little noise theta = y / f, which leaves a posterior on the plane of f."""
+    y, observed, scale = 0.5 + 0j, 0.5 * np.exp(0.6j), 1e-3
+    cosine = np.linspace(0.3, 4, 400)[:, None]
+    sine = 1e-5 * np.sinh(np.linspace(-13.5, 13.5, 2000))
+    f = cosine + 1j * sine
+    log_prior = -((cosine / scale) ** 0.3 + abs(sine / scale) ** 0.3) / 0.3
+    mass = (
+        np.exp(log_prior - abs(y / f - observed) ** 2 / 2 / 0.057**2)
+        * np.gradient(sine)
+        / abs(f) ** 2
+    )
+    share = mass[:, abs(sine) < 0.1].sum() / mass.sum()
+    assert 0.1 < share < 0.9
+    data, theta = [1.0, y.imag, y.real], [1.0, observed.imag, observed.real]
+    model = fp.InverseModel(data, Convolution(False), 1e-7, SPIKY, theta, 0.057)
+    assert (abs(fp.sample(model, 10_000)["f"][..., 1]) < 0.1).mean() == pytest.approx(
+        share, abs=0.02
+    )
+
+
 def mixing(theta):
     """A rectangular matrix with two parameters."""
     return np.exp(-theta[0] * np.subtract.outer([0, 1, 2], [0, 1.5]) ** 2) + theta[1]

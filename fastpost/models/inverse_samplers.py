@@ -11,6 +11,7 @@ import numpy as np
 from ..checks import Array, Floats, InputError
 from ..families import Family, Gaussian, PExponential
 from ..kernels import inverse_entries, inverse_parametric, inverse_spectral, spectra
+from ..kernels.families import HUGE
 from ..kernels.inverse_leaps import FIRST_VALUE, LANES
 from ..kernels.inverse_lines import Linear, new_guide
 from ..kernels.inverse_moves import Coefficients, Parameters
@@ -71,6 +72,8 @@ class _InverseSampler(Sampler):
         self.size: int = evidence.values.shape[-1]
         df = family.tail_index if math.isfinite(family.tail_index) else 1.0
         scales = evidence.prior.scales_for(self.size)
+        if evidence.values.ndim == 2:  # These samplers square the scales.
+            scales = np.where(scales > 0, np.maximum(scales, 1 / HUGE), 0.0)
         self.prior = Coefficients(family.kernel, scales, _is_gaussian(family), df)
         self.knows_mean = self.prior.gaussian
 
@@ -142,8 +145,8 @@ class ParametricSampler(_InverseSampler):
         anchor = kernels.Anchor(np.zeros(self.size), np.zeros(self.size, dtype=bool))
         tuning = kernels.Tuning(state["history"], state["steps"], state["tally"])
         if evidence.values.ndim == 2:
-            matrix = np.empty(evidence.values.shape)
-            linear = Linear(evidence.y, matrix, np.zeros((1, self.size)), np.ones(1), matrix.shape)
+            matrix, band = np.empty(evidence.values.shape), (evidence.y.size, self.size)
+            linear = Linear(evidence.y, matrix, np.zeros((1, self.size)), np.ones(1), band)
             dense = linear, new_guide(linear)
         lanes = np.zeros((FIRST_VALUE + self.size, LANES if self.leaps else 0))
         with self._spectrum(trial) as spectrum:
