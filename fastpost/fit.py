@@ -62,8 +62,9 @@ class Fit:
     """A posterior of a function: its mean and sd at `x`, its bands and its draws.
 
     `sigma` is the noise level used, `y` the data where they lie on `x`, and `histogram` a
-    density's heights and edges. With `axis`, the mean is a batch of signals along it. `notes` says in words what the task noticed, and `details`
-    holds what it chose, such as a kernel's origin. `run` is the chain, where one was sampled.
+    density's heights and edges. With `axis`, the mean is a batch of signals along it.
+    `notes` says in words what the task noticed, and `details` holds what it chose, such as a
+    kernel's origin. `run` is the chain, where one was sampled.
     """
 
     x: Array

@@ -22,6 +22,8 @@ ROUNDING, FILTER_ROUNDING = 2.0**-48, 1e-10
 DEAD_RUN = 12
 # ... and there is none if they leave less than this share of the data.
 LEAST_LIVE_SHARE = 0.1
+# In an image with a shorter side, neither variation nor correlation is looked for.
+SMALLEST_PATTERNED = 32
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Noise:
 
     sd: Floats
     powers: Floats | None = None
-    """The spectrum at `colour.FREQUENCIES`, with mean 1, or None if it is flat."""
+    """The spectrum at `colour.FREQUENCIES`, with mean 1, or None if it is flat. An image has
+    one down its columns and one along its rows, and the product of the two is its own."""
 
     @property
     def white(self) -> bool:
@@ -42,11 +45,12 @@ class Noise:
         """Whether its level is the same everywhere."""
         return bool(self.sd.min() == self.sd.max())
 
-    def spectrum(self, frequencies: Floats) -> Floats:
-        """Its relative power at these frequencies, in cycles per sample."""
+    def spectrum(self, frequencies: Floats, axis: int = -1) -> Floats:
+        """Its relative power at these frequencies along an axis, in cycles per sample."""
         if self.powers is None:
             return np.ones(np.shape(frequencies))
-        return np.asarray(np.interp(abs(frequencies), colour.FREQUENCIES, self.powers))
+        powers = np.atleast_2d(self.powers)[axis]
+        return np.asarray(np.interp(abs(frequencies), colour.FREQUENCIES, powers))
 
 
 def noise_level(y: Floats) -> float:
@@ -62,7 +66,7 @@ def noise_level(y: Floats) -> float:
 def estimate_noise(y: Floats) -> Noise:
     """The noise on a signal or an image: constant and white unless the data show otherwise.
 
-    Correlation is looked for in signals only. The sd is 0 if no noise is found.
+    The sd is 0 if no noise is found.
     """
     values, unit = _live_values(y)
     if not unit:
@@ -71,11 +75,8 @@ def estimate_noise(y: Floats) -> Noise:
         live = np.flatnonzero(~np.isnan(values))
         noise = _signal_noise(values[live])
         noise = Noise(np.interp(np.arange(y.size), live, noise.sd), noise.powers)
-    elif (measured := measurable(values)).ndim == 2:
-        profile = sd_profile(measured)
-        noise = Noise(profile * math.sqrt(white_variance(measured, profile)))
     else:
-        noise = Noise(np.full(y.shape, math.sqrt(white_variance(measured, np.ones(measured.size)))))
+        noise = _image_noise(values)
     if _is_rounding(noise.sd.max(), unit, y):
         return Noise(np.zeros(y.shape))
     return Noise(noise.sd * unit, noise.powers)
@@ -88,6 +89,17 @@ def _signal_noise(series: Floats) -> Noise:
     noise = Noise(profile * math.sqrt(variance), None if powers is None else powers / variance)
     floor = floor_under_oscillations(series, noise.sd, noise.spectrum) if variance else None
     return noise if floor is None else Noise(np.full(series.size, math.sqrt(floor)))
+
+
+def _image_noise(image: Floats) -> Noise:
+    measured = measurable(image)
+    if measured.ndim == 1 or min(image.shape) < SMALLEST_PATTERNED:
+        variance = white_variance(measured, np.ones(measured.shape))
+        return Noise(np.full(image.shape, math.sqrt(variance)))
+    if correlated := colour.image_spectra(image):
+        return Noise(np.full(image.shape, math.sqrt(correlated[0])), correlated[1])
+    profile = sd_profile(image)
+    return Noise(profile * math.sqrt(white_variance(image, profile)))
 
 
 def _live_values(y: Floats) -> tuple[Floats, float]:

@@ -11,7 +11,7 @@ from .jit import Array, Floats, inline, kernel
 
 # Bins split each doubling of (offset + value) into 2^bits equal parts.
 ENERGY_OFFSET, ENERGY_BITS, ENERGY_BINS = 8.0, 5, 512
-CONTEXT_OFFSET, CONTEXT_BITS, CONTEXT_BINS = 0.5, 2, 48
+CONTEXT_OFFSET, CONTEXT_BITS, CONTEXT_BINS = 0.5, 2, 32
 
 
 @inline

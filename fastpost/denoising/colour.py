@@ -9,7 +9,8 @@ import functools
 import numpy as np
 
 from ..checks import Floats
-from .details import details, filter_pair, quiet_variance
+from .details import across, details, quiet_variance
+from .shifted import filter_pair
 
 # Short, so that few coefficients of the coarser levels straddle a jump.
 WAVELET = "db2"
@@ -20,12 +21,16 @@ FREQUENCIES = np.fft.rfftfreq(GRID)
 LEVELS, RESOLVED_LEVELS = 7, 10
 # The log likelihood by which a shape must beat white noise.
 MARGIN = 5.5
-# That by which it may trail a rough signal, if the noise is below this share of the data's variance.
+# That by which it may trail a rough signal, if it is below this share of the data's variance.
 ROUGH_MARGIN, FAINT_SHARE = 2.5, 0.1
 # Few points hold few quiet stretches: n of them need a further margin of (SHORT_SIGNAL / n)^2.
 SHORT_SIGNAL = 500
-# The standard errors by which a Haar level may fall short of the spectrum.
-HAAR_SHORTFALL = 3.2
+# The standard errors by which a Haar level may fall short of the spectrum, and the least share
+# of it that a smoother wavelet may see.
+HAAR_SHORTFALL, SMOOTH_SHARE = 3.5, 0.2
+# An image's texture mimics mild correlation, so its noise must rise this much to the second level.
+IMAGE_RISE = 1.6
+IMAGE_SAMPLES = 2**15
 # How far, in log variance, a real signal's level strays from a power law ...
 SIGNAL_SCATTER = 0.6
 # ... and real noise from the nearest shape: at least, and for each e-fold below its top.
@@ -40,22 +45,24 @@ GROWTHS = np.array([3.0, 4.0, 8.0, 24.0, 100.0])
 ROUGH_GROWTHS, ROUGH_SCATTER, ROUGH_SHARE = np.geomspace(2.6, 8, 8), 0.15, 0.6
 
 
-def level_variances(wavelet: str, depth: int, powers: Floats) -> Floats:
-    """The variance of each level's coefficients, finest first, under noise of this spectrum."""
-    variances = powers @ _level_responses(wavelet).T
+def level_variances(wavelet: str, depth: int, powers: Floats, band: int = 1) -> Floats:
+    """The variance of each level's details, finest first, under noise of this spectrum.
+
+    Band 0 is the level's smooth part.
+    """
+    variances = powers @ _level_responses(wavelet)[band].T
     return np.asarray(variances[..., np.minimum(np.arange(depth), RESOLVED_LEVELS - 1)])
 
 
 @functools.cache
 def _level_responses(wavelet: str) -> Floats:
-    """The share of each level's variance that each frequency gives, for a flat spectrum."""
-    low, high = abs(np.fft.fft(filter_pair(wavelet), GRID)) ** 2
+    """For each band and level, the share of its variance that each frequency gives."""
+    gains = abs(np.fft.fft(filter_pair(wavelet), GRID)) ** 2
     passed, responses = _multiplicities(), []
     for level in range(RESOLVED_LEVELS):
-        aliased = (np.arange(FREQUENCIES.size) << level) % GRID
-        responses.append(passed * high[aliased])
-        passed = passed * low[aliased]
-    return np.array(responses)
+        responses.append(passed * gains[:, (np.arange(FREQUENCIES.size) << level) % GRID])
+        passed = responses[-1][0]
+    return np.stack(responses, axis=1)
 
 
 def total_power(powers: Floats) -> Floats:
@@ -113,19 +120,51 @@ def fit_spectrum(series: Floats, profile: Floats) -> Floats | None:
     faint = total_power(powers) * np.mean(profile**2) < FAINT_SHARE * series.var()
     if margin < _rough_score(logs, errors) - ROUGH_MARGIN * faint:
         return None
-    return None if _quieter_under_haar(series, profile, powers) else powers
+    return None if _refuted(series, profile, powers) else powers
 
 
-def _quieter_under_haar(series: Floats, profile: Floats, powers: Floats) -> bool:
-    """Whether a fine Haar level lies well below this noise, as when many jumps mimicked it."""
-    levels = details(series, 4, profile, "haar")
-    ratios = list(map(quiet_variance, levels)) / level_variances("haar", len(levels), powers)
-    return bool(np.any(ratios < np.exp(-HAAR_SHORTFALL * np.sqrt(_errors(levels) + 0.05**2))))
+def _refuted(series: Floats, profile: Floats, powers: Floats) -> bool:
+    """Whether another wavelet sees far less than this noise, which a signal then mimicked.
+
+    Haar's sees less between many jumps, and a smoother one sees less of strong curvature.
+    """
+
+    def shortfalls(wavelet: str) -> tuple[Floats, Floats]:
+        levels = details(series, 4, profile, wavelet)
+        ratios = list(map(quiet_variance, levels)) / level_variances(wavelet, len(levels), powers)
+        return ratios, np.sqrt(_errors(levels) + SHAPE_SCATTER**2)
+
+    (jumpy, errors), (smooth, _) = shortfalls("haar"), shortfalls("sym4")
+    return bool(np.any(jumpy < np.exp(-HAAR_SHORTFALL * errors)) or smooth[2:].min() < SMOOTH_SHARE)
+
+
+def image_spectra(image: Floats) -> tuple[float, Floats] | None:
+    """The variance of an image's noise and its spectra down and across, if it is correlated.
+
+    The noise is taken as separable. Fine details along one axis then keep its spectrum along the
+    other, and little of the picture.
+    """
+    high, spectra, variances = filter_pair(WAVELET)[1], [], np.full(2, np.nan)
+    for axis, lines in enumerate((image.T, image)):
+        rows = across(lines, high, np.ones(1))
+        series = rows[:: max(rows.size // IMAGE_SAMPLES, 2)].ravel()
+        series = series[~np.isnan(series)]
+        powers = fit_spectrum(series, np.ones(series.size))
+        fine, coarse = (1, 1) if powers is None else level_variances(WAVELET, 2, powers)
+        if powers is None or coarse < IMAGE_RISE * fine:
+            spectra.append(np.ones(FREQUENCIES.size))
+        else:
+            variances[axis] = total_power(powers)
+            spectra.append(powers / variances[axis])
+    if np.isnan(variances).all():
+        return None
+    filtered = level_variances(WAVELET, 1, np.array(spectra[::-1]))[:, 0]
+    return float(np.nanmean(variances / filtered)), np.array(spectra)
 
 
 def _errors(levels: list[Floats]) -> Floats:
     """The variance of each level's log quiet variance."""
-    return 4 / np.array([level.size for level in levels])
+    return np.array([4 / level.size for level in levels])
 
 
 def _bent(powers: Floats, variances: Floats) -> Floats:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..bases import orthogonal_filters
 from ..checks import Floats
+from .shifted import filter_pair
 from .windows import window_means
 
 WAVELET = "sym4"
@@ -16,24 +16,24 @@ FEWEST_POINTS = 24
 OWN_LIMIT, NEIGHBOUR_LIMIT, KEPT_VARIANCE = 9.0, 2.5, 0.9733
 # The median of a squared standard normal.
 MEDIAN_ENERGY = 0.4549
-# The share of an image, that with the least texture, in which its noise is measured.
-PLAINEST = 0.3
-
-
-def filter_pair(wavelet: str) -> Floats:
-    """The low-pass and the high-pass filter."""
-    filters = orthogonal_filters(wavelet)
-    return np.array([filters.rec_lo, filters.rec_hi])
+# The share of an image, that with the least texture, in which its noise is measured, and the
+# coefficients that this should leave.
+PLAINEST, ENOUGH_PATCHES = 0.3, 1000
+FEWEST_PATCHES = 16
 
 
 def measurable(values: Floats) -> Floats:
     """An image as it is if it has enough whole patches; otherwise a signal of what is observed."""
-    observed = ~np.isnan(values)
-    if values.ndim == 2 and min(values.shape) >= FEWEST_POINTS:
-        patches = sliding_window_view(observed, (TAPS, TAPS))[::TAPS, ::TAPS]
-        if patches.all(axis=(2, 3)).mean() > 0.25:
-            return values
-    return values[observed] if values.shape[0] <= values.shape[-1] else values.T[observed.T]
+    if values.ndim == 2 and _whole_patches(values, 2) >= FEWEST_PATCHES:
+        return values
+    return values[~np.isnan(values)]
+
+
+def _whole_patches(image: Floats, side: int) -> int:
+    """How many squares of this side, at even places, have no missing pixel."""
+    if min(image.shape) < side:
+        return 0
+    return int(np.isfinite(across(image, np.ones(side), np.ones(side))[::2, ::2]).sum())
 
 
 def details(series: Floats, depth: int, profile: Floats, wavelet: str) -> list[Floats]:
@@ -65,15 +65,18 @@ def white_variance(values: Floats, profile: Floats) -> float:
 
 def _image_variance(image: Floats, profile: Floats) -> float:
     """Measured on the diagonal details, where the other two directions show the least texture."""
-    low, high = filter_pair(WAVELET)
+    low, high = filter_pair(
+        WAVELET if _whole_patches(image, TAPS) >= ENOUGH_PATCHES / 4 else "haar"
+    )
     variances = across(profile**2, high**2, high**2)[::2, ::2]
     diagonal, down, along = (
         across(image, *pair)[::2, ::2] ** 2 / variances
         for pair in ((high, high), (low, high), (high, low))
     )
     known = ~np.isnan(diagonal)
-    texture = window_means(np.where(known, down + along, 0), known * 1.0, 3.0)[known]
-    energies = diagonal[known][texture <= np.quantile(texture, PLAINEST)]
+    texture = window_means(np.where(known, down + along, 0), known, 3.0)[known]
+    share = np.clip(ENOUGH_PATCHES / texture.size, PLAINEST, 1)
+    energies = diagonal[known][texture <= np.quantile(texture, share)]
     return _trimmed_variance(energies, np.zeros(energies.size))
 
 

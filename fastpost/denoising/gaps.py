@@ -34,7 +34,7 @@ def completed(mixture: Mixture, threads: int | None) -> Mixture:
     precision, axes = 1 / mixture.noise_variance, mixture.values.ndim
     observed = precision > 0
     spacing = _usual_spacing(observed)
-    usual = inpainted(window_means(precision, observed * 1.0, COMPARISON_REACH * spacing), observed)
+    usual = inpainted(window_means(precision, observed, COMPARISON_REACH * spacing), observed)
     if (precision >= ADEQUATE * usual).all():
         return mixture
     data, own = np.where(observed, mixture.values, 0), np.minimum(precision / usual, 1)
@@ -84,7 +84,7 @@ def distances(observed: Array) -> Floats:
     index = np.arange(observed.size, dtype=float)
     before = np.maximum.accumulate(np.where(observed, index, -np.inf))
     after = np.minimum.accumulate(np.where(observed, index, np.inf)[::-1])[::-1]
-    return np.minimum(index - before, after - index)
+    return np.asarray(np.minimum(index - before, after - index))
 
 
 def inpainted(values: Floats, known: Array) -> Floats:
@@ -96,7 +96,7 @@ def inpainted(values: Floats, known: Array) -> Floats:
     depth, values = distances(known), np.where(known, values, 0)
     filled = values
     for reach in _doublings(depth.max()):
-        filled = np.where(depth >= reach, window_means(values, known * 1.0, reach / 2), filled)
+        filled = np.where(depth >= reach, window_means(values, known, reach / 2), filled)
     return filled
 
 

@@ -1,6 +1,7 @@
 """Putting points with uneven, unordered or repeated positions into the cells of an even grid."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..checks import Array, Floats
 
@@ -12,20 +13,34 @@ LATTICE_SHARE, LATTICE_SLACK = 0.9, 0.25
 CELLS_PER_POINT = 2
 # No gap takes more cells than this, and no lattice more than this many for each point.
 LONGEST_GAP, SPARSEST_LATTICE = 128, 8
+# A slope is the median of this many steps, which passes over a jump.
+SLOPE_STEPS = 9
 
 
-def cells_of(positions: Floats) -> Array:
-    """Each position's cell. Equal positions share one, and no others do.
+def cells_of(positions: Floats) -> tuple[Array, Floats]:
+    """Each position's cell, and how far past its centre it lies. Only equal ones share a cell.
 
     An axis whose spacing drifts smoothly, as an instrument's does, counts as even.
     """
     distinct, index = np.unique(positions, return_inverse=True)
     spacings = np.diff(distinct)
     if spacings.size < 2:
-        return index
+        return index, np.zeros(index.size)
     steps = _lattice_steps(spacings)
-    cells = _scattered_cells(spacings) if steps is None else np.append(0, steps.cumsum())
-    return np.asarray(cells.astype(np.int64)[index])
+    places = np.append(0, (_scattered_steps(spacings) if steps is None else steps).cumsum())
+    # A point whose cell is taken moves on to the next.
+    ranks = np.arange(places.size)
+    cells = np.maximum.accumulate(places.round().astype(np.int64) - ranks) + ranks
+    return cells[index], (places - cells)[index]
+
+
+def off_centre(values: Floats, cells: Array, offsets: Floats) -> Floats:
+    """A gridded function at the points' true places."""
+    if not offsets.any():
+        return np.asarray(values[cells])
+    steps = np.pad(np.gradient(values), SLOPE_STEPS // 2, "edge")
+    slopes = np.median(sliding_window_view(steps, SLOPE_STEPS)[cells], axis=1)
+    return np.asarray(values[cells] + slopes * offsets)
 
 
 def _lattice_steps(spacings: Floats) -> Floats | None:
@@ -36,15 +51,12 @@ def _lattice_steps(spacings: Floats) -> Floats | None:
     return steps if fits and steps.sum() <= SPARSEST_LATTICE * steps.size + LONGEST_GAP else None
 
 
-def _scattered_cells(spacings: Floats) -> Floats:
-    """Cells of one width, which gives way only where the points crowd or thin out twofold."""
+def _scattered_steps(spacings: Floats) -> Floats:
+    """The spacings in cells, whose width gives way only where points crowd or thin out twofold."""
     means = _blocks(spacings).mean(axis=1)
     local = _local(means, spacings.size)
     widths = np.clip(np.median(means), local / 2, local * 2) / CELLS_PER_POINT
-    wanted = np.append(0, np.minimum(spacings / widths, LONGEST_GAP).cumsum()).round()
-    # A point whose cell is taken moves on to the next.
-    ranks = np.arange(wanted.size)
-    return np.asarray(np.maximum.accumulate(wanted - ranks) + ranks)
+    return np.asarray(np.minimum(spacings / widths, LONGEST_GAP))
 
 
 def _blocks(spacings: Floats) -> Floats:
@@ -57,4 +69,4 @@ def _local(by_block: Floats, size: int) -> Floats:
     padded = np.pad(by_block, 1, "edge")
     steady = np.median([padded[:-2], by_block, padded[2:]], axis=0)
     centres = (np.arange(steady.size) + 0.5) * NEIGHBOURS
-    return np.exp(np.interp(np.arange(size), centres, np.log(steady)))
+    return np.asarray(np.exp(np.interp(np.arange(size), centres, np.log(steady))))

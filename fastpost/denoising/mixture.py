@@ -82,8 +82,8 @@ class Component:
 class Mixture:
     """Values on an even grid, with noise of known variance, in every basis of a recipe.
 
-    `noise_variance` has one entry, or one for each value. `powers` is a signal's noise spectrum,
-    or None if that is flat. `wavelets` and `shifts` replace the recipe's.
+    `noise_variance` has one entry, or one for each value. `powers` is the noise's spectrum, for an
+    image along each axis, or None if that is flat. `wavelets` and `shifts` replace the recipe's.
     """
 
     values: Floats
@@ -126,9 +126,24 @@ class Mixture:
         else:
             variances = dataclasses.replace(bases, squared=True).analyse(self._padded_variance)
         if self.powers is not None:
-            factors = colour.level_variances(wavelet, len(data), self.powers)
+            factors = self._band_powers(wavelet, self.powers)
             variances = [level * factor for level, factor in zip(variances, factors, strict=True)]
         return Component(bases, data, variances, context.classify(data, variances))
+
+    def _band_powers(self, wavelet: str, powers: Floats) -> list[Floats]:
+        """The noise's relative variance in each band of each level."""
+        depths = self.frame.depths[-powers.ndim :]
+        bands = [colour.level_variances(wavelet, max(depths), powers, band) for band in (0, 1)]
+        by_axis = np.stack(bands, axis=-1).reshape(len(depths), -1, 2)
+        levels = []
+        for level in range(max(depths)):
+            # An axis that can be halved no further stays at its last smooth part.
+            factors = [
+                axis[level] if level < depth else axis[depth - 1, :1]
+                for axis, depth in zip(by_axis, depths, strict=True)
+            ]
+            levels.append(functools.reduce(np.outer, factors).reshape(-1, 1, 1, 1))
+        return levels
 
     def moments(self, threads: int | None = 1) -> Moments:
         """Learn the priors, and mix the posteriors."""
@@ -183,8 +198,9 @@ class _Blend:
         self._totals[0] = -np.inf
 
     def add(self, log_weight: Floats, mean: Floats, variance: Floats) -> None:
-        fields = (field.ravel() for field in (log_weight, mean, variance, self._data))
-        shrinkage.blend(*fields, self._totals)
+        shrinkage.blend(
+            log_weight.ravel(), mean.ravel(), variance.ravel(), self._data.ravel(), self._totals
+        )
 
     def result(self) -> tuple[Floats, Floats, Floats]:
         """The log of the total weight, the mean and the variance."""

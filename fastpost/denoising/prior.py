@@ -21,14 +21,16 @@ from ..kernels.shrinkage import CONTEXT_BINS, ENERGY_BINS
 
 SPIKE_SHAPE, TAIL_SHAPE = 0.1, 0.5
 # Squared contexts well below this are mostly noise, and hardly raise the scale.
-KNEE = 12.0
+KNEE = 7.0
 # In EM, the horseshoe counts as much as this many coefficients of each context.
-PRIOR_COUNT = 30
+PRIOR_COUNT = 150
 EM_STEPS = 20
+# The log prior odds for the least a and b, a level of noise alone, against any other pair.
+EMPTY_ODDS = 4.5
 
 LOG_VARIANCES = np.arange(-5.0, 18.0)
 LOG_SQUARED_SCALES = np.arange(-18.0, 18.0, 0.5)
-LOG_FLOORS, LOG_SLOPES = np.arange(-16.0, 16.0), np.arange(1.5, 5.0)
+LOG_FLOORS, LOG_SLOPES = np.arange(-16.0, 16.0), np.arange(-7.5, 5.0, 1.5)
 
 
 def _bin_centres(offset: float, bits: int, bins: int) -> Floats:
@@ -66,7 +68,7 @@ def learn(counts: Array, repeats: float) -> Floats:
     seen, likelihoods = counts[contexts][:, energies] / repeats, LIKELIHOODS[:, energies]
     priors = _horseshoes()[_learn_scales(seen, likelihoods, contexts)]
     laws, start = priors[contexts], PRIOR_COUNT * priors[contexts]
-    for _ in range(EM_STEPS):
+    for _ in range(EM_STEPS if seen.sum() >= PRIOR_COUNT / 2 else 0):
         laws = start + laws * ((seen / (laws @ likelihoods)) @ likelihoods.T)
         laws /= laws.sum(axis=1, keepdims=True)
     priors[contexts] = laws
@@ -74,10 +76,11 @@ def learn(counts: Array, repeats: float) -> Floats:
 
 
 def _learn_scales(seen: Floats, likelihoods: Floats, contexts: Array) -> Array:
-    """Each context's scale: the posterior mean of its log, under flat priors on log a and log b."""
+    """Each context's scale: the posterior mean of its log, over the pairs (a, b)."""
     by_scale = seen @ np.log(_horseshoes() @ likelihoods).T
     candidates = _candidate_scales()
     log_posterior = by_scale[np.arange(contexts.size), candidates[:, contexts]].sum(axis=1)
+    log_posterior[0] += EMPTY_ODDS
     weights = np.exp(log_posterior - log_posterior.max())
     return np.asarray(np.rint(weights @ candidates / weights.sum()), int)
 
@@ -102,4 +105,4 @@ def _candidate_scales() -> Array:
     rise = np.exp(LOG_SLOPES)[:, None] * squares * (squares / (squares + KNEE)) ** 3
     squared_scales = (np.exp(LOG_FLOORS)[:, None, None] + rise).reshape(-1, CONTEXT_BINS)
     edges = (LOG_SQUARED_SCALES[1:] + LOG_SQUARED_SCALES[:-1]) / 2
-    return np.searchsorted(edges, np.log(squared_scales))
+    return np.asarray(np.searchsorted(edges, np.log(squared_scales)))

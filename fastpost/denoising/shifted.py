@@ -24,6 +24,12 @@ SIGNAL_DEPTH, SIGNAL_MARGIN = 14, 4096
 IMAGE_DEPTH, IMAGE_MARGIN = 6, 48
 
 
+def filter_pair(wavelet: str) -> Floats:
+    """The low-pass and the high-pass filter."""
+    filters = orthogonal_filters(wavelet)
+    return np.array([filters.rec_lo, filters.rec_hi])
+
+
 @dataclass(frozen=True)
 class Frame:
     """Data of some shape, mirrored out to a shape that the transform can halve."""
@@ -83,8 +89,8 @@ class ShiftedBases:
 
     @functools.cached_property
     def _filters(self) -> Floats:
-        wavelet = orthogonal_filters(self.wavelet)
-        return np.array([wavelet.rec_lo, wavelet.rec_hi]) ** (2 if self.squared else 1)
+        filters = filter_pair(self.wavelet)
+        return filters * filters if self.squared else filters
 
     @functools.cached_property
     def _steps(self) -> list[list[tuple[int, Array]]]:
@@ -115,7 +121,7 @@ class ShiftedBases:
 
     def synthesise(self, levels: Levels) -> Floats:
         """The padded arrays, one for each shift. This overwrites the finer smooth bands."""
-        smooth = levels[-1][0]
+        smooth: Floats = levels[-1][0]
         for bands, steps in zip(reversed(levels), reversed(self._steps), strict=True):
             bands[0] = smooth
             for axis, phases in reversed(steps):

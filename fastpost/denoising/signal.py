@@ -9,10 +9,13 @@ from ..checks import Array, Floats
 from ..models.mixture import IndependentModel, MixtureModel
 from ..noise import Noise, estimate_noise
 from . import gaps
-from .grid import cells_of
+from .grid import cells_of, off_centre
 from .mixture import Mixture
 from .windows import window_means
 
+# Priors and weights are learnt from the same data, which makes the variance too small by about
+# this at the steepest points.
+LEARNING_ALLOWANCE = 1.2
 # A noise level found from n points is uncertain: this over n widens a band as Student's t does.
 STUDENT_WIDENING = 4.0
 # The share of a count's variance that is taken from the count itself, not from a pilot fit. It
@@ -40,17 +43,19 @@ class Denoiser:
     threads: int | None = 1
 
     def __call__(self, y: Floats, sigma: Floats | None) -> Denoised:
-        cells = None if self.positions is None else cells_of(self.positions)
+        cells, offsets = (None, None) if self.positions is None else cells_of(self.positions)
         noise, notes = self._noise(y, sigma, cells)
         if not noise.sd.any():
             return Denoised(self._noiseless(y, cells), noise.sd, notes)
         origin, unit = np.nanmedian(y), np.median(noise.sd)
-        values, variance = _gridded((y - origin) / unit, (noise.sd / unit) ** 2 / self.rho, cells)
-        given = Mixture(values, variance, noise.powers, self.wavelets)
+        values, variances = _gridded((y - origin) / unit, (noise.sd / unit) ** 2 / self.rho, cells)
+        mixture = Mixture(values, variances, noise.powers, self.wavelets)
         # Counts' variances follow the counts themselves, so to weigh by them would bias the fit.
-        whole = self.counts and np.isfinite(variance).all()
-        mixture = given if whole else gaps.completed(given, self.threads)
+        if not (self.counts and np.isfinite(variances).all()):
+            mixture = gaps.completed(mixture, self.threads)
         mean, variance, priors, shares = mixture.moments(self.threads)
+
+        variance *= LEARNING_ALLOWANCE
         if np.isnan(y).any():
             variance += gaps.gap_variance(mean, variance, ~np.isnan(values))
         if self.counts:
@@ -58,11 +63,12 @@ class Denoiser:
             variance *= 1 + variance / (variance + np.maximum(origin / unit + mean, 0) ** 2)
         elif sigma is None:
             variance *= (1 + STUDENT_WIDENING / np.sum(~np.isnan(y))) ** 2
-        centre, spread = origin + unit * _at(mean, cells), unit * np.sqrt(_at(variance, cells))
-        model = _model(mixture, priors, shares, cells, centre, spread)
-        return Denoised(
-            dataclasses.replace(model, floor=0.0 if self.counts else None), noise.sd, notes
-        )
+
+        if cells is not None and offsets is not None:
+            mean, variance = off_centre(mean, cells, offsets), variance[cells]
+        model = _model(mixture, priors, shares, cells, origin + unit * mean, unit * variance**0.5)
+        floored = dataclasses.replace(model, floor=0.0 if self.counts else None)
+        return Denoised(floored, noise.sd, notes)
 
     def _noise(
         self, y: Floats, sigma: Floats | None, cells: Array | None
@@ -85,7 +91,7 @@ class Denoiser:
         rough = Mixture(filled, (filled + local) / 2 + least, shifts=gaps.PILOT_SHIFTS)
         rate = np.maximum(rough.moments(self.threads).mean, 0) + least
         own = OWN_SHARE if observed.all() and self.positions is None else 0.0
-        return np.sqrt(own * filled + (1 - own) * rate)
+        return np.asarray(np.sqrt(own * filled + (1 - own) * rate))
 
     def _noiseless(self, y: Floats, cells: Array | None) -> MixtureModel:
         """The data themselves, interpolated where they are missing."""
@@ -96,24 +102,24 @@ class Denoiser:
             variance = gaps.gap_variance(mean, variance, observed)
         flat = Mixture(np.zeros(values.shape), np.ones(1), wavelets=("db2",), shifts=1)
         _, _, priors, shares = flat.moments()
-        return _model(flat, priors, shares, cells, _at(mean, cells), np.sqrt(_at(variance, cells)))
+        points = slice(None) if cells is None else cells
+        return _model(flat, priors, shares, cells, mean[points], np.sqrt(variance[points]))
 
 
 def _gridded(y: Floats, variance: Floats, cells: Array | None) -> tuple[Floats, Floats]:
-    """Each cell's weighted mean and its variance: one for all if they agree, infinite if empty."""
+    """Each cell's weighted mean and its variance, which is infinite if the cell is empty.
+
+    Variances that all agree are given as one.
+    """
     precision = np.where(np.isnan(y), 0, 1 / variance)
     if cells is not None:
-        sums, precision = (
-            np.bincount(cells, precision * np.nan_to_num(y)),
-            np.bincount(cells, precision),
-        )
+        sums = np.bincount(cells, precision * np.nan_to_num(y))
+        precision = np.bincount(cells, precision)
         y = sums / np.where(precision > 0, precision, np.nan)
+    if precision.min() == precision.max():
+        precision = precision.ravel()[:1]
     with np.errstate(divide="ignore"):
-        return y, 1 / (precision.ravel()[:1] if precision.min() == precision.max() else precision)
-
-
-def _at(field: Floats, cells: Array | None) -> Floats:
-    return field if cells is None else field[cells]
+        return y, 1 / precision
 
 
 def _model(

@@ -33,7 +33,7 @@ def basis_model(
     The grid is taken to span [0, 1]. A length that is not a power of two is mirrored out to one.
     A bare family has its scale learnt for each level.
     """
-    cells = np.arange(y.size) if positions is None else cells_of(positions)
+    cells = np.arange(y.size) if positions is None else cells_of(positions)[0]
     if np.isnan(y).any() or np.any(np.bincount(cells) != 1):
         raise InputError(
             "prior needs evenly spaced x and no missing values; leave it out for these"

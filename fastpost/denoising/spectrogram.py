@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..checks import Floats
+from ..checks import Array, Floats
 
 WINDOW = 64
 MOST_FRAMES = 1024
@@ -18,7 +18,7 @@ FIRST_BIN = 4
 CUT, KEPT_MEAN = 4.0, 0.9254
 # The prior share of cells that hold signal, and the e-folds over which their power spreads.
 SIGNAL_SHARE, SIGNAL_RANGE = 0.3, 12.0
-# True noise leaves this share of cells below this share of its power. Over twice as many is suspect.
+# True noise leaves this share of cells below this share of its power. Twice as many is suspect.
 FAINT, FAINT_EXCESS = 0.05, 2.0
 # The least share of the slower half of the cells that must lie on a white floor.
 SLOW_SHARE = 0.35
@@ -27,7 +27,7 @@ MARGIN, MARGIN_PER_CELL = 5.0, 0.01
 
 
 def floor_under_oscillations(
-    series: Floats, sd: Floats, spectrum: Callable[[Floats], Floats]
+    series: Floats, sd: Floats, spectrum: Callable[[Array], Floats]
 ) -> float | None:
     """The variance of a lower, constant, white noise, if that fits better than the one given."""
     if series.size < 2 * WINDOW:
@@ -54,6 +54,6 @@ def floor_under_oscillations(
     return floor if gain > MARGIN + MARGIN_PER_CELL * powers.size else None
 
 
-def _log_likelihood(powers: Floats, expected: Floats) -> float:
+def _log_likelihood(powers: Array, expected: Floats) -> float:
     noise = (1 - SIGNAL_SHARE) * np.exp(-powers / expected) / expected
     return float(np.log(noise + SIGNAL_SHARE / SIGNAL_RANGE / (expected + powers)).sum())

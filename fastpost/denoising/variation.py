@@ -10,8 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..checks import Array, Floats
-from .details import TAPS, WAVELET, across, filter_pair
+from .details import TAPS, WAVELET, across
 from .mixture import Mixture
+from .shifted import filter_pair
 from .windows import window_means
 
 # The side of a block, by the number of axes.
@@ -42,7 +43,7 @@ def sd_profile(values: Floats) -> Floats:
     clean = _without_signal(logs, coarser)
     if clean.sum() < FEWEST_BLOCKS:
         return flat
-    logs = np.where(clean, logs, window_means(np.nan_to_num(logs), clean * 1.0, 2.0))
+    logs = np.where(clean, logs, window_means(np.nan_to_num(logs), clean, 2.0))
     steps = np.diff(logs)[clean[..., 1:] & clean[..., :-1]]
     scatter = max(math.sqrt(np.mean(steps**2) / 2), 0.5 / values.ndim) if steps.size else math.inf
     if not _varies(logs, clean, scatter):
@@ -93,14 +94,14 @@ def _without_signal(logs: Floats, coarser: Floats) -> Array:
         usual = np.median(excess[:, logs <= np.median(logs)], axis=1, keepdims=True)
         excess -= usual
         hard_to_tell = usual[0, 0] > math.log(SMOOTHED)
-    lasting = window_means(excess[0], known * 1.0, 2.0)
+    lasting = window_means(excess[0], known, 2.0)
     clean = known & (excess.max(axis=0) < limit) & (abs(lasting) < limit / 2)
     # A spike or a burst raises all levels too, but only for a few blocks.
     if logs.ndim == 1:
         medians = np.median(sliding_window_view(logs, MEDIAN_BLOCKS), axis=1)
         clean &= logs < np.pad(medians, MEDIAN_BLOCKS // 2, "edge") + limit
     for reach in ENVELOPE_REACHES if hard_to_tell else ():
-        clean &= logs < window_means(np.nan_to_num(logs), clean * 1.0, reach) + limit
+        clean &= logs < window_means(np.nan_to_num(logs), clean, reach) + limit
     return np.asarray(clean)
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..checks import Floats
+from ..checks import Array, Floats
 from ..kernels import shrinkage
 
 
@@ -18,7 +18,7 @@ def window_sums(values: Floats, reach: float, axes: int) -> Floats:
     return np.ascontiguousarray(values)
 
 
-def window_means(values: Floats, weights: Floats, reach: float) -> Floats:
+def window_means(values: Floats, weights: Array, reach: float) -> Floats:
     """Weighted local means over all axes, and zero where no weight is within reach."""
     totals, masses = window_sums(np.stack([weights * values, weights]), reach, values.ndim)
     return np.asarray(totals / np.maximum(masses, np.finfo(float).tiny))

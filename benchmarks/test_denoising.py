@@ -1,0 +1,166 @@
+"""The denoiser's accuracy, coverage and speed, beside scikit-image and shift-invariant thresholds."""
+
+import subprocess
+import sys
+import timeit
+
+import numpy as np
+import pytest
+import pywt
+from scipy.stats import gmean
+from skimage import restoration
+
+import fastpost as fp
+from tests.signals import autoregressive, covered, error, signal, smoothed, white
+
+REPEATS = 10
+CLASSIC = [(n, 2048, sd) for n in ("Blocks", "Bumps", "HeaviSine", "Doppler") for sd in (7, 3)]
+OTHERS = [
+    ("Piece-Polynomial", 700, 5),
+    ("Piece-Polynomial", 5000, 1.5),
+    ("Ramp", 333, 4),
+    ("Ramp", 3000, 10),
+    ("QuadChirp", 4096, 3),
+    ("Chirps", 2500, 4),
+    ("Bumps", 6000, 20),
+    ("Doppler", 1300, 12),
+    ("Blocks", 600, 2),
+    ("HeaviSine", 10_000, 1),
+]
+
+
+def bayes_shrink(y):
+    options = {"wavelet": "sym8", "method": "BayesShrink", "rescale_sigma": False}
+    shifts = 15 if y.ndim == 1 else 3
+    return restoration.cycle_spin(
+        y, restoration.denoise_wavelet, shifts, func_kw=options, workers=1
+    )
+
+
+def hard_threshold(y, wavelet):
+    """Coifman and Donoho's shift-invariant universal threshold, on the mirrored signal."""
+    depth = int(np.log2(y.size)) - 3
+    padded = np.pad(y, (0, y.size + -2 * y.size % 2**depth), "symmetric")
+    smooth, *details = pywt.swt(padded, wavelet, depth, trim_approx=True)
+    limit = np.median(abs(details[-1])) / 0.6745 * np.sqrt(2 * np.log(y.size))
+    kept = [pywt.threshold(level, limit, "hard") for level in details]
+    return pywt.iswt([smooth, *kept], wavelet)[: y.size]
+
+
+def scores(truth, fits):
+    """Mean squared error, coverage, that at the 20 steepest points, that of whole curves, width."""
+    inside = np.array([covered(fit, truth) for fit in fits])
+    return (
+        np.mean([error(fit, truth) for fit in fits]),
+        inside.mean(),
+        inside[:, np.argsort(abs(np.gradient(truth)))[-20:]].mean(),
+        np.mean([covered(fit, truth, simultaneous=True).all() for fit in fits]),
+        np.mean([np.ptp(fit.band(), axis=0) for fit in fits]),
+    )
+
+
+def seconds(function, repeats=3):
+    return min(timeit.repeat(function, number=1, repeat=repeats))
+
+
+def mean_and_band(y):
+    return fp.denoise(y, threads=1).band()
+
+
+@pytest.mark.parametrize(("group", "cells"), [("classic", CLASSIC), ("other", OTHERS)])
+def test_accuracy(group, cells, report):
+    rows, shrunk, best = [], [], []
+    for name, points, sd in cells:
+        truth = signal(name, points, sd)
+        data = [truth + white(points, seed) for seed in range(REPEATS)]
+        rows.append(scores(truth, [fp.denoise(y, threads=1) for y in data]))
+        rivals = [[bayes_shrink(y) for y in data]]
+        rivals += [[hard_threshold(y, w) for y in data] for w in ("haar", "db2", "sym4", "sym8")]
+        errors = np.mean((np.array(rivals) - truth) ** 2, axis=(1, 2))
+        shrunk.append(errors[0])
+        best.append(errors.min())
+        report(f"MSE, {name}, {points} points, sd {sd}", rows[-1][0], "best in hindsight", best[-1])
+    errors, coverage, steep, whole, width = np.transpose(rows)
+    classic = group == "classic"
+    report(f"MSE, {group} cells", gmean(errors), "BayesShrink", gmean(shrunk), "<= 0.049" * classic)
+    report(f"MSE, {group} cells", gmean(errors), "best in hindsight", gmean(best))
+    report(f"Least coverage, {group}", coverage.min(), target=">= 0.93")
+    report(f"Least coverage at steep points, {group}", steep.min(), target=">= 0.85")
+    report(f"Whole curves covered, {group}", whole.mean(), target=">= 0.90")
+    report(f"Band width, {group}", gmean(width), target="<= 1.2" * classic)
+
+
+def counts(peak):
+    def make(truth, seed):
+        rate = peak * (truth - truth.min()) / np.ptp(truth)
+        return rate, np.random.default_rng(seed).poisson(rate), "poisson"
+
+    return make
+
+
+def added(noise):
+    return lambda truth, seed: (truth, truth + noise(truth.size, seed), "gaussian")
+
+
+NOISES = {
+    "rising sixfold": added(lambda n, seed: np.linspace(0.3, 1.8, n) * white(n, seed)),
+    "AR(1), 0.5": added(lambda n, seed: autoregressive(n, 0.5, seed)),
+    "AR(1), 0.9": added(lambda n, seed: autoregressive(n, 0.9, seed)),
+    "smoothed over 7": added(lambda n, seed: smoothed(n, np.hanning(9), seed)),
+    "counts up to 1": counts(1),
+    "counts up to 100": counts(100),
+}
+
+
+@pytest.mark.parametrize("kind", NOISES)
+def test_coverage_under_other_noise(kind, report):
+    coverage = []
+    for name, points, sd in CLASSIC[::2]:
+        cases = [NOISES[kind](signal(name, points, sd), seed) for seed in range(REPEATS)]
+        fits = ((fp.denoise(y, noise=noise, threads=1), truth) for truth, y, noise in cases)
+        coverage.append(np.mean([covered(fit, truth) for fit, truth in fits]))
+    report(f"Least coverage, noise {kind}", min(coverage), target=">= 0.93")
+
+
+def test_camera(benchmark, report):
+    truth = pywt.data.camera().astype(float)
+    y = truth + 20 * white(truth.shape)
+
+    def psnr(image):
+        return 10 * np.log10(255**2 / np.mean((image - truth) ** 2))
+
+    rivals = {
+        "BayesShrink": bayes_shrink(y),
+        "total variation, tuned": max(
+            (restoration.denoise_tv_chambolle(y, weight) for weight in (12, 14, 16, 18)), key=psnr
+        ),
+        "non-local means, tuned": max(
+            (restoration.denoise_nl_means(y, 5, 6, h, sigma=20) for h in (10, 12, 14, 16)), key=psnr
+        ),
+    }
+    ours = psnr(fp.denoise(y).mean)
+    for name, image in rivals.items():
+        report("Camera, dB", ours, name, psnr(image), ">= 30.1")
+    benchmark.pedantic(mean_and_band, (y,), rounds=3)
+    report("Seconds, 512 x 512", benchmark.stats["min"], target="<= 3")
+
+
+@pytest.mark.parametrize(("points", "target"), [(2048, 0.05), (2**20 // 10, 1), (2**20, 10)])
+def test_speed(points, target, benchmark, report):
+    y = signal("Doppler", points, 7) + white(points)
+    benchmark.pedantic(mean_and_band, (y,), rounds=2 if points > 10**4 else 20, warmup_rounds=1)
+    theirs = seconds(lambda: bayes_shrink(y))
+    what = f"Seconds, {points} points"
+    report(what, benchmark.stats["min"], "BayesShrink, no band", theirs, f"<= {target}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.parametrize("threads", [1, 4])
+def test_memory(threads, report):
+    program = (
+        "import numpy as np, fastpost as fp;"
+        f"fp.denoise(np.random.default_rng(0).normal(size=2**20), threads={threads}).band();"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", program]))
+    report(f"Peak GB, 2^20 points, threads={threads}", kilobytes / 1e6, target="< 1")
