@@ -1,4 +1,4 @@
-"""10^9 stored updates, beside sampling alone, a raw write and emcee's backend. Needs 8 GB of disk."""
+"""10^9 stored updates (8 GB), beside sampling alone, a raw write and emcee's backend."""
 
 import os
 

@@ -3,7 +3,7 @@
 import functools
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from .checks import Floats
 from .models.base import ACCEPTANCE, Draws
+from .parallel import slices
 from .progress import Progress
 from .store.base import Store, Tally
 from .strand import Strand, advance_copy
@@ -43,17 +44,14 @@ class Loop:
         plan, size = self.store.plan, sum(strand.size for strand in self.strands)
         workers = min(self.threads, len(self.strands))
         bar = Progress("sampling", plan.sweeps * size, show_progress, self.tally.sweeps * size)
-        seconds = BLOCK_SECONDS
+        seconds, queue = BLOCK_SECONDS, self._in_order_of_work(workers)
         with bar, ThreadPoolExecutor(workers) as pool:
             try:
                 while (done := self.tally.sweeps) < plan.sweeps:
-                    length = BLOCK_DRAWS * plan.thin
-                    if self.store.durable:
-                        affordable = int(seconds * workers / (self._seconds_per_value * size))
-                        length = min(max(affordable, self.shortest_block), length)
-                    block = range(done, min(done + length, plan.sweeps))
+                    block = self._block(done, seconds * workers / (self._seconds_per_value * size))
                     advance = functools.partial(self._advance, block=block, bar=bar)
-                    self._gather(block, (pool.map if workers > 1 else map)(advance, self.strands))
+                    results = (pool.map if workers > 1 else map)(advance, queue)
+                    self._gather(block, zip(queue, results, strict=True))
                     began = time.perf_counter()
                     self.store.checkpoint(self.tally, self.strands)
                     seconds = max(BLOCK_SECONDS, (time.perf_counter() - began) / CHECKPOINT_SHARE)
@@ -62,13 +60,32 @@ class Loop:
                 pool.shutdown(cancel_futures=True)
                 raise
 
-    def _gather(self, block: range, results: Iterator[tuple[Floats, float]]) -> None:
+    def _in_order_of_work(self, workers: int) -> list[Strand]:
+        """Each thread gets a part of its own, chain after chain, so none repeats its set-up."""
+        chains = self.store.plan.chains
+        groups = slices(len(self.strands), workers * chains)
+        return [
+            strand
+            for group in groups
+            for chain in range(chains)
+            for strand in self.strands[group][chain::chains]
+        ]
+
+    def _block(self, done: int, affordable: float) -> range:
+        plan = self.store.plan
+        length = BLOCK_DRAWS * plan.thin
+        if self.store.durable:
+            length = min(max(int(affordable), self.shortest_block), length)
+        # A short remainder joins this block.
+        return range(done, done + length if done + 1.5 * length < plan.sweeps else plan.sweeps)
+
+    def _gather(self, block: range, results: Iterable[tuple[Strand, tuple[Floats, float]]]) -> None:
         """Wait for the strands, and average their acceptance rates in a fixed order."""
         plan = self.store.plan
         rows = slice(plan.draws_after(block.start), plan.draws_after(block.stop))
         rates = np.zeros((plan.chains, rows.stop - rows.start))
         size = sum(strand.size for strand in self.strands[:: plan.chains])
-        for strand, (own_rates, accepted) in zip(self.strands, results, strict=True):
+        for strand, (own_rates, accepted) in results:
             rates[strand.chain] += own_rates * (strand.size / size)
             self.tally.accepted[strand.chain] += accepted * (strand.size / size)
         if plan.kept and rates.size:

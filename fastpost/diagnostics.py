@@ -8,8 +8,8 @@ import numpy as np
 
 from .checks import Array, Floats
 from .kernels import diagnostics as kernels
-from .parallel import slices
-from .run import Run, sorted_quantiles
+from .parallel import slices, threaded_map
+from .run import Run, slab_threads, sorted_quantiles
 
 COLUMNS = ("mean", "sd", "q05", "q50", "q95", "mcse", "ess_bulk", "ess_tail", "rhat")
 # With fewer draws a chain, the statistics mean nothing.
@@ -19,7 +19,7 @@ GOOD_ESS, GOOD_SHARE, FALSE_ALARMS = 400.0, 0.25, 1e-3
 LEAST_ESS, LEAST_SHARE = 50.0, 0.05
 # The check after every run looks closely at this many suspects, at no more than this many draws.
 SUSPECTS, SUSPECT_DRAWS, SUSPICION = 4, 2**16, 0.01
-SCREEN_VALUES = 2**24
+SCREEN_VALUES = 2**23
 
 
 class ConvergenceWarning(UserWarning):
@@ -128,10 +128,12 @@ def _screen(run: Run, name: str) -> Floats:
     stride = run.draws // (2 * length)
     rows = slice(run.draws - 2 * length * stride, None, stride)
     width = max(SCREEN_VALUES // (halves**2 * length * math.prod(draws.shape[3:])), 1)
-    statistics = []
-    for span in slices(math.prod(draws.shape[2:3]), width):
+
+    def of_slab(span: slice) -> Floats:
         slab: Array = draws[(slice(None), rows, span)[: draws.ndim]].reshape(halves, length, -1)
         wins = (slab[:, None] > slab).view(np.uint8).sum(axis=2, dtype=np.uint8)
-        margins = wins.sum(axis=1, dtype=np.float64) - wins.sum(axis=0)
-        statistics.append(3 * (margins**2).sum(axis=0) / (length * halves * (halves + 1)))
-    return np.concatenate(statistics)
+        margins: Floats = wins.sum(axis=1, dtype=np.float64) - wins.sum(axis=0)
+        return np.asarray(3 * (margins**2).sum(axis=0) / (length * halves * (halves + 1)))
+
+    spans = slices(math.prod(draws.shape[2:3]), width)
+    return np.concatenate(threaded_map(of_slab, spans, slab_threads(draws)))

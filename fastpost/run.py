@@ -72,7 +72,8 @@ class Run:
 
     def _sum_up(self, draws: Any) -> Floats:
         columns, inner = math.prod(draws.shape[2:3]), math.prod(draws.shape[3:])
-        width = min(self.plan.part_width or columns, columns) if self.path else columns
+        narrowest = self.plan.part_width or columns
+        width = max(self._whole_parts(SLAB_VALUES // (self.draws * inner)), narrowest)
         sums = np.zeros((self.chains, 2, columns * inner))
 
         def add(task: tuple[int, slice]) -> None:
@@ -83,8 +84,13 @@ class Run:
                 accumulate(slab.reshape(-1, mean.size), rows.start, mean, squares)
 
         tasks = [(chain, span) for chain in range(self.chains) for span in slices(columns, width)]
-        threaded_map(add, tasks, _slab_threads(draws))
+        threaded_map(add, tasks, slab_threads(draws))
         return sums
+
+    def _whole_parts(self, width: int) -> int:
+        """At most this many columns, and at least one. Whole parts read fastest from a file."""
+        part = self.plan.part_width or 1
+        return width - width % part or max(width, 1)
 
     def _shaped(self, name: str, flat: Floats) -> Floats:
         variable = self.plan.variables.get(name)
@@ -117,9 +123,7 @@ class Run:
         """Call a function on copies of the draws, shaped (some scalars, chain, draw), in order."""
         self._require_draws()
         draws, length = self[name], self.chains * self.draws
-        width = max(SLAB_VALUES // (length * math.prod(draws.shape[3:])), 1)
-        if self.plan.part_width and width > self.plan.part_width:
-            width -= width % self.plan.part_width
+        width = self._whole_parts(SLAB_VALUES // (length * math.prod(draws.shape[3:])))
 
         def of_slab(span: slice) -> list[Result]:
             slab = draws[(slice(None), slice(None), span)[: draws.ndim]]
@@ -128,9 +132,7 @@ class Run:
             return [function(np.array(scalars[batch], np.float64, order="C")) for batch in batches]
 
         spans = slices(math.prod(draws.shape[2:3]), width)
-        return [
-            each for slab in threaded_map(of_slab, spans, _slab_threads(draws)) for each in slab
-        ]
+        return [each for slab in threaded_map(of_slab, spans, slab_threads(draws)) for each in slab]
 
     def _require_draws(self) -> None:
         if self.draws == 0:
@@ -166,5 +168,5 @@ def sorted_quantiles(rows: Floats, levels: Floats) -> Floats:
     return np.asarray(below + (above - below) * (places % 1))
 
 
-def _slab_threads(draws: Any) -> int:
+def slab_threads(draws: Any) -> int:
     return min(thread_count(None), SLAB_THREADS) if draws.size > BATCH_VALUES else 1

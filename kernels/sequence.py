@@ -29,6 +29,15 @@ def aligned_rows(count: int, size: int) -> Floats:
 
 
 @inline
+def _coordinate_keys(key: np.uint64, size: int) -> Array:
+    """Each coefficient has a stream of its own, seeded from the stream of its tile's key."""
+    keys = aligned_rows(1, size)[0].view(np.uint64)
+    for k in range(size):
+        keys[k] = random_bits(key, k)
+    return keys
+
+
+@inline
 def _is_outer(bits: np.uint64, split: np.int64) -> bool:
     return bool(np.int64(bits >> SLOT_SHIFT) >= split)
 
@@ -39,25 +48,26 @@ def jump(
     table: Floats,
     splits: Array,
     knots: Array,
-    keys: Array,
+    key: np.uint64,
     values: Floats,
     weights: Floats,
     first_sweep: int,
     out: Floats,
     stride: int,
-    acceptance: Floats,
+    counts: Floats,
 ) -> None:
     """Independence steps, each to a random point of a random slot in either basin.
 
-    The draws fill rows `stride` apart in `out`. `weights` is posterior over proposal at `values`.
+    The draws fill rows `stride` apart in `out`, and each sweep's acceptances add to `counts`.
+    `weights` is posterior over proposal at `values`.
     """
     size, all_knots = len(values), knots.reshape(-1).view(np.uint32)
-    scratch = aligned_rows(5, size)
+    scratch, keys = aligned_rows(5, size), _coordinate_keys(key, size)
     bits, ends = scratch[0].view(np.uint64), scratch[1].view(np.uint64)
     offsets, rates, work = scratch[2], scratch[3], scratch[4]
     # One long loop would wait on its own chain of results. Short ones overlap their iterations,
     # and only the look-up among them does not vectorise.
-    for sweep in range(len(acceptance)):
+    for sweep in range(len(counts)):
         for k in range(size):
             bits[k] = own = random_bits(keys[k], first_sweep + sweep)
             ends[k] = k * KNOTS + np.int64(own >> SLOT_SHIFT) + _is_outer(own, splits[k])
@@ -88,24 +98,24 @@ def jump(
             weights[k] = weight if accept else old_weight
             row[k] = values[k] = value if accept else old_value
             accepted += accept
-        acceptance[sweep] = accepted / size
+        counts[sweep] += accepted
 
 
 @kernel
 def walk(
     family: Density,
     table: Floats,
-    keys: Array,
+    key: np.uint64,
     offsets: Floats,
     steps: Floats,
     first_sweep: int,
     adapt: bool,
     out: Floats,
-    acceptance: Floats,
+    counts: Floats,
 ) -> None:
     """Fill the rows of `out` by a random walk of the offsets from each first basin's mode."""
     size = len(offsets)
-    heights = np.empty(size)
+    heights, keys = np.empty(size), _coordinate_keys(key, size)
     for sweep in range(-1, len(out)):
         # A first round of steps of no length finds the heights, just as later rounds would.
         moving = sweep >= 0
@@ -125,4 +135,4 @@ def walk(
             out[row, k] = offsets[k] = offset if accept else old_offset
             steps[k] *= grow if accept else shrink
             accepted += accept
-        acceptance[row] = accepted / size
+        counts[row] += accepted * moving

@@ -1,7 +1,9 @@
 """The two Metropolis samplers of independent coefficients under a series prior."""
 
 import functools
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -9,10 +11,22 @@ from numpy.lib.stride_tricks import as_strided
 from ..checks import Array, Floats
 from ..kernels import basins, proposals, sequence
 from ..kernels.families import Density
+from ..parallel import slices, thread_count
 from .base import ACCEPTANCE, Draws, Sampler, State, Variable
 
+# The coefficients whose tables fit in a core's fastest caches together.
+TILE = 128
 # Midway, in logs, between the floor on scales and the noise: a walk stays on its own side.
 SPIKE_REACH = 1e-125
+
+
+class Tile(NamedTuple):
+    """Some adjacent coefficients, with their tables of basins and proposals."""
+
+    span: slice
+    table: Floats
+    splits: Array
+    knots: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +41,21 @@ class Jump(Sampler):
 
     def start(self, rng: np.random.Generator) -> State:
         size = len(self.problems)
-        keys, values, weights = sequence.aligned_rows(3, size)[:, :size]
-        keys.view(np.uint64)[:] = rng.bit_generator.random_raw(size)
-        return {"keys": keys.view(np.uint64), "values": values, "weights": weights}
+        values, weights = sequence.aligned_rows(2, size)[:, :size]
+        return {"keys": self._tile_keys(rng), "values": values, "weights": weights}
+
+    def _tile_keys(self, rng: np.random.Generator) -> Array:
+        return rng.bit_generator.random_raw(math.ceil(len(self.problems) / TILE))
 
     def advance(
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
-        chain = state["keys"], state["values"], state["weights"]
-        rows = _flat_rows(out["f"])
-        sequence.jump(self.family, *_tables(self), *chain, sweeps.start, *rows, out[ACCEPTANCE])
+        (rows, stride), accepted = _flat_rows(out["f"]), np.zeros(len(sweeps))
+        for (span, *tables), key in zip(_tiles(self), state["keys"], strict=True):
+            chain = key, state["values"][span], state["weights"][span]
+            own_rows = rows[span.start :]
+            sequence.jump(self.family, *tables, *chain, sweeps.start, own_rows, stride, accepted)
+        np.divide(accepted, len(self.problems), out=out[ACCEPTANCE])
 
 
 def _flat_rows(rows: Floats) -> tuple[Floats, int]:
@@ -46,15 +65,18 @@ def _flat_rows(rows: Floats) -> tuple[Floats, int]:
     return as_strided(rows, (length,), (rows.itemsize,)), stride
 
 
-# The tables take 1 kB a coefficient, so only those of the parts in hand are kept.
-@functools.lru_cache(maxsize=256)
-def _tables(part: Jump) -> tuple[Floats, Array, Array]:
-    size = len(part.problems)
-    rows = sequence.aligned_rows(2 * proposals.ROWS + 1, size)
-    table, splits = rows[1:].reshape(2, proposals.ROWS, -1), rows[0].view(np.int64)
-    knots = np.empty((size, proposals.KNOTS), np.int32)
-    proposals.tabulate(part.family, part.problems, table, splits, knots)
-    return table, splits, knots
+# The tables take over 1 kB a coefficient, so only those of the parts in hand are kept.
+@functools.lru_cache(maxsize=2 * thread_count(None))
+def _tiles(part: Jump) -> list[Tile]:
+    tiles = []
+    for span in slices(len(part.problems), TILE):
+        size = span.stop - span.start
+        rows = sequence.aligned_rows(2 * proposals.ROWS + 1, size)
+        table, splits = rows[1:].reshape(2, proposals.ROWS, -1), rows[0].view(np.int64)
+        knots = np.empty((size, proposals.KNOTS), np.int32)
+        proposals.tabulate(part.family, part.problems[span], table, splits, knots)
+        tiles.append(Tile(span, table, splits, knots))
+    return tiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +95,8 @@ class Walk(Jump):
         units = np.where(abs(initial / outer) > SPIKE_REACH, outer, inner)
         places = np.divide(initial, units, out=np.zeros(size), where=units != 0)
         return {
-            "keys": rng.bit_generator.random_raw(size),
-            "offsets": places - self._modes(),
+            "keys": self._tile_keys(rng),
+            "offsets": places - np.hstack([_modes(tile.span, tile.table) for tile in _tiles(self)]),
             "steps": 3 * np.minimum(np.maximum(self.problems[:, basins.SCALE], abs(places)), 1),
             "units": units,
         }
@@ -82,14 +104,16 @@ class Walk(Jump):
     def advance(
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
-        chain = state["keys"], state["offsets"], state["steps"]
-        table, adapt = _tables(self)[0], sweeps.start < warmup
-        offsets = np.empty(out["f"].shape)
-        sequence.walk(self.family, table, *chain, sweeps.start, adapt, offsets, out[ACCEPTANCE])
-        offsets += self._modes()
-        np.multiply(offsets, state["units"], out=out["f"])
+        accepted, first, adapt = np.zeros(len(sweeps)), sweeps.start, sweeps.start < warmup
+        for (span, table, _, _), key in zip(_tiles(self), state["keys"], strict=True):
+            chain = key, state["offsets"][span], state["steps"][span]
+            offsets = np.empty(out["f"][:, span].shape)
+            sequence.walk(self.family, table, *chain, first, adapt, offsets, accepted)
+            offsets += _modes(span, table)
+            np.multiply(offsets, state["units"][span], out=out["f"][:, span])
+        np.divide(accepted, len(self.problems), out=out[ACCEPTANCE])
 
-    def _modes(self) -> Floats:
-        return np.asarray(
-            _tables(self)[0][0, basins.Frame._fields.index("mode"), : len(self.problems)]
-        )
+
+def _modes(span: slice, table: Floats) -> Floats:
+    """The first basins' modes, from which a walk measures its offsets."""
+    return table[0, basins.Frame._fields.index("mode"), : span.stop - span.start]

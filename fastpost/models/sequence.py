@@ -13,14 +13,14 @@ from ..kernels import basins
 from ..parallel import slices
 from ..priors import HierarchicalGaussian, SeriesPrior
 from .base import Posterior, Sampler
-from .coordinatewise import Jump, Walk
+from .coordinatewise import TILE, Jump, Walk
 from .hierarchical import SmoothnessSampler
 
 # Limits in units of the noise, within which the kernels' arithmetic stays finite.
 LARGEST_DATUM, LARGEST_UNIT = 1e30, 1e270
 LOG_SCALE_LIMIT = math.log(1e250)
-# The coefficients whose proposals fit in a core's cache together.
-PART_SIZE = 128
+# Enough parts to share among threads, but few enough that handing them out costs little.
+PARTS, MOST_TILES_IN_A_PART = 16, 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,7 +120,8 @@ class SequenceModel(Posterior):
         if isinstance(self.prior, HierarchicalGaussian):
             return [SmoothnessSampler(*self.whitened(), self.prior.rate, self.sampler == "gibbs")]
         family, problems = self.prior.family.kernel, self.problems()
-        pieces = slices(len(problems), PART_SIZE)
+        tiles = min(max(len(problems) // (PARTS * TILE), 1), MOST_TILES_IN_A_PART)
+        pieces = slices(len(problems), tiles * TILE)
         if self.sampler == "jump":
             return [Jump(family, problems[piece]) for piece in pieces]
         initial = None if self.initial is None else np.asarray(self.initial)

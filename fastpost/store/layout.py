@@ -32,7 +32,6 @@ SLOTS = (f"{GROUP}/checkpoint_0", f"{GROUP}/checkpoint_1")
 CHECKSUM, SWEEPS = struct.Struct("<Q"), struct.Struct("<Q")
 SWEEPS_PLACE = slice(CHECKSUM.size, CHECKSUM.size + SWEEPS.size)
 CHUNK_BYTES = 2**21
-STRANDS_PER_WRITE = 1024
 # Longer axes are named but not labelled, since the labels would rival the draws in size.
 LONGEST_LABELLED = 2**22
 # netCDF readers take a scale with this name for a bare dimension, and leave its data alone.
@@ -45,7 +44,7 @@ class Checkpoint(NamedTuple):
     slot: int
     tally: Tally
     moments: dict[str, Floats]
-    snapshots: Array
+    snapshots_start: int
 
 
 def partial_path(path: Path) -> Path:
@@ -118,12 +117,11 @@ def _scale(group: h5py.Group, dim: str, length: int, labels: Array | None) -> h5
 
 
 def checkpoint_pieces(plan: Plan, tally: Tally, strands: Sequence[Strand]) -> Iterator[bytes]:
-    """The bytes that a checksum covers, a few megabytes at a time."""
+    """The bytes that a checksum covers, in pieces, so that no copy of the whole is made."""
     yield SWEEPS.pack(tally.sweeps) + tally.accepted.tobytes()
     for name, chain, kind in itertools.product(plan.summed, range(plan.chains), range(2)):
         yield b"".join(part.moments[name][kind].tobytes() for part in strands[chain :: plan.chains])
-    for first in range(0, len(strands), STRANDS_PER_WRITE):
-        yield b"".join(strand.snapshot() for strand in strands[first : first + STRANDS_PER_WRITE])
+    yield from (strand.snapshot() for strand in strands)
 
 
 def write_checkpoint(slot: h5py.Dataset, pieces: Iterable[bytes]) -> None:
@@ -136,24 +134,21 @@ def write_checkpoint(slot: h5py.Dataset, pieces: Iterable[bytes]) -> None:
 
 def read_checkpoint(file: h5py.File, plan: Plan) -> Checkpoint | None:
     """The later of the checkpoints whose checksum holds, if any does."""
+    sizes = [2 * math.prod(plan.variables[name].shape) for name in plan.summed]
+    ends = SWEEPS_PLACE.stop + 8 * plan.chains * np.cumsum([0, 1, *sizes])
     sweeps = [SWEEPS.unpack(file[slot][SWEEPS_PLACE])[0] for slot in SLOTS]
     for slot in sorted(range(len(SLOTS)), key=sweeps.__getitem__, reverse=True):
-        content = file[SLOTS[slot]][:]
-        if CHECKSUM.unpack_from(content)[0] == zlib.crc32(content[CHECKSUM.size :]):
-            return _parse_checkpoint(slot, content[CHECKSUM.size :], plan)
+        dataset = file[SLOTS[slot]]
+        front = dataset[: ends[-1]]
+        checksum = zlib.crc32(front[CHECKSUM.size :])
+        for first in range(ends[-1], len(dataset), CHUNK_BYTES):
+            checksum = zlib.crc32(dataset[first : first + CHUNK_BYTES], checksum)
+        if checksum == CHECKSUM.unpack_from(front)[0]:
+            accepted, *sums = (raw.view("<f8") for raw in np.split(front, ends)[1:-1])
+            tally = Tally(SWEEPS.unpack(front[SWEEPS_PLACE])[0], accepted)
+            shaped = (raw.reshape(plan.chains, 2, -1) for raw in sums)
+            return Checkpoint(slot, tally, dict(zip(plan.summed, shaped, strict=True)), len(front))
     return None
-
-
-def _parse_checkpoint(slot: int, content: Array, plan: Plan) -> Checkpoint:
-    sizes = [2 * math.prod(plan.variables[name].shape) for name in plan.summed]
-    ends = SWEEPS.size + 8 * plan.chains * np.cumsum([0, 1, *sizes])
-    sweeps, accepted, *sums, snapshots = np.split(content, ends)
-    moments = {
-        name: raw.view("<f8").reshape(plan.chains, 2, -1).copy()
-        for name, raw in zip(plan.summed, sums, strict=True)
-    }
-    tally = Tally(SWEEPS.unpack(sweeps.data)[0], accepted.view("<f8").copy())
-    return Checkpoint(slot, tally, moments, snapshots)
 
 
 def draws_bytes(plan: Plan) -> int:

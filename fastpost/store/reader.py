@@ -19,6 +19,8 @@ from . import archive, layout
 
 # A fast writer may overwrite both checkpoints while they are being read.
 READ_ATTEMPTS = 20
+# HDF5 steps through chunks one value at a time, so rows this wide are quicker read singly.
+WIDE_ROW = 256
 
 
 class MissingFileError(InputError, FileNotFoundError):
@@ -82,14 +84,16 @@ class ChainFile:
         self.description: str = header["model"]
         self.plan = archive.unpack_plan(header["plan"])
 
-    def read(self, dataset: str, index: Any = ()) -> Any:
+    @contextlib.contextmanager
+    def dataset(self, name: str) -> Iterator[h5py.Dataset]:
         with _opened(self.path) as file:
             if layout.GROUP not in file or file[layout.GROUP].attrs["identity"] != self.identity:
                 raise InputError(f"{self.path} now holds another run: load it again")
-            return file[dataset][index]
+            yield file[name]
 
     def _array(self, number: int) -> Array:
-        return np.asarray(self.read(f"{layout.GROUP}/array_{number}"))
+        with self.dataset(f"{layout.GROUP}/array_{number}") as dataset:
+            return np.asarray(dataset[()])
 
     def model(self) -> Posterior:
         model: Posterior = archive.unpack_value(self.description, self._array)
@@ -105,7 +109,9 @@ class ChainFile:
 
     def restore(self, strands: Sequence[Strand]) -> None:
         """Put fresh strands into their saved states."""
-        _, _, moments, snapshots = self._take_checkpoint()
+        slot, _, moments, start = self.checkpoint
+        with self.dataset(layout.SLOTS[slot]) as dataset:
+            snapshots = dataset[start:]
         if snapshots.size != sum(len(strand.snapshot()) for strand in strands):
             raise InputError(f"the sampler's state in {self.path} does not fit its model")
         columns = dict.fromkeys(itertools.product(moments, range(self.plan.chains)), 0)
@@ -116,14 +122,8 @@ class ChainFile:
                 columns[name, strand.chain] = last = first + own.shape[1]
                 own[:] = moments[name][strand.chain, :, first:last]
 
-    def _take_checkpoint(self) -> layout.Checkpoint:
-        """The checkpoint, whose bulky states this object then lets go of."""
-        whole = self.checkpoint
-        self.checkpoint = whole._replace(snapshots=np.empty(0, np.uint8))
-        return whole
-
     def run(self) -> Run:
-        _, tally, moments, _ = self._take_checkpoint()
+        _, tally, moments, _ = self.checkpoint
         leading = self.plan.chains, self.plan.draws_after(tally.sweeps)
         arrays = {
             name: StoredArray(self, name, leading + shape)
@@ -157,7 +157,15 @@ class StoredArray:
                 box.append(span)
             within.append(entry)
         box += [slice(length) for length in self.shape[len(box) :]]
-        return self._file.read(layout.dataset_name(self._name), tuple(box))[tuple(within)]
+        return self._read(*box)[tuple(within)]
+
+    def _read(self, chains: slice, draws: slice, *rest: slice) -> Any:
+        rows = range(self.shape[1])[draws]
+        width = math.prod(len(range(n)[span]) for n, span in zip(self.shape[2:], rest, strict=True))
+        with self._file.dataset(layout.dataset_name(self._name)) as dataset:
+            if rows and rows.step > 1 and dataset.chunks and width >= WIDE_ROW:
+                return np.stack([dataset[chains, row, *rest] for row in rows], axis=1)
+            return dataset[chains, draws, *rest]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[...], dtype)
