@@ -41,6 +41,8 @@ class Target:
     prior: BandPrior
     basis: ShiftedBasis
     curvature: Curvature
+    slab: Floats
+    """The precision of a normal factor that trims each coefficient's tails."""
 
     def inverse_scales(self, log_scales: Floats) -> Floats:
         """One over each coefficient's prior scale."""
@@ -78,7 +80,8 @@ class Potential:
         self.references = log_scales - offsets
         self.inverse_mixing = 1 / mixing
         precisions = self.inverse_mixing * target.inverse_scales(self.references) ** 2
-        self.shares = precisions / (precisions + weight * target.curvature.diagonal)
+        self.shares = precisions / (precisions + target.slab + weight * target.curvature.diagonal)
+        precisions += target.slab
         self.unshared = pyramid.sums(1 - self.shares)
         information = pyramid.sums((1 - self.shares) * (2 - self.shares))
         information += prior.precision.diagonal() + REFERENCE_SPREAD**-2
@@ -94,13 +97,15 @@ class Potential:
         misfit, slopes = self.target.likelihood.misfit(values)
         misfit_slopes = basis.analyse(slopes)
         misfit_slopes *= self.weight
+        restraints = self.target.slab * coefficients
+        misfit_slopes += restraints
 
         log_scales = self.references + offsets
         inverse_scales = self.target.inverse_scales(log_scales)
         z = coefficients * inverse_scales
         prior_slopes = z * self.inverse_mixing
-        energy = self.weight * misfit + prior_slopes @ z / 2
-        if prior.family is not prior.guide:
+        energy = self.weight * misfit + (prior_slopes @ z + restraints @ coefficients) / 2
+        if not prior.guide_is_exact:
             energy += add_excess(prior.family.kernel, prior.guide.kernel, z, prior_slopes)
 
         departures = log_scales - prior.centres

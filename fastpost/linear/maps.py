@@ -57,14 +57,18 @@ class BlurMap(LinearMap):
         return transfer_of(self.kernel, self.origin, self.domain)
 
     @functools.cached_property
-    def _reflected(self) -> Array:
-        return self.transfer.conj()
+    def _transfers(self) -> dict[int, tuple[Array, Array]]:
+        """The transfer and its conjugate, in the precision of values of each size in bytes."""
+        single = self.transfer.astype(np.complex64)
+        return {4: (single, single.conj()), 8: (self.transfer, self.transfer.conj())}
 
     def apply(self, values: Floats) -> Floats:
-        return filtered(values, self.transfer, self.domain)[corner(self.window)]
+        transfer, _ = self._transfers[values.itemsize]
+        return filtered(values, transfer, self.domain)[corner(self.window)]
 
     def adjoint(self, data: Floats) -> Floats:
-        return filtered(embed(data, self.domain), self._reflected, self.domain)
+        _, conjugate = self._transfers[data.itemsize]
+        return filtered(embed(data, self.domain), conjugate, self.domain)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -36,8 +36,7 @@ def measure_curvature(
     likelihood: LinearLikelihood, basis: ShiftedBasis, near: Floats, variances: Floats
 ) -> Curvature:
     """The curvature at the function `near`, for coefficients of about these prior variances."""
-    rng = np.random.default_rng(0)
-    diagonal = np.zeros(len(variances))
+    rng, diagonal = np.random.default_rng(0), np.zeros(len(variances))
     for _ in range(PROBES):
         diagonal += basis.analyse(likelihood.probe(near, rng)) ** 2 / PROBES
     information = diagonal * variances

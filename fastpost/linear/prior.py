@@ -1,12 +1,13 @@
 """Independent wavelet coefficients, with a scale for each band that the data choose."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..checks import Floats
-from ..families import Family, Student
+from ..families import Cauchy, Family, Student
 from ..values import Value
 from .pyramid import Pyramid
 
@@ -40,9 +41,12 @@ class BandPrior(Value):
     @functools.cached_property
     def guide(self) -> Student:
         """The Student law that is most like the family, and equals it where it can."""
-        if isinstance(self.family, Student):
-            return self.family
-        return Student(min(self.family.tail_index, LIGHT_TAILS))
+        tails = self.family.tail_index
+        return Student(tails if math.isfinite(tails) else LIGHT_TAILS)
+
+    @functools.cached_property
+    def guide_is_exact(self) -> bool:
+        return isinstance(self.family, Student | Cauchy)
 
     def mixing_variances(self, z: Floats, rng: np.random.Generator) -> Floats:
         """A draw of u given z, where z is N(0, u) and follows the guide."""

@@ -26,9 +26,9 @@ def corner(shape: Shape) -> tuple[slice, ...]:
     return tuple(slice(length) for length in shape)
 
 
-def embed(values: Floats, shape: Shape) -> Floats:
+def embed(values: Array, shape: Shape) -> Array:
     """A copy of `values`, continued by zeros to a shape that is no smaller."""
-    padded = np.zeros(shape)
+    padded = np.zeros(shape, values.dtype)
     padded[corner(values.shape)] = values
     return padded
 
@@ -109,7 +109,8 @@ class ShiftedBasis:
         self.filters = np.array(orthogonal_filters(wavelet).filter_bank[2:])
         self.rows = (-1, pyramid.shape[-1])
         places = np.arange(pyramid.size).reshape(pyramid.shape)
-        self.places = np.roll(places, shift, tuple(range(len(shift))))[corner(domain)].copy()
+        self.grid_places = np.roll(places, shift, tuple(range(len(shift))))
+        self.places = self.grid_places[corner(domain)].copy()
 
     def synthesise(self, coefficients: Floats) -> Floats:
         values = coefficients.copy()
@@ -118,7 +119,14 @@ class ShiftedBasis:
 
     def analyse(self, values: Floats) -> Floats:
         """The adjoint of `synthesise`, and its inverse where the domain fills the grid."""
+        return self._decompose(values, self.places, self.filters)
+
+    def averages(self, field: Floats) -> Floats:
+        """A weighted mean, over each wavelet's support, of values on the whole grid."""
+        return self._decompose(field, self.grid_places, self.filters**2)
+
+    def _decompose(self, values: Floats, places: Array, filters: Floats) -> Floats:
         coefficients = np.zeros(self.pyramid.size)
-        coefficients[self.places] = values
-        transform(coefficients.reshape(self.rows), self.filters, self.pyramid.depth, False)
+        coefficients[places] = values
+        transform(coefficients.reshape(self.rows), filters, self.pyramid.depth, False)
         return coefficients

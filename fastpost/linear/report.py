@@ -48,8 +48,9 @@ class Report(Value):
     nonnegative: bool = False
     doubt: KernelDoubt | None = None
 
-    def present(self, values: Floats, rng: np.random.Generator) -> Floats:
-        shown = self.offset + self.unit * values
-        if self.doubt is not None:
-            shown = self.doubt.disturb(shown, rng)
+    def in_units(self, values: Floats) -> Floats:
+        return self.offset + self.unit * values
+
+    def present(self, function: Floats, rng: np.random.Generator) -> Floats:
+        shown = function if self.doubt is None else self.doubt.disturb(function, rng)
         return (np.maximum(shown, 0) if self.nonnegative else shown)[corner(self.window)]

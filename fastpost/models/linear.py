@@ -10,12 +10,14 @@ from ..checks import Floats
 from ..linear.chain import Point, Potential, Target, trajectory
 from ..linear.likelihood import LinearLikelihood
 from ..linear.metric import Metric, measure_curvature
+from ..linear.outline import Outline
 from ..linear.prior import BandPrior
 from ..linear.pyramid import Shape, ShiftedBasis
 from ..linear.report import Report
 from ..values import Value
 from .base import ACCEPTANCE, Draws, Model, State, Variable
 
+AXES = {1: ("point",), 2: ("row", "column")}
 TARGET_ACCEPTANCE = 0.8
 FIRST_STEP = 0.7
 # A trajectory of this duration takes a well-preconditioned normal to an independent draw.
@@ -39,6 +41,7 @@ class LinearModel(Model):
     The likelihood is exp(-misfit / noise^2). With `least_noise` the factor `noise` is only a
     start: it is learnt, under a prior that is flat above about that bound. `guess` is a function
     near the posterior; it starts the chains and tunes them, and leaves the posterior as it is.
+    An `outline` trims the prior's tails.
     """
 
     likelihood: LinearLikelihood
@@ -46,6 +49,7 @@ class LinearModel(Model):
     members: tuple[Member, ...]
     guess: Floats
     report: Report
+    outline: Outline | None = None
     noise: float = 1.0
     least_noise: float | None = None
     warmup_rounds: int = 30
@@ -59,9 +63,11 @@ class LinearModel(Model):
         return [self.target(member) for member in self.members]
 
     def variables(self) -> dict[str, Variable]:
-        shape = self.report.window
-        dims = ("point",) if len(shape) == 1 else ("row", "column")
-        return {"f": Variable(shape, dims)}
+        shape, data = self.report.window, self.likelihood.data.shape
+        return {
+            "f": Variable(shape, AXES[len(shape)]),
+            "fitted": Variable(data, tuple(f"data_{axis}" for axis in AXES[len(data)])),
+        }
 
     def start(self, rng: np.random.Generator) -> State:
         count = len(self.members)
@@ -78,7 +84,10 @@ class LinearModel(Model):
         for row, sweep in enumerate(sweeps):
             turn, index = divmod(sweep, len(self.members))
             point, acceptance = self.move(state, index, rng, turn if sweep < warmup else None)
-            out["f"][row] = self.report.present(point.values, rng)
+            if sweep >= warmup:
+                function = self.report.in_units(point.values)
+                out["f"][row] = self.report.present(function, rng)
+                out["fitted"][row] = self.likelihood.operator.apply(function)
             out[ACCEPTANCE][row] = acceptance
 
     def move(
@@ -126,7 +135,10 @@ class LinearModel(Model):
         basis = ShiftedBasis(self.prior.pyramid, member.wavelet, member.shift, domain)
         variances = self._variances(member, basis)
         curvature = measure_curvature(self.likelihood, basis, self.guess, variances)
-        return Target(self.likelihood, self.prior, basis, curvature)
+        slab = np.zeros(len(variances))
+        if self.outline is not None:
+            slab = self.outline.slab(basis, member.log_scales)
+        return Target(self.likelihood, self.prior, basis, curvature, slab)
 
     def _scattered(self, index: int, rng: np.random.Generator) -> Floats:
         """The guess's coefficients, plus noise of about the posterior's size."""

@@ -9,14 +9,14 @@ import numpy as np
 from .. import checks
 from ..checks import Floats, InputError
 from ..families import Family
-from ..linear.kernel import Kernel, blur_on_grid, checked_origin, unwrapping_shift
-from ..linear.noise import NoiseModel, stated_noise
+from ..inversion.kernel import Kernel, blur_on_grid, checked_origin, unwrapping_shift
+from ..inversion.noise import found_noise, stated_noise
+from ..inversion.problem import Problem
+from ..inversion.recovery import LinearFit, Options, recover
 from ..linear.pyramid import Shape
 from ..linear.report import KernelDoubt
-from ..noise import estimate_noise
 from ..priors import SeriesPrior
 from .inputs import floats, observations
-from .linear import LinearFit, Options, Problem, recover
 
 # The examples of a noisy kernel's error, each of which is used with either sign.
 ERROR_EXAMPLES = 100
@@ -76,7 +76,7 @@ def deconvolve(
     normalise
         Whether to divide the kernel by its sum, so that f is in the units of y.
     prior
-        A family, whose scales are learnt, or a `SeriesPrior`. The default is `Student(2)`.
+        A family, whose scales are learnt, or a `SeriesPrior`. The default is `Cauchy()`.
     rho
         The power, in (0, 1], to which the likelihood is raised.
     draws, seed, threads, out, overwrite, progress
@@ -93,7 +93,7 @@ def deconvolve(
     stated = stated_noise(data.values, None if sigma is None else floats("sigma", sigma), noise)
     at_peak = isinstance(origin, str) and origin == "peak"
     given = None if at_peak else checked_origin(origin, measured.shape)
-    options = Options(nonnegative, prior, rho, draws, seed, threads, out, overwrite, progress)
+    options = Options(prior, rho, draws, seed, threads, out, overwrite, progress)
 
     shift = unwrapping_shift(measured, window, periodic)
     best = _estimated_kernel(measured, kernel_sigma, shift, seed)
@@ -103,8 +103,10 @@ def deconvolve(
     best, centre = best.trimmed(_moved(index, shift, measured.shape))
     blur, pyramid = blur_on_grid(best.values, centre, window, periodic)
     doubt = None if best.errors is None else KernelDoubt(blur, best.errors)
-    found = stated or _found_noise(data.values)
-    fields = recover(Problem(data.values, blur, pyramid, window, found, doubt), options)
+    found = stated or found_noise(data.values, best.values)
+    fields = recover(
+        Problem(data.values, blur, pyramid, window, found, nonnegative, doubt), options
+    )
 
     used = index[0] if len(index) == 1 else index
     return Deconvolution(
@@ -155,12 +157,6 @@ def _estimated_kernel(measured: Floats, kernel_sigma: Any, shift: Shape, seed: i
 
     fit = denoise(values, noise="poisson") if counts else denoise(values, sigma=sd)
     return Kernel(fit.mean, fit.draws(ERROR_EXAMPLES, seed=seed) - fit.mean)
-
-
-def _found_noise(y: Floats) -> NoiseModel:
-    found = estimate_noise(y)
-    spectrum = None if found.white else found.spectrum(np.fft.rfftfreq(y.size))
-    return NoiseModel(found.sd, known=False, spectrum=spectrum)
 
 
 def _notes(

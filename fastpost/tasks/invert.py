@@ -11,13 +11,14 @@ import numpy as np
 from .. import checks
 from ..checks import Floats, InputError
 from ..families import Family
-from ..linear.matrices import as_map, checked_operator, error_variance
-from ..linear.noise import NoiseModel, stated_noise
+from ..inversion.matrices import as_map, checked_operator, error_variance
+from ..inversion.noise import NoiseModel, stated_noise
+from ..inversion.problem import Problem
+from ..inversion.recovery import LinearFit, Options, recover
 from ..linear.pyramid import Pyramid, Shape, with_margin
 from ..noise import noise_level
 from ..priors import SeriesPrior
 from .inputs import floats, observations
-from .linear import LinearFit, Options, Problem, recover
 
 
 def invert(
@@ -62,7 +63,7 @@ def invert(
     """
     data = observations(y).values
     operator = checked_operator(operator)
-    rows, columns = operator.shape
+    rows = operator.shape[0]
     if data.size != rows:
         raise InputError(f"y has {data.size} values, but operator has {rows} rows")
     domain = _domain(shape, operator, data.shape)
@@ -71,14 +72,16 @@ def invert(
     axis = observations(np.zeros(domain[-1]), x, name="f")
     stated = stated_noise(data, None if sigma is None else floats("sigma", sigma), noise)
     added = error_variance(operator, operator_sigma)
-    options = Options(nonnegative, prior, rho, draws, seed, threads, out, overwrite, progress)
+    options = Options(prior, rho, draws, seed, threads, out, overwrite, progress)
 
     flat = data.ravel()
     found = stated or NoiseModel(np.full(rows, noise_level(flat)), known=False)
     found = dataclasses.replace(found, sd=found.sd.ravel())
     found = found if added is None else _with_operator_noise(found, added)
     pyramid = Pyramid.covering(with_margin(domain, domain))
-    fields = recover(Problem(flat, as_map(operator, domain), pyramid, domain, found), options)
+    fields = recover(
+        Problem(flat, as_map(operator, domain), pyramid, domain, found, nonnegative), options
+    )
     for name in ("fitted", "sigma"):
         if np.ndim(fields[name]):
             fields[name] = fields[name].reshape(data.shape)

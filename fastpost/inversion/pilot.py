@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats
+from ..linear.metric import Metric
 from ..models.linear import LinearModel, Member
 from ..parallel import threaded_map
-from .metric import Metric
 
-WAVELETS = {1: ("haar", "db2", "sym4", "sym8"), 2: ("haar", "db2", "sym4")}
+WAVELETS = {1: ("haar", "db2", "sym5", "sym16"), 2: ("haar", "db2", "sym4")}
 ROUNDS = 40
 # The first guess stops at this many conjugate gradient steps, or this relative residual.
 MOST_ITERATIONS, TOLERANCE = 60, 1e-6
@@ -25,6 +25,7 @@ class Trial:
 
     member: Member
     mean: Floats
+    variance: Floats
     noise: float
     misfit: float
     optimism: float
@@ -66,17 +67,20 @@ def rehearse(model: LinearModel, seed: int, threads: int) -> list[Trial]:
 
 def _trial(model: LinearModel, rng: np.random.Generator) -> Trial:
     state, kept = model.start(rng), ROUNDS // 2
-    mean, log_scales = np.zeros(model.guess.shape), np.zeros(len(model.prior.centres))
+    mean, squares = np.zeros((2, *model.guess.shape))
+    log_scales = np.zeros(len(model.prior.centres))
     misfit = noise = 0.0
     for turn in range(ROUNDS):
         point, _ = model.move(state, 0, rng, turn)
         if turn >= ROUNDS - kept:
             mean += point.values / kept
+            squares += point.values**2 / kept
             log_scales += point.log_scales / kept
             misfit += point.misfit / kept
             noise += state["noise"][0] / kept
     member = dataclasses.replace(model.members[0], log_scales=log_scales)
-    return Trial(member, mean, noise, misfit, misfit - model.likelihood.misfit(mean)[0])
+    optimism = misfit - model.likelihood.misfit(mean)[0]
+    return Trial(member, mean, np.maximum(squares - mean**2, 0), noise, misfit, optimism)
 
 
 def merits(trials: list[Trial]) -> Floats:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats, InputError
-from ..families import Family, Student
-from ..priors import Decay, SeriesPrior
-from .maps import LinearMap
-from .prior import BandPrior
-from .pyramid import Pyramid, ShiftedBasis
+from ..families import Cauchy, Family
+from ..linear.maps import LinearMap
+from ..linear.prior import BandPrior
+from ..linear.pyramid import Pyramid, Shape, ShiftedBasis
+from ..linear.report import KernelDoubt
+from ..priors import SeriesPrior
+from .noise import NoiseModel
 
-DEFAULT_FAMILY = Student(2)
+DEFAULT_FAMILY = Cauchy()
 # Before the data speak, a log scale falls by this much a level, as Brownian motion's nearly does,
 # give or take the spread. Scales that the user gives are held by a spread of almost nothing.
 SLOPE, SPREAD, NO_SPREAD = 1.0, 0.7, 1e-6
@@ -22,6 +24,19 @@ LEAST_CONSTANT_GAIN = 1e-2
 ROUNDING = 1e-13
 # The least scale, in the function's units. Smaller ones would overflow when inverted.
 LEAST_LOG_SCALE = -60.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """y = operator f + noise, where the user wants f within `window`."""
+
+    y: Floats
+    operator: LinearMap
+    pyramid: Pyramid
+    window: Shape
+    noise: NoiseModel
+    nonnegative: bool
+    doubt: KernelDoubt | None = None
 
 
 @dataclass(frozen=True)
@@ -43,10 +58,9 @@ def default_log_scales(pyramid: Pyramid) -> Floats:
     return math.log(pyramid.size / pyramid.counts[0]) / 2 - SLOPE * pyramid.levels
 
 
-def choose_units(
-    operator: LinearMap, pyramid: Pyramid, y: Floats, noise: float, *, centred: bool
-) -> Units:
+def choose_units(problem: Problem, noise: float, *, centred: bool) -> Units:
     """The constant that fits best, and the size of what is left. The unit is 0 if nothing is."""
+    operator, pyramid, y = problem.operator, problem.pyramid, problem.y
     seen = ~np.isnan(y)
     basis = ShiftedBasis(pyramid, "sym4", (0,) * len(pyramid.shape), operator.domain)
     normals = np.random.default_rng(0).standard_normal(pyramid.size)
@@ -83,6 +97,9 @@ def check_prior(prior: object) -> None:
         raise InputError(
             f"prior must be a family such as Student(3) or a SeriesPrior, not {prior!r}"
         )
-    if isinstance(prior, SeriesPrior) and not isinstance(prior.scales, Decay):
-        if np.ndim(prior.scales):
-            raise InputError("prior's scales must be one number or a decay such as Geometric(1)")
+    if (
+        isinstance(prior, SeriesPrior)
+        and isinstance(prior.scales, np.ndarray)
+        and prior.scales.ndim
+    ):
+        raise InputError("prior's scales must be one number or a decay such as Geometric(1)")

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from .. import checks
 from ..checks import Floats, InputError
-from .maps import DenseMap, LinearMap, OpaqueMap, SparseMap
-from .pyramid import Shape
+from ..linear.maps import DenseMap, LinearMap, OpaqueMap, SparseMap
+from ..linear.pyramid import Shape
 
 # An operator of up to this many entries is written out, which lets a chain file hold it.
 MOST_WRITTEN_OUT = 2**18

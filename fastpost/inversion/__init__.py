@@ -1,0 +1,1 @@
+"""What `deconvolve` and `invert` do to turn a user's problem into a tuned `LinearModel`."""

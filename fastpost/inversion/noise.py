@@ -1,0 +1,112 @@
+"""What is known of the noise on a linear problem's data, as the trial runs improve on it."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..checks import Floats, InputError
+from ..linear.maps import transfer_of
+from ..linear.pyramid import Shape
+from ..noise import Noise, estimate_noise, noise_level
+
+# A rate is taken to be at least this many counts, or this share of the mean count if that is less.
+LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
+# Correlation is the noise's if, at some frequency, its power is this many times both its own
+# median and what the kernel lets through.
+ABOVE_WHITE, ABOVE_KERNEL = 2.0, 10.0
+# What looks like noise is signal if the stopband shows less than this share of it.
+MOSTLY_NOISE, FEWEST_FREQUENCIES = 0.5, 16
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """Noise of `sd` at each point, times a factor that is learnt unless it is `known`."""
+
+    sd: Floats
+    known: bool
+    spectrum: Floats | None = None
+    """The relative power at each frequency of a real FFT, if the noise is correlated."""
+    revise: Callable[[Floats, Floats], Floats] | None = None
+    """A better `sd`, from an estimate of the function and the data that it predicts."""
+
+
+def stated_noise(y: Floats, sigma: Floats | None, noise: Any) -> NoiseModel | None:
+    """The noise that a task's arguments describe, or None if it must be found."""
+    seen = ~np.isnan(y)
+    counts = checks.choice("noise", noise, ("gaussian", "poisson")) == "poisson"
+    least = 1 if counts or sigma is not None else 4
+    if seen.sum() < least:
+        need = "a value that is" if least == 1 else f"sigma, or at least {least} values that are"
+        raise InputError(f"y needs {need} not missing")
+    if counts:
+        if sigma is not None:
+            raise InputError("sigma does not apply to Poisson counts, whose noise is known")
+        checks.require("y", y, ~(y < 0), "be counts, which are not negative")
+        return _counting_noise(y)
+    if sigma is None:
+        return None
+    if sigma.shape not in ((), y.shape):
+        raise InputError(f"sigma must be one number or have shape {y.shape}, not {sigma.shape}")
+    checks.require("sigma", sigma, (sigma > 0) | (~seen if sigma.ndim else False), "be positive")
+    return NoiseModel(np.where(seen, sigma, np.nanmax(sigma)), known=True)
+
+
+def found_noise(y: Floats, kernel: Floats) -> NoiseModel:
+    """The noise that blurred data show.
+
+    A rough function, once blurred, looks like noise, but only where the kernel lets it through.
+    """
+    found = estimate_noise(y)
+    gains = abs(transfer_of(kernel / abs(kernel).max(), (0,) * y.ndim, y.shape)) ** 2
+    if not found.white:
+        spectrum = _spectrum(found, y.shape)
+        if _beyond_kernel(spectrum, gains):
+            return NoiseModel(found.sd, False, spectrum)
+    sd = found.sd if found.white else np.full(y.shape, noise_level(y))
+    share = _share_in_stopband(y, sd, gains)
+    return NoiseModel(sd if share > MOSTLY_NOISE else np.full(y.shape, share * sd.mean()), False)
+
+
+def _spectrum(noise: Noise, shape: Shape) -> Floats:
+    """The noise's relative power at the frequencies of a real FFT."""
+    across = noise.spectrum(np.fft.rfftfreq(shape[-1]))
+    if len(shape) == 1:
+        return across
+    return np.outer(noise.spectrum(np.fft.fftfreq(shape[0]), 0), across)
+
+
+def _beyond_kernel(spectrum: Floats, gains: Floats) -> bool:
+    """Whether the noise stands out at frequencies above all that the kernel passes."""
+    passed = np.maximum.accumulate(gains[..., ::-1], axis=-1)[..., ::-1] / gains.max()
+    least = np.maximum(ABOVE_WHITE * np.median(spectrum), ABOVE_KERNEL * passed * spectrum.max())
+    return bool(np.any(spectrum > least))
+
+
+def _share_in_stopband(y: Floats, sd: Floats, gains: Floats) -> float:
+    """The data's amplitude where the kernel passes least, as a share of what `sd` would give."""
+    count = max(gains.size // 10, FEWEST_FREQUENCIES)
+    if not sd.any() or count > gains.size / 2:
+        return 1.0
+    # A taper keeps the ends, and straight lines keep the gaps, from leaking into the stopband.
+    taper = functools.reduce(np.multiply.outer, map(np.hanning, y.shape))
+    seen = np.flatnonzero(~np.isnan(y))
+    filled = np.interp(np.arange(y.size), seen, y.flat[seen]).reshape(y.shape)
+    spectrum = np.fft.rfftn(taper * (filled - filled.mean()) / sd.max())
+    power = np.mean(abs(spectrum.flat[np.argsort(gains, axis=None)[:count]]) ** 2)
+    return math.sqrt(power / np.sum((taper * sd / sd.max() * ~np.isnan(y)) ** 2))
+
+
+def _counting_noise(y: Floats) -> NoiseModel:
+    """Normal noise whose variance is the fitted rate: Poisson's quasi-likelihood.
+
+    Weights from the counts themselves would favour low counts, so they only start it off.
+    """
+    mean = max(np.nanmean(y), 1 / y.size)
+    least = min(LEAST_RATE, LEAST_RATE_SHARE * mean)
+    first = np.sqrt(np.nan_to_num(y, nan=mean) + min(mean, 3))
+    return NoiseModel(first, True, revise=lambda _, rates: np.sqrt(np.maximum(rates, least)))

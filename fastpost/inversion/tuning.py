@@ -1,0 +1,122 @@
+"""Builds a problem's model, and improves it by trial runs until it stops changing."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..checks import Floats
+from ..families import Family
+from ..linear.likelihood import LinearLikelihood
+from ..linear.outline import Outline
+from ..linear.pyramid import corner
+from ..linear.report import Report
+from ..models.linear import LinearModel, Member
+from ..priors import SeriesPrior
+from . import pilot
+from .problem import Problem, band_prior, choose_units, root_mean_square
+
+# As shares of the data's variation: the least noise to start from, the least to believe in, and
+# the least beside which the rounding of single precision is harmless.
+FIRST_NOISE, LEAST_NOISE, SINGLE_PRECISION_NOISE = 1e-4, 1e-6, 1e-3
+# Trials are repeated, up to this many times, while they move the noise level by this factor.
+MOST_TRIALS, UNSETTLED = 5, 2.0
+# The wall at zero is rebuilt this many times, each this thin beside the last trials' sd.
+WALLS, WALL_THICKNESS = 2, 0.25
+
+
+@dataclass
+class Tuner:
+    """The model so far. Its noise is `model.noise` times `sd`, in the user's units."""
+
+    problem: Problem
+    model: LinearModel
+    sd: Floats
+    seed: int
+    threads: int
+
+    def settle(self) -> list[pilot.Trial]:
+        """Tune the model, and return its last trials."""
+        revise = self.problem.noise.revise
+        self._adopt(pilot.first_guess(self.model))
+        for done in range(MOST_TRIALS):
+            before = self.model.noise
+            trials = self._rehearse()
+            settled = 1 / UNSETTLED < self.model.noise / before < UNSETTLED
+            if revise is not None:
+                function = self.model.report.in_units(self.model.guess)
+                self._reweigh(revise(function, self.problem.operator.apply(function)))
+            if settled and (done > 0 or revise is None):
+                break
+        for _ in range(WALLS if self.problem.nonnegative else 0):
+            self._build_wall(trials)
+            trials = self._rehearse()
+        if self.model.outline is not None:
+            self.model = replace(self.model, outline=replace(self.model.outline, local=True))
+        return trials
+
+    def _rehearse(self) -> list[pilot.Trial]:
+        trials = pilot.rehearse(self.model, self.seed, self.threads)
+        merits = pilot.merits(trials)
+        self.model = replace(self.model, members=tuple(trial.member for trial in trials))
+        if self.model.least_noise is not None:
+            self.model = replace(self.model, noise=merits @ [trial.noise for trial in trials])
+        self._adopt(np.average([trial.mean for trial in trials], 0, merits))
+        return trials
+
+    def _adopt(self, guess: Floats) -> None:
+        self.model = replace(self.model, guess=guess)
+        if self.model.outline is not None:
+            outline = replace(self.model.outline, values=guess[corner(self.problem.window)])
+            self.model = replace(self.model, outline=outline)
+
+    def _reweigh(self, sd: Floats) -> None:
+        model = self.model
+        likelihood = replace(model.likelihood, weights=model.likelihood.weights * self.sd / sd)
+        # A factor that is learnt has already made up for what the old levels lacked.
+        factor = 1.0 if model.least_noise is None else np.median(self.sd / sd)
+        self.model, self.sd = replace(model, likelihood=likelihood, noise=model.noise * factor), sd
+
+    def _build_wall(self, trials: list[pilot.Trial]) -> None:
+        """A hard wall would stall the sampler. The little that passes this one is cut off."""
+        from scipy.ndimage import uniform_filter
+
+        model = self.model
+        spreads = [trial.variance + (trial.mean - model.guess) ** 2 for trial in trials]
+        variance = uniform_filter(np.average(spreads, 0, pilot.merits(trials)), 5)
+        wall = model.noise / (WALL_THICKNESS * np.sqrt(np.maximum(variance, LEAST_NOISE**2)))
+        floor = -model.report.offset / (model.report.unit or 1)
+        likelihood = replace(model.likelihood, wall=wall, floor=floor)
+        self.model = replace(model, likelihood=likelihood, least_noise=None)
+
+
+def first_model(problem: Problem, prior: Family | SeriesPrior | None) -> tuple[LinearModel, Floats]:
+    """A model with one member for each candidate wavelet, and the noise levels that it assumes."""
+    noise, pyramid, seen = problem.noise, problem.pyramid, ~np.isnan(problem.y)
+    as_given = isinstance(prior, SeriesPrior)
+    typical = float(np.median(noise.sd[seen]))
+    units = choose_units(problem, typical, centred=not as_given)
+    variation = root_mean_square(units.data[seen]) * units.unit or typical or 1.0
+    sd = np.maximum(noise.sd, LEAST_NOISE * variation)
+    if not noise.known and sd.max() < FIRST_NOISE * variation:
+        sd = np.full(sd.shape, FIRST_NOISE * variation)
+    axes = len(pyramid.shape)
+    likelihood = LinearLikelihood(
+        problem.operator,
+        units.data,
+        seen * (units.unit or 1) / sd,
+        None if noise.spectrum is None else noise.spectrum**-0.5,
+        dtype="float32"
+        if axes > 1 and sd.min() > SINGLE_PRECISION_NOISE * variation
+        else "float64",
+    )
+    bands = band_prior(prior, pyramid, units.unit)
+    model = LinearModel(
+        likelihood,
+        bands,
+        tuple(Member(name, (0,) * axes, bands.centres) for name in pilot.WAVELETS[axes]),
+        np.zeros(problem.operator.domain),
+        Report(problem.window, units.offset, units.unit, problem.nonnegative, problem.doubt),
+        outline=None if as_given else Outline(np.ones(problem.window), pyramid.depth),
+        least_noise=None if noise.known or not units.unit else LEAST_NOISE * variation / sd.max(),
+    )
+    return model, sd
