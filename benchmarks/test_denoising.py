@@ -1,4 +1,4 @@
-"""The denoiser's accuracy, coverage and speed, beside scikit-image and shift-invariant thresholds."""
+"""The denoiser's accuracy, coverage and speed, beside scikit-image and PyWavelets."""
 
 import subprocess
 import sys
@@ -16,12 +16,12 @@ from tests.signals import autoregressive, covered, error, signal, smoothed, whit
 REPEATS = 10
 CLASSIC = [(n, 2048, sd) for n in ("Blocks", "Bumps", "HeaviSine", "Doppler") for sd in (7, 3)]
 OTHERS = [
-    ("Piece-Polynomial", 700, 5),
-    ("Piece-Polynomial", 5000, 1.5),
+    ("Piece-Polynomial", 701, 5),
+    ("Piece-Polynomial", 5003, 1.5),
     ("Ramp", 333, 4),
     ("Ramp", 3000, 10),
     ("QuadChirp", 4096, 3),
-    ("Chirps", 2500, 4),
+    ("Chirps", 2400, 4),
     ("Bumps", 6000, 20),
     ("Doppler", 1300, 12),
     ("Blocks", 600, 2),

@@ -99,14 +99,20 @@ def window_sums(values: Floats, decay: float, sums: Floats) -> None:
 
 @kernel
 def blend(
-    log_weight: Floats, mean: Floats, variance: Floats, centre: Floats, totals: Floats
+    log_weight: Floats,
+    mean: Floats,
+    within: Floats,
+    between: Floats,
+    centre: Floats,
+    totals: Floats,
 ) -> None:
     """Add a component to a running mixture at each point.
 
     The rows of `totals` are the largest log weight so far and, relative to it, the sums of the
-    weights and of the weighted first and second moments about `centre`.
+    weights, of the weighted first and second moments of the bases' means about `centre`, and of
+    the weighted variances within the bases. `between` is the variance among a component's own.
     """
-    top, weights, first, second = totals[0], totals[1], totals[2], totals[3]
+    top, weights, first, second, inner = totals[0], totals[1], totals[2], totals[3], totals[4]
     for k in range(centre.size):
         gap, offset = log_weight[k] - top[k], mean[k] - centre[k]
         ratio = exp(-abs(gap))
@@ -114,4 +120,5 @@ def blend(
         top[k] = log_weight[k] if gap > 0 else top[k]
         weights[k] = old * weights[k] + new
         first[k] = old * first[k] + new * offset
-        second[k] = old * second[k] + new * (offset * offset + variance[k])
+        second[k] = old * second[k] + new * (offset * offset + between[k])
+        inner[k] = old * inner[k] + new * within[k]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from ..checks import Array, Floats
 from ..kernels import shrinkage
-from ..parallel import threaded_map
+from ..parallel import slices, threaded_map
 from . import colour, context, ends, prior
 from .shifted import Frame, Levels, ShiftedBases
 from .windows import window_sums
@@ -31,6 +30,9 @@ class Recipe(NamedTuple):
 
 SIGNAL = Recipe(("haar", "db2", "sym4", "sym10"), shifts=16, reach=24.0, temper=0.6)
 IMAGE = Recipe(("haar", "db2", "sym4", "sym8"), shifts=8, reach=2.0, temper=0.3)
+# The bases all see the same noise, so at a faint jump they disagree by less than they err. The
+# variance grows by this times the squared share of it that lies between them, up to the noise's.
+DISAGREEMENT = 3.5
 # Up to this many points, twice the shifts cost next to nothing.
 SHORT_SIGNAL = 1024
 # The priors are learnt from this many of the shifts.
@@ -48,6 +50,15 @@ class Moments(NamedTuple):
     variance: Floats
     priors: Floats
     shares: Floats
+
+
+class Part(NamedTuple):
+    """Some of the bases at each point: their weight, mean, and variance within and between them."""
+
+    log_weight: Floats
+    mean: Floats
+    within: Floats
+    between: Floats
 
 
 @dataclass(frozen=True)
@@ -151,42 +162,44 @@ class Mixture:
         priors, parts = zip(*threaded_map(self._mix, self.recipe.wavelets, threads), strict=True)
         blend = _Blend(self.values)
         for part in parts:
-            blend.add(*part)
-        log_total, mean, variance = blend.result()
-        shares = np.array([np.exp(log_weight - log_total).mean() for log_weight, _, _ in parts])
+            blend.add(part)
+        log_total, mean, within, between = blend.result()
+        shares = np.array([np.exp(part.log_weight - log_total).mean() for part in parts])
+        variance = within + between
+        room = np.maximum(self.noise_variance - variance, 0)
+        variance += np.minimum(DISAGREEMENT * between**2 / variance, room)
         if not self.frame.planar:
             variance *= ends.end_factors(variance, self.noise_variance)
         return Moments(mean, variance, np.array(priors), shares)
 
-    def _mix(self, wavelet: str) -> tuple[Floats, tuple[Floats, Floats, Floats]]:
+    def _mix(self, wavelet: str) -> tuple[Floats, Part]:
         """One wavelet's priors, and the blend of its shifts."""
         recipe, blend = self.recipe, _Blend(self.values)
         priors = self._learn(wavelet)
         tables = [prior.posterior_table(level) for level in priors]
-        for component in self._components(wavelet, recipe.shifts):
+
+        def add(component: Component) -> None:
             means, variances, evidence = component.shrunk(tables)
-            local = window_sums(component.spread(evidence), recipe.reach, 1 + self.frame.planar)
+            local = window_sums(component.spread(evidence), recipe.reach, self.values.ndim)
             local *= recipe.temper
             fields = local, component.bases.synthesise(means), component.spread(variances)
-            for fields_of_shift in zip(*map(self.frame.crop, fields), strict=True):
-                blend.add(*fields_of_shift)
+            for log_weight, mean, variance in zip(*map(self.frame.crop, fields), strict=True):
+                blend.add(Part(log_weight, mean, variance, np.zeros(mean.shape)))
+
+        for shifts in self._batches(recipe.shifts):
+            add(self.component(wavelet, shifts))
         return priors, blend.result()
 
     def _learn(self, wavelet: str) -> Floats:
         """The law of a coefficient's variance, for each level and context."""
-        components = list(map(_cells, self._components(wavelet, LEARNING_SHIFTS)))
+        cells = [self.component(wavelet, shifts).cells for shifts in self._batches(LEARNING_SHIFTS)]
         repeats = LEARNING_SHIFTS * self._padded.size / self.values.size
-        tallies = (sum(map(prior.tally, level)) for level in zip(*components, strict=True))
+        tallies = (sum(map(prior.tally, level)) for level in zip(*cells, strict=True))
         return np.array([prior.learn(np.asarray(tally), repeats) for tally in tallies])
 
-    def _components(self, wavelet: str, shifts: int) -> Iterator[Component]:
+    def _batches(self, shifts: int) -> list[range]:
         size = max(BATCH_SAMPLES // self._padded.size, 1)
-        for first in range(0, shifts, size):
-            yield self.component(wavelet, range(first, min(first + size, shifts)))
-
-
-def _cells(component: Component) -> list[Array]:
-    return component.cells
+        return [range(shifts)[piece] for piece in slices(shifts, size)]
 
 
 class _Blend:
@@ -194,16 +207,15 @@ class _Blend:
 
     def __init__(self, data: Floats) -> None:
         self._data = data
-        self._totals = np.zeros((4, data.size))
+        self._totals = np.zeros((5, data.size))
         self._totals[0] = -np.inf
 
-    def add(self, log_weight: Floats, mean: Floats, variance: Floats) -> None:
-        shrinkage.blend(
-            log_weight.ravel(), mean.ravel(), variance.ravel(), self._data.ravel(), self._totals
-        )
+    def add(self, part: Part) -> None:
+        log_weight, mean, within, between = (field.ravel() for field in part)
+        shrinkage.blend(log_weight, mean, within, between, self._data.ravel(), self._totals)
 
-    def result(self) -> tuple[Floats, Floats, Floats]:
-        """The log of the total weight, the mean and the variance."""
-        top, weight, first, second = self._totals.reshape(4, *self._data.shape)
-        offset = first / weight
-        return top + np.log(weight), self._data + offset, np.maximum(second / weight - offset**2, 0)
+    def result(self) -> Part:
+        top, weight, *sums = self._totals.reshape(-1, *self._data.shape)
+        offset, square, within = (total / weight for total in sums)
+        between = np.maximum(square - offset**2, 0)
+        return Part(top + np.log(weight), self._data + offset, within, between)

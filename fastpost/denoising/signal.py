@@ -13,9 +13,9 @@ from .grid import cells_of, off_centre
 from .mixture import Mixture
 from .windows import window_means
 
-# Priors and weights are learnt from the same data, which makes the variance too small by about
-# this at the steepest points.
-LEARNING_ALLOWANCE = 1.2
+# Priors learnt from a faint signal leave the variance too small. It is raised by up to this share,
+# and by half of that at this many degrees of freedom.
+FAINT_ALLOWANCE, HALFWAY_FREEDOM = 0.6, 60.0
 # A noise level found from n points is uncertain: this over n widens a band as Student's t does.
 STUDENT_WIDENING = 4.0
 # The share of a count's variance that is taken from the count itself, not from a pilot fit. It
@@ -55,7 +55,8 @@ class Denoiser:
             mixture = gaps.completed(mixture, self.threads)
         mean, variance, priors, shares = mixture.moments(self.threads)
 
-        variance *= LEARNING_ALLOWANCE
+        freedom = np.sum(variance / mixture.noise_variance)
+        variance *= 1 + FAINT_ALLOWANCE / (1 + freedom / HALFWAY_FREEDOM)
         if np.isnan(y).any():
             variance += gaps.gap_variance(mean, variance, ~np.isnan(values))
         if self.counts:
@@ -131,9 +132,8 @@ def _model(
 
 
 def _notes(noise: Noise) -> tuple[str, ...]:
-    noticed = {
-        "No noise was found, so the fit is the data. Pass sigma if there is some.": not noise.sd.any(),
-        "The noise level varies, and the band follows it.": not noise.constant,
-        "The noise is correlated. Pass sigma to treat it as independent.": not noise.white,
-    }
-    return tuple(note for note, applies in noticed.items() if applies)
+    if not noise.sd.any():
+        return ("No noise was found, so the fit is the data. Pass sigma if there is some.",)
+    varies = ("The noise level varies, and the band follows it.",)
+    correlated = ("The noise is correlated. Pass sigma to treat it as independent.",)
+    return varies * (not noise.constant) + correlated * (not noise.white)
