@@ -11,13 +11,13 @@ Indices = NDArray[np.int64]
 
 
 class Atoms(NamedTuple):
-    """Atom j is `values[offset:offset + length]` on the points from `first`, for both rows of `spans[j]`.
+    """Atom j is `values[offset:offset + length]` from point `first` on, for both its spans.
 
-    The second row holds the part of a periodic atom that wraps round, and is otherwise empty.
+    The second span is the part of a periodic atom that wraps round, and is otherwise empty.
     """
 
     spans: NDArray[np.uint64]
-    """(atom, 2, [first, offset, length]). Unsigned, because loops that test for negative indices stay scalar."""
+    """(atom, 2, [first, offset, length]). Unsigned, as tests for negative indices slow a loop."""
     values: Floats
 
 

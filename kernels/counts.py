@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .atoms import Atoms, Indices, span, synthesise
 from .elementary import exp
@@ -29,7 +30,9 @@ class Counts(NamedTuple):
     coupled: Indices
     """The atoms that may move together, ordered by where their supports end."""
     gram: Floats
-    """Their Fisher information at a first estimate."""
+    """Their Fisher information at typical rates."""
+    linked: NDArray[np.bool_]
+    """Which of them are correlated enough with the others to be worth moving together."""
 
 
 class Chain(NamedTuple):

@@ -1,4 +1,8 @@
-"""The default sampler for a log density that is a series."""
+"""The default sampler for a log density that is a series.
+
+A sweep updates the block and the learnt scales, and then each coefficient alone. Where atoms are
+collinear it adds rounds in which a few atoms stay out of the block, which then makes up for them.
+"""
 
 import math
 from typing import NamedTuple
@@ -16,8 +20,7 @@ from .jit import Floats, inline, kernel
 TARGET_ACCEPTANCE = 0.7
 # An atom is collinear if those before it explain all but 1 / COLLINEAR of its information.
 COLLINEAR = 8
-MOST_ROUNDS = 8
-ANGLES = (1e-3, math.pi / 2)
+LEAST_ANGLE, QUARTER_TURN = 1e-3, math.pi / 2
 
 
 class Tuning(NamedTuple):
@@ -28,14 +31,23 @@ class Tuning(NamedTuple):
     usage: Floats
     """How often each coupled atom is in the block."""
     rounds: Floats
-    """How many rounds of compensated updates a sweep makes."""
+    """How many rounds a sweep adds."""
     rate_sums: Floats
     """The bins' rates, summed over recent sweeps."""
 
 
+class Moves(NamedTuple):
+    """The fixed settings of the block moves."""
+
+    df: float
+    """Of the Student's t behind the block's precisions, or zero to keep `precisions` instead."""
+    precisions: Floats
+    most_rounds: int
+
+
 @inline
-def observe(block: Block, chain: Chain, tuning: Tuning, gain: float) -> None:
-    """Move the running averages of which atoms are in the block, and how many are collinear."""
+def learn(block: Block, chain: Chain, tuning: Tuning, most_rounds: int, gain: float) -> None:
+    """Move the running averages of the rates, the block's members and its collinear atoms."""
     for i in range(chain.rates.size):
         tuning.rate_sums[i] += chain.rates[i]
     collinear, rate = 0, gain / 4
@@ -44,14 +56,13 @@ def observe(block: Block, chain: Chain, tuning: Tuning, gain: float) -> None:
     for k in range(block.rows.size):
         tuning.usage[block.rows[k]] += rate
         collinear += block.curvatures[k] * block.factor[k, k] ** 2 > COLLINEAR
-    tuning.rounds[0] += rate * (min(collinear, MOST_ROUNDS) - tuning.rounds[0])
+    tuning.rounds[0] += rate * (min(collinear, most_rounds) - tuning.rounds[0])
 
 
 @kernel
 def run_sweeps(
     family: Density,
-    df: float,
-    precisions: Floats,
+    moves: Moves,
     hierarchy: Hierarchy,
     data: Counts,
     chain: Chain,
@@ -61,32 +72,33 @@ def run_sweeps(
     draws: Floats,
     acceptance: Floats,
 ) -> None:
-    """Fill a row of `draws` with the coefficients after each sweep.
-
-    `angle` holds the Hamiltonian step, which adapts in each sweep at the rate in `gains`.
-    """
+    """Fill a row of `draws` with the coefficients after each sweep, tuning at the rates `gains`."""
     trial = np.empty(chain.rates.size)
     factor = np.empty((data.coupled.size, data.coupled.size))
-    left_out, angle = np.zeros(data.coupled.size, np.bool_), tuning.angle
+    left_out, angle, df = np.zeros(data.coupled.size, np.bool_), tuning.angle, moves.df
+    exponentiate(chain.log_rates, chain.rates)
+    block = choose_block(data, chain, 0.0, moves.precisions, left_out, rng, factor)
     for sweep in range(gains.size):
-        exponentiate(chain.log_rates, chain.rates)
-        block = choose_block(data, chain, df, precisions, left_out, rng, factor)
-        jittered = min(angle[0] * (0.5 + rng.random()), ANGLES[1])
-        chance = update_jointly(family, df, data, block, chain, jittered, rng)
-        adapted = angle[0] * math.exp(gains[sweep] * (chance - TARGET_ACCEPTANCE))
-        angle[0] = min(max(adapted, ANGLES[0]), 2 * ANGLES[1])
-        if gains[sweep] > 0:
-            observe(block, chain, tuning, gains[sweep])
-        for _ in range(round(tuning.rounds[0]) if df > 0 else 0):
-            leave_out(data, chain, tuning.usage, rng, left_out)
-            block = choose_block(data, chain, df, precisions, left_out, rng, factor)
+        for turn in range(1 + round(tuning.rounds[0])):
+            # Log-concave priors have one mode, so no atom needs leaving out.
+            if turn > 0 and df > 0:
+                leave_out(data, chain, tuning.usage, rng, left_out)
+            if df > 0 or hierarchy.starts.size:
+                block = choose_block(data, chain, df, moves.precisions, left_out, rng, factor)
+            if turn == 0 and gains[sweep] > 0:
+                learn(block, chain, tuning, moves.most_rounds, gains[sweep])
+            jittered = min(angle[0] * (0.5 + rng.random()), QUARTER_TURN)
+            chance = update_jointly(family, df, data, block, chain, jittered, rng)
+            adapted = angle[0] * math.exp(gains[sweep] * (chance - TARGET_ACCEPTANCE))
+            angle[0] = min(max(adapted, LEAST_ANGLE), 2 * QUARTER_TURN)
             for row in range(left_out.size):
                 if left_out[row]:
                     update_compensated(family, df, data, block, chain, row, rng)
                     left_out[row] = False
+            for level in range(hierarchy.starts.size - 1):
+                update_scale(family, hierarchy, level, data, chain, rng)
         acceptance[sweep] = update_singly(family, data, chain, rng, trial)
-        for level in range(hierarchy.starts.size - 1):
-            update_scale(family, hierarchy, level, data, chain, rng)
+        exponentiate(chain.log_rates, chain.rates)
         for atom in range(chain.coefficients.size):
             draws[sweep, atom] = chain.coefficients[atom]
         draws[sweep, 0] -= math.log(moments(data.atoms, 0, chain.rates)[0])

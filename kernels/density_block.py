@@ -50,12 +50,14 @@ def choose_block(
     rows, atoms = np.empty(most, np.int64), np.empty(most, np.int64)
     precisions, curvatures, size = np.empty(most), np.empty(most), 0
     for row in range(most):
+        if left_out[row] or not data.linked[row]:
+            continue
         atom = data.coupled[row]
         value, scale = chain.coefficients[atom], chain.scales[atom]
         precision = 0.0 if atom == 0 else fixed[atom] / (scale * scale)
         if df > 0 and atom > 0:
             precision = 2 * rng.standard_gamma((df + 1) / 2) / (df * scale * scale + value * value)
-        if data.gram[row, row] > LEAST_INFORMATION * precision and not left_out[row]:
+        if data.gram[row, row] > LEAST_INFORMATION * precision:
             rows[size], atoms[size], precisions[size] = row, atom, precision
             curvatures[size] = data.gram[row, row] + precision
             size += 1

@@ -1,7 +1,7 @@
 """Cholesky factors of matrices whose rows start with zeros.
 
-When atoms are ordered by where their supports end, row i of their Gram matrix is zero before some column and so is
-row i of its factor. Only that envelope is touched, which is 5 to 50 times less work than a dense factorisation.
+When atoms are ordered by where their supports end, row i of their Gram matrix is zero before some
+column, and so is row i of its factor. Only that envelope is touched.
 """
 
 import math
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .atoms import Indices
 from .jit import Floats, summing_kernel
 
-# Added to the diagonal, in proportion, so that rounding cannot make a nearly singular matrix indefinite.
+# Added to each pivot, in proportion, so that rounding cannot make it negative.
 JITTER = 1e-13
 
 

@@ -1,4 +1,4 @@
-"""Whitened preconditioned Crank-Nicolson for a log density (Chen, Dunlop, Papaspiliopoulos, Stuart).
+"""Whitened preconditioned Crank-Nicolson steps for a log density.
 
 Each coefficient is a monotone function of a standard normal, which a table holds.
 """

@@ -18,6 +18,7 @@ from .base import ACCEPTANCE, Draws, Model, State, Variable
 from .log_series import MOST_POINTS, LogSeries, adaptation_gains
 
 SLIDES_PRIOR = SeriesPrior(Cauchy(), LevelPower(1.5))
+MOST_ROUNDS = 8
 MOST_BINS = 2**16
 TABLE_NODES = 2**14
 
@@ -135,7 +136,9 @@ class DensityModel(Model):
     @functools.cached_property
     def _series(self) -> LogSeries:
         widths = np.full(self._tempered.size, 1 / self._tempered.size)
-        return LogSeries(self._atoms, self._tempered, widths, self.prior.family, self._scales)
+        return LogSeries(
+            self._atoms, self._tempered, widths, self.prior.family, self._scales, MOST_ROUNDS
+        )
 
     @functools.cached_property
     def _quantiles(self) -> Floats:

@@ -9,7 +9,7 @@ from ..checks import Floats
 from ..families import Family
 from ..kernels.atoms import Atoms, Indices, analyse, fill_gram, synthesise
 from ..kernels.counts import Chain, Counts
-from ..kernels.density import Tuning, run_sweeps
+from ..kernels.density import Moves, Tuning, run_sweeps
 from ..kernels.density_scales import Hierarchy
 from ..kernels.envelope import factorise, solve_lower, solve_upper
 from .base import State
@@ -22,7 +22,9 @@ LEAST_SCALE = 1e-100
 MOST_POINTS = 1e14
 # After these sweeps of the warm-up, the mass matrix is rebuilt from the rates since the last.
 REFITS = (15, 40, 100, 300, 1000)
-KEPT_GRAMS = 4
+KEPT_MATRICES = 4
+# An atom whose squared correlations with the others sum to less than this mixes well alone.
+LEAST_COUPLING = 0.1
 NEWTON_STEPS = 25
 FIXED_SCALES = Hierarchy(np.zeros(0, np.int64))
 
@@ -40,6 +42,7 @@ class LogSeries:
         exposure: Floats,
         family: Family,
         scales: Floats,
+        most_rounds: int,
         hierarchy: Hierarchy = FIXED_SCALES,
     ) -> None:
         self.atoms, self.counts, self.log_exposure = atoms, counts, np.log(exposure)
@@ -48,9 +51,9 @@ class LogSeries:
         self.coupled = _by_end_of_support(atoms, min(scales.size, MOST_COUPLED))
         self.mode, self.log_rates = self._find_mode()
         self.totals, self.peaks = self._products(np.arange(scales.size), counts), _peaks(atoms)
-        self._grams: dict[bytes, Floats] = {}
-        self.df = _auxiliary_df(family)
-        self.precisions = _stiffness(family, self.mode / self.scales)
+        self._recent: dict[bytes, Counts] = {}
+        stiffness = _stiffness(family, self.mode / self.scales)
+        self.moves = Moves(_auxiliary_df(family), stiffness, most_rounds)
 
     def start(self) -> State:
         return {
@@ -77,7 +80,7 @@ class LogSeries:
         rates = np.empty_like(self.counts)
         chain = Chain(state["coefficients"], state["scales"], state["log_rates"], rates)
         tuning = Tuning(state["angle"], state["usage"], state["rounds"], state["rate_sums"])
-        prior = (self.family.kernel, self.df, self.precisions, self.hierarchy)
+        prior = (self.family.kernel, self.moves, self.hierarchy)
         refits = [
             refit for refit in REFITS if sweeps.start < refit <= min(sweeps.stop, 0.8 * warmup)
         ]
@@ -93,10 +96,16 @@ class LogSeries:
     def _data(self, state: State) -> Counts:
         """The counts, with the information at a chain's typical rates, which is costly to find."""
         key = state["typical_rates"].tobytes()
-        if (gram := self._grams.get(key)) is None:
+        if (data := self._recent.get(key)) is None:
             gram = self._information(state["typical_rates"])
-            self._grams = dict(list(self._grams.copy().items())[-KEPT_GRAMS:]) | {key: gram}
-        return Counts(self.atoms, self.counts, self.totals, self.peaks, self.coupled, gram)
+            inverses = 1 / (gram.diagonal() + np.finfo(float).tiny)
+            coupling = np.einsum("ij,ij->i", gram * inverses, gram * inverses[:, None]) - 1
+            linked = (coupling > LEAST_COUPLING) | (self.coupled == 0) | (self.moves.df == 0)
+            data = Counts(
+                self.atoms, self.counts, self.totals, self.peaks, self.coupled, gram, linked
+            )
+            self._recent = dict(list(self._recent.copy().items())[-KEPT_MATRICES:]) | {key: data}
+        return data
 
     def _find_mode(self) -> tuple[Floats, Floats]:
         """Coefficients near the posterior's mode, and their log rates.

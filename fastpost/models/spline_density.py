@@ -1,5 +1,6 @@
 """The model behind `density`: a log density that is a sum of B-splines of many widths."""
 
+import dataclasses
 import functools
 import math
 from dataclasses import dataclass
@@ -12,24 +13,34 @@ from ..kernels.atoms import Atoms, Indices
 from ..kernels.counts import fill_densities
 from ..kernels.density_scales import Hierarchy
 from .base import ACCEPTANCE, Draws, Model, State, Variable
-from .log_series import FIXED_SCALES, LogSeries
+from .log_series import LogSeries
 
 DEGREE = 5
 # The constant, linear and quadratic terms come first, so that a normal density costs no splines.
 POLYNOMIALS = 3
 POLYNOMIAL_SCALE = 5.0
-# The prior of the levels' log scales: a walk with this drift and sd, above a floor / sqrt(n).
-TOP, DECAY, SPREAD, FLOOR = 5.0, 1.0, 1.5, 0.003
+# The levels' log scales walk down from the polynomials' with this drift and sd, and stay above
+# FLOOR / sqrt(n).
+DECAY, SPREAD, FLOOR = 1.0, 1.5, 0.003
+FIRST_SCALE = 0.3
+MOST_ROUNDS = 2
+PILOT_SWEEPS = 80
+# A spline is a feature if its height is this many standard errors.
+CLEAR = 8
+# A feature's height times ROOM is the least scale near it. That shrinks by these factors for each
+# knot along, each level finer and each level coarser.
+ROOM, ALONG, FINER, COARSER = 0.25, 0.5, 0.15, 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SplineDensity(Model):
     """counts_i ~ Poisson(exposure_i exp(g(points_i))) on [0, 1], where g is a quadratic plus
 
-        the sum over j of c_j B(2^levels_j t - knots_j),  with c_j / s(levels_j) from `family`,
+        the sum over j of c_j B(2^levels_j t - knots_j),  with c_j / scales_j from `family`,
 
-    and B is the centred cardinal B-spline with peak 1. The `scales` s of the levels are learnt
-    unless given. A draw "f" is `factors` times exp(g(`shown`)), normalised as a density on `x`.
+    and B is the centred cardinal B-spline with peak 1. Splines whose scale is NaN come last, by
+    level, and learn one scale for each level. A draw "f" is `factors` times exp(g(`shown`)),
+    normalised as a density on `x`.
     """
 
     counts: Floats
@@ -38,14 +49,19 @@ class SplineDensity(Model):
     levels: Indices
     knots: Indices
     family: Family
-    scales: Floats | None
+    scales: Floats
     x: Floats
     shown: Floats
     factors: Floats
 
     @property
     def warmup(self) -> int:
-        return 200
+        return 100
+
+    @property
+    def work(self) -> int:
+        """The cost of a sweep, in units of about 10 ns."""
+        return int(self._series.atoms.values.size // 2 + 120 * self.levels.size)
 
     def variables(self) -> dict[str, Variable]:
         return {"f": Variable(self.x.shape, ("x",))}
@@ -62,18 +78,42 @@ class SplineDensity(Model):
             widths = np.convolve(np.diff(self.x), [0.5, 0.5])
             fill_densities(self._shown_atoms, coefficients, self.factors, widths, out["f"])
 
+    def with_room_at_features(self) -> "SplineDensity":
+        """The same model with wide, fixed scales round the sharp features that a pilot run finds.
+
+        Under a level's small scale, a feature takes a few huge coefficients. Many such sets fit
+        about equally well, and a chain seldom passes from one to another.
+        """
+        series = self._series
+        state, draws = series.start(), np.empty((PILOT_SWEEPS, series.scales.size))
+        sweeps, unused = range(PILOT_SWEEPS), np.empty(PILOT_SWEEPS)
+        series.advance(state, np.random.default_rng(0), sweeps, PILOT_SWEEPS, draws, unused)
+        heights = (np.median(abs(draws[PILOT_SWEEPS // 2 :]), axis=0) * series.peaks)[POLYNOMIALS:]
+        clear = heights * np.sqrt(series.totals[POLYNOMIALS:] + 1) > CLEAR
+        widths = 0.5**self.levels
+        middles, finer = self.knots * widths, self.levels[:, None] - self.levels[clear]
+        apart = abs(middles[:, None] - middles[clear]) / np.maximum(widths[:, None], widths[clear])
+        falls = ALONG**apart * np.where(finer > 0, FINER, COARSER) ** abs(finer)
+        room = ROOM * (heights[clear] * falls).max(axis=1, initial=0)
+        scales = np.where(room > 2 * state["scales"][POLYNOMIALS:], room, np.nan)
+        order = np.argsort(np.isnan(scales), kind="stable")
+        return dataclasses.replace(
+            self, levels=self.levels[order], knots=self.knots[order], scales=scales[order]
+        )
+
     @functools.cached_property
     def _series(self) -> LogSeries:
-        if self.scales is None:
-            floor = min(FLOOR / math.sqrt(self.counts.sum()), FLOOR)
-            changes = np.flatnonzero(np.diff(self.levels, prepend=-1, append=-1))
-            hierarchy = Hierarchy(POLYNOMIALS + changes, TOP, DECAY, SPREAD, floor)
-            scales = np.full(self.levels.size, 0.3)
-        else:
-            hierarchy, scales = FIXED_SCALES, self.scales[self.levels]
-        scales = np.append(np.full(POLYNOMIALS, POLYNOMIAL_SCALE), scales)
+        learnt = np.isnan(self.scales)
+        starts = np.flatnonzero(np.diff(np.where(learnt, self.levels, -1), prepend=-1, append=-1))
+        floor = FLOOR / math.sqrt(max(self.counts.sum(), 1))
+        hierarchy = Hierarchy(POLYNOMIALS + starts, POLYNOMIAL_SCALE, DECAY, SPREAD, floor)
+        scales = np.append(
+            np.full(POLYNOMIALS, POLYNOMIAL_SCALE), np.where(learnt, FIRST_SCALE, self.scales)
+        )
         atoms = self._atoms(self.points)
-        return LogSeries(atoms, self.counts, self.exposure, self.family, scales, hierarchy)
+        return LogSeries(
+            atoms, self.counts, self.exposure, self.family, scales, MOST_ROUNDS, hierarchy
+        )
 
     @functools.cached_property
     def _shown_atoms(self) -> Atoms:

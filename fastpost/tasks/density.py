@@ -1,14 +1,15 @@
 """`density`: the density of a sample of any size, with no tuning."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .. import checks
 from ..checks import Floats, InputError
-from ..driver import PathLike, check_out, sample
-from ..families import Cauchy, Family
+from ..driver import PathLike, check_out
+from ..families import Family, Student
 from ..fit import Fit, SampledCurves
 from ..models.log_series import MOST_POINTS
 from ..parallel import thread_count
@@ -16,19 +17,40 @@ from ..priors import SeriesPrior
 from ..progress import Progress
 from .inputs import label
 from .samples.design import design
+from .samples.effort import sample_enough
 from .samples.histogram import histogram
 from .samples.sketch import Sketch
 from .samples.sources import as_source, reduce, size_of
 from .samples.ties import Untied, untie
 
-DRAWS = 300
+DEFAULT_FAMILY = Student(1.5)
+# A posterior that adapts to smoothness shrinks faint features away, so its bands cover too little.
+STRETCH = 1.2
 
 
+@dataclass(frozen=True)
 class DensityCurves(SampledCurves):
-    """Draws that are never negative, and so nor is their band."""
+    """A run's densities, moved `stretch` times as far from their mean."""
+
+    x: Floats
+    stretch: float
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        curves = self._stretched(super().draws(count, rng))
+        return np.asarray(curves / np.trapezoid(curves, self.x)[:, None])
+
+    def pointwise(self, level: float) -> tuple[Floats, Floats]:
+        lower, upper = map(self._stretched, super().pointwise(level))
+        return lower, upper
 
     def clip(self, end: Floats) -> Floats:
         return np.maximum(end, 0)
+
+    def _stretched(self, curves: Floats) -> Floats:
+        """Linear above the mean, and a power below it so as to stay positive."""
+        mean = self.run.mean("f")
+        ratios = curves / np.where(mean > 0, mean, 1)
+        return mean * np.where(ratios > 1, 1 + self.stretch * (ratios - 1), ratios**self.stretch)
 
 
 def density(
@@ -59,8 +81,8 @@ def density(
     edges
         Given these, `samples` holds the counts between them, as from `numpy.histogram`.
     prior
-        The family of the log density's coefficients, Cauchy by default, whose scales are learnt;
-        or a `SeriesPrior`, whose scale for each wavelet level is taken as it is.
+        The family of the log density's coefficients, whose scales are then learnt; or a
+        `SeriesPrior`, whose scale for each wavelet level is taken as it is.
     rho
         The power of the likelihood. Below 1 it widens the band.
     out, overwrite
@@ -68,7 +90,7 @@ def density(
     """
     limits = _checked_bounds(bounds)
     rho = checks.fraction("rho", rho, or_one=True)
-    prior = Cauchy() if prior is None else prior
+    prior = DEFAULT_FAMILY if prior is None else prior
     if not isinstance(prior, Family | SeriesPrior):
         raise InputError(f"prior must be a family such as Cauchy() or a SeriesPrior, not {prior!r}")
     if seed is not None:
@@ -84,15 +106,16 @@ def density(
         sketch, limits = _of_counts(samples, edges, weights, limits)
         untied = Untied(sketch, binned=True)
     model = design(untied.sketch, untied.binned, limits, prior, rho)
-    run = sample(
-        model, DRAWS, seed=seed, threads=threads, out=out, overwrite=overwrite, progress=progress
+    run = sample_enough(
+        model, seed=seed, threads=threads, out=out, overwrite=overwrite, progress=progress
     )
+    stretch = STRETCH if isinstance(prior, Family) else 1.0
     return Fit(
         x=model.x,
         mean=run.mean("f"),
-        sd=run.sd("f"),
+        sd=stretch * run.sd("f"),
         sigma=math.nan,
-        curves=DensityCurves(run),
+        curves=DensityCurves(run, model.x, stretch),
         histogram=histogram(untied.sketch, untied.binned, limits),
         notes=_notes(sketch, untied),
         details={
@@ -156,9 +179,7 @@ def _check_sample(sketch: Sketch, limits: tuple[float, float]) -> None:
         raise InputError(f"samples is empty{reason}")
     least, greatest = sketch.knots[[0, -1]]
     if least < limits[0] or greatest > limits[1]:
-        raise InputError(
-            f"samples run from {least} to {greatest}, outside the bounds ({limits[0]:g}, {limits[1]:g})"
-        )
+        raise InputError(f"samples run from {least} to {greatest}, outside the bounds {limits}")
     if least == greatest:
         raise InputError(f"samples is constant: every value is {least:g}, so there is no density")
     if sketch.total / sketch.unit > MOST_POINTS:
@@ -169,18 +190,14 @@ def _check_sample(sketch: Sketch, limits: tuple[float, float]) -> None:
 
 def _notes(sketch: Sketch, untied: Untied) -> tuple[str, ...]:
     notes = [
-        f"a point mass at {value:g} holds {100 * share:.3g}% of the sample; the density is of the rest"
+        f"a point mass at {value:g} holds {100 * share:.3g}% of the sample, and the curve omits it"
         for value, share in untied.masses.items()
     ]
     if sketch.missing:
         notes.append(f"{sketch.missing} missing value{'s' * (sketch.missing > 1)} left out")
     if untied.step is not None:
-        notes.append(
-            f"the values are rounded to about {untied.step:.3g}, so nothing finer is shown"
-        )
-    kept = untied.sketch
-    if kept.unit > 1.1 or not sketch.whole:
-        notes.append(
-            f"with its weights or repeats, the sample is worth {kept.total / kept.unit:.0f} points"
-        )
+        notes.append(f"the values are rounded to about {untied.step:.3g}; nothing finer is shown")
+    if untied.sketch.unit > 1.1 or not sketch.whole:
+        worth = untied.sketch.total / untied.sketch.unit
+        notes.append(f"with its weights or repeats, the sample is worth {worth:.0f} points")
     return tuple(notes)

@@ -6,13 +6,18 @@ import numpy as np
 
 from ...checks import Floats
 from ...families import Family
+from ...kernels.atoms import Indices
 from ...models.spline_density import DEGREE, SplineDensity
-from ...priors import Decay, SeriesPrior, wavelet_levels
-from .axis import Axis
+from ...priors import SeriesPrior, wavelet_levels
+from .axis import GRAIN, Axis
 from .resolution import Tree, cut_points, grow_tree
 from .sketch import Sketch
 
 COARSEST_LEVEL = 2
+# A bin is cut into this many parts, across which the log density changes by at most this much.
+SUB_BINS, MOST_TILT = 8, 6.0
+# A named decay is followed for this many levels, and is zero beyond.
+DECAY_LEVELS = 16
 # The weights' dispersion at a bin is taken over about this many points' worth on each side.
 DISPERSION_POINTS = 25
 
@@ -28,41 +33,58 @@ def design(
     sketch = axis.on_unit(sketch)
     tree = grow_tree(sketch, binned)
     # The error of taking a bin's density at its middle must shrink as the noise does.
-    parts = 2 ** int(np.clip(math.log10(sketch.total / sketch.unit) // 2 - 1, 1, 4))
+    parts = 2 ** int(np.clip(math.log10(sketch.total / sketch.unit) / 2 - 0.4, 1, 3))
     edges = cut_points(tree, parts, margin=DEGREE // 2)
-    if binned:
-        edges = sketch.snapped(edges)
+    if binned and sketch.knots.size > 2:
+        sketch = _sloped(sketch)
     dispersion = _dispersion(sketch, edges)
     levels, knots = _splines(tree)
     x, shown, factors = axis.shown(cut_points(tree, max(parts, 4), margin=DEGREE // 2))
-    return SplineDensity(
+    model = SplineDensity(
         counts=rho * np.diff(sketch.upto(edges)) / dispersion,
         exposure=np.diff(edges) / dispersion,
         points=(edges[:-1] + edges[1:]) / 2,
         levels=levels,
         knots=knots,
         family=prior.family if isinstance(prior, SeriesPrior) else prior,
-        scales=_level_scales(prior, levels.max() + 1) if isinstance(prior, SeriesPrior) else None,
+        scales=_scales(prior, levels),
         x=x,
         shown=shown,
         factors=factors,
     )
+    return model if isinstance(prior, SeriesPrior) else model.with_room_at_features()
 
 
-def _splines(tree: Tree) -> Floats:
+def _splines(tree: Tree) -> Indices:
     """The levels and knots of the splines: one at each end of a cell, and more beyond 0 and 1."""
-    splines, beyond = [], np.arange(1, DEGREE // 2 + 1)
+    splines, beyond = [], np.arange(DEGREE // 2 + 1)
     for level in range(min(COARSEST_LEVEL, len(tree) - 1), len(tree)):
-        knots, last = np.union1d(tree[level], tree[level] + 1), 2**level
-        knots = np.concatenate(
-            [
-                -beyond[: beyond.size * (knots[0] == 0)],
-                knots,
-                last + beyond[: beyond.size * (knots[-1] == last)],
-            ]
-        )
+        knots = np.union1d(tree[level], tree[level] + 1)
+        if knots[0] == 0:
+            knots = np.union1d(knots, -beyond)
+        if knots[-1] == 2**level:
+            knots = np.union1d(knots, 2**level + beyond)
         splines.append([np.full(knots.size, level), knots])
     return np.concatenate(splines, axis=1)
+
+
+def _sloped(bins: Sketch) -> Sketch:
+    """The bins cut finer, with each one's weight leaning towards its heavier neighbour.
+
+    Flat bins would add the rounding's variance to the density. Slopes are limited as in van
+    Leer's scheme, so that a peak or a cliff does not tilt.
+    """
+    widths, weights = np.diff(bins.knots).clip(GRAIN), bins.after[:, :-1]
+    log_heights = np.log(weights[0] + bins.unit / 2) - np.log(widths)
+    slopes = np.pad(np.diff(log_heights) / (widths[:-1] + widths[1:]) * 2, 1, mode="edge")
+    left, right = slopes[:-1], slopes[1:]
+    limit = 2 * np.minimum(abs(left), abs(right)) * (left * right > 0)
+    tilts = (np.clip((left + right) / 2, -limit, limit) * widths).clip(-MOST_TILT, MOST_TILT)
+    steps = np.arange(SUB_BINS) / SUB_BINS
+    shares = np.exp(tilts[:, None] * steps)
+    parts = weights[:, :, None] * shares / shares.sum(axis=1, keepdims=True)
+    edges = np.append(bins.knots[:-1, None] + widths[:, None] * steps, bins.knots[-1])
+    return Sketch.of_bins(edges, parts.reshape(2, -1))
 
 
 def _dispersion(sketch: Sketch, edges: Floats) -> Floats:
@@ -76,13 +98,12 @@ def _dispersion(sketch: Sketch, edges: Floats) -> Floats:
     return np.asarray((squares[last] - squares[first]) / (weights[last] - weights[first]))
 
 
-def _level_scales(prior: SeriesPrior, depth: int) -> Floats:
-    """The heights 2^(l/2) s_l that a wavelet prior gives each level; zero beyond its last."""
-    size = (
-        np.size(prior.scales)
-        if not isinstance(prior.scales, Decay) and np.ndim(prior.scales)
-        else 2 ** min(depth, 16)
-    )
-    levels = wavelet_levels(size).astype(np.int64)
-    means = np.bincount(levels, prior.scales_for(size)) / np.bincount(levels)
-    return np.asarray(np.pad(means, (0, depth))[:depth] * 2 ** (np.arange(depth) / 2))
+def _scales(prior: Family | SeriesPrior, levels: Indices) -> Floats:
+    """The height 2^(l/2) s_l that a wavelet prior gives each level l, or NaN to learn it."""
+    if isinstance(prior, Family):
+        return np.full(levels.size, np.nan)
+    scales = prior.scales
+    size = scales.size if isinstance(scales, np.ndarray) and scales.ndim else 2**DECAY_LEVELS
+    level_of = wavelet_levels(size).astype(np.int64)
+    means = np.bincount(level_of, prior.scales_for(size)) / np.bincount(level_of)
+    return np.asarray(np.append(means, 0)[levels.clip(max=means.size)] * 2 ** (levels / 2))

@@ -7,19 +7,21 @@ from .sketch import Sketch
 
 # The picture leaves out what lies this many times the central 80% beyond it.
 REACH = 1.5
-FEWEST_BARS, MOST_BARS = 8, 200
+USUAL_BARS, MOST_BARS = 50, 200
 
 
 def histogram(sketch: Sketch, binned: bool, bounds: tuple[float, float]) -> tuple[Floats, Floats]:
-    """Heights and edges over the bulk of a sample, with bars of Freedman and Diaconis' width."""
+    """Heights and edges over the bulk of a sample, at least as fine as Freedman and Diaconis'."""
     low, lower, upper, high = sketch.quantile(sketch.total * np.array([0.1, 0.25, 0.75, 0.9]))
     first, last = sketch.knots[[0, -1]]
     reach = REACH * (high - low) or np.inf
     first, last = max(first, low - reach), min(last, high + reach)
-    width = 1.5 * (upper - lower or last - first) / np.cbrt(sketch.total / sketch.unit)
-    bars = int(np.clip((last - first) / width, FEWEST_BARS, MOST_BARS))
+    size = sketch.total / sketch.unit
+    width = 2 * (upper - lower or last - first) / np.cbrt(size)
+    fewest = min(2 * np.sqrt(size), USUAL_BARS)
+    bars = int(np.clip((last - first) / width, fewest, MOST_BARS))
     edges = np.linspace(first, last, bars + 1)
-    edges = np.unique((sketch.snapped(edges) if binned else edges).clip(*bounds))
+    edges = np.unique((_snapped(edges, sketch) if binned else edges).clip(*bounds))
     cumulative = sketch.upto(np.append(np.nextafter(edges[0], -np.inf), edges[1:]))
     heights = np.diff(cumulative) / sketch.total / np.diff(edges)
     # Empty bars leave room for the density's tails.
@@ -30,3 +32,11 @@ def histogram(sketch: Sketch, binned: bool, bounds: tuple[float, float]) -> tupl
     if last == sketch.knots[-1] and after > edges[-1]:
         heights, edges = np.append(heights, 0), np.append(edges, after)
     return heights, edges
+
+
+def _snapped(edges: Floats, sketch: Sketch) -> Floats:
+    """The edges, with those that would cut a filled bin moved to its nearer end."""
+    right = np.searchsorted(sketch.knots, edges).clip(1, sketch.knots.size - 1)
+    low, high = sketch.knots[right - 1], sketch.knots[right]
+    cutting = (sketch.after[0, right - 1] > 0) & (low < edges) & (edges < high)
+    return np.where(cutting, np.where(edges - low < high - edges, low, high), edges)

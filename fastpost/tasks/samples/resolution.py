@@ -8,12 +8,12 @@ from ...checks import Floats
 from ...kernels.atoms import Indices
 from .sketch import Sketch
 
-# Every cell is split down to the first of these levels, and none beyond the second.
+# All cells are split down to the first level, unless points are fewer, and none past the second.
 LEAST_DEPTH, MOST_DEPTH = 5, 36
 # A cell is split if it holds this share of the sample and this many points,
 CROWDED_SHARE, CROWDED_COUNT = 1 / 40, 8
 # or if the counts round it are this many standard errors from a polynomial.
-ROUGH = 4.0
+ROUGH = 4.75
 DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1])
 # Roughness is looked for in cells down to this share of the sample, and within rough cells.
 SEARCHED_SHARE = 1 / 2048
@@ -47,13 +47,14 @@ def _search(sketch: Sketch, binned: bool) -> tuple[Tree, list[Floats]]:
     """Candidate cells by level, and how strongly each asks to be split."""
     unit, total = sketch.unit, sketch.total
     crowd = max(total * CROWDED_SHARE, CROWDED_COUNT * unit)
+    least_depth = min(math.log2(total / unit) + 0.5, LEAST_DEPTH)
     searched, scores, cells = [], [], np.zeros(1, np.int64)
     while cells.size and len(searched) < MOST_DEPTH:
         size = 2 ** len(searched)
         ends = np.array([cells, cells + 1]) / size
         weights = np.diff(sketch.upto(ends), axis=0)[0]
         score = _roughness(sketch, cells, size) if size > DIFFERENCE.size else np.zeros(cells.size)
-        score[(weights > crowd) | (len(searched) < LEAST_DEPTH)] = math.inf
+        score[(weights > crowd) | (len(searched) < least_depth)] = math.inf
         score[~_resolvable(sketch, ends, binned)] = 0
         searched.append(cells)
         scores.append(score)

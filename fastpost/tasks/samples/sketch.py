@@ -72,13 +72,6 @@ class Sketch:
         x, cumulative = self._polyline(0)
         return np.asarray(np.interp(weight, cumulative, x))
 
-    def snapped(self, edges: Floats) -> Floats:
-        """The edges, with those that would cut a filled stretch moved to its nearer end."""
-        right = np.searchsorted(self.knots, edges).clip(1, self.knots.size - 1)
-        low, high = self.knots[right - 1], self.knots[right]
-        cutting = (self.after[0, right - 1] > 0) & (low < edges) & (edges < high)
-        return np.unique(np.where(cutting, np.where(edges - low < high - edges, low, high), edges))
-
     def __add__(self, other: "Sketch") -> "Sketch":
         missing, whole = self.missing + other.missing, self.whole and other.whole
         if self.knots.size == 0 or other.knots.size == 0:

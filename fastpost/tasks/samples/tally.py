@@ -7,6 +7,7 @@ import numpy as np
 from ...checks import Array, Floats, InputError, require
 from ...kernels.tally import FINE_BITS, MISSING, find_bins, lower_edges, tally
 from .sketch import MOST_EXACT, Sketch
+from .ties import lattice_step
 
 # The points handled at a time: 16 MB of float64.
 PIECE = 2**21
@@ -27,7 +28,7 @@ class Grid:
         widths = values[eighth:] - values[:-eighth]
         self.centre = float(values[widths.argmin() + eighth // 2])
         width = 8 * float(widths.min()) / 2**FINE_BITS
-        self.step = _lattice_step(values)
+        self.step = lattice_step(values)
         if self.step:
             # Bins that held unequal numbers of lattice points would print stripes on the density.
             width = self.step * max(round(width / self.step), 1)
@@ -151,15 +152,6 @@ class Tally:
         if self._grid is not None:
             self._sketch += self._grid.sketch()
         self._grid = None
-
-
-def _lattice_step(values: Floats) -> float:
-    """The step of the lattice on which distinct sorted values lie; zero if there is none."""
-    gaps = np.diff(values)
-    gaps = gaps[gaps < 100 * gaps.min()]
-    multiples = np.round(gaps / gaps.min())
-    step = float(gaps.sum() / multiples.sum())
-    return step if gaps.size >= CROWD and abs(gaps / step - multiples).max() < 0.1 else 0.0
 
 
 def _read_only(values: Array) -> Array:

@@ -47,10 +47,19 @@ def untie(sketch: Sketch) -> Untied:
     if _is_rounded(sketch):
         step = float(np.median(np.diff(sketch.knots[sketch.at[0] > 0])))
         return Untied(_spread(sketch), True, masses, step)
-    if sketch.whole and not sketch.after.any():
+    if sketch.whole and not sketch.after.any() and not lattice_step(sketch.knots):
         # Copies of a value that was not rounded are one observation with a weight.
         sketch = replace(sketch, at=np.array([sketch.at[0], sketch.at[0] ** 2]))
     return Untied(sketch, False, masses)
+
+
+def lattice_step(values: Floats) -> float:
+    """The step of the lattice on which distinct sorted values lie; zero if there is none."""
+    gaps = np.diff(values)
+    gaps = gaps[gaps < 100 * gaps.min()]
+    multiples = np.round(gaps / gaps.min())
+    step = float(gaps.sum() / multiples.sum())
+    return step if gaps.size >= 8 and abs(gaps / step - multiples).max() < 0.1 else 0.0
 
 
 def _prominent(sketch: Sketch) -> np.typing.NDArray[np.bool_]:
@@ -59,11 +68,14 @@ def _prominent(sketch: Sketch) -> np.typing.NDArray[np.bool_]:
     if not sketch.whole:  # Count the points, so that one heavy weight is no point mass.
         weights = weights**2 / np.maximum(sketch.at[1], np.finfo(float).tiny)
     points = np.flatnonzero(weights)
+    if points.size == 0:
+        return np.zeros(weights.size, np.bool_)
     beside = np.pad(weights[points], 2)
     left, right = beside[1:-3], beside[3:-1]
     if points.size > 2 * FEW_VALUES:  # Two point masses may be neighbours.
         left, right = np.minimum(left, beside[:-4]), np.minimum(right, beside[4:])
-    usual = np.maximum(np.maximum(left, right), sketch.unit if sketch.whole else 1)
+    typical = np.sort(weights[points])[: max(points.size - MOST_MASSES, 1)].mean()
+    usual = np.maximum(np.maximum(left, right), typical)
     notable = sketch.at[0, points] >= min(sketch.total / 200, np.sqrt(sketch.total) * 5)
     heavy = np.zeros(weights.size, np.bool_)
     heavy[points] = notable & (weights[points] >= PROMINENCE * usual)

@@ -1,0 +1,35 @@
+"""How long to sample: briefly, and then again for longer if the chains disagree."""
+
+import math
+import warnings
+from typing import Any
+
+from ...diagnostics import ConvergenceWarning, quick_complaint
+from ...driver import sample
+from ...models.spline_density import SplineDensity
+from ...run import Run
+
+CHAINS = 4
+# From a sample of this size on: the draws of a chain, the R-hat that is good enough, and the most
+# work that a second run may take.
+EFFORTS = (
+    (0, 400, 1.05, 1e8),
+    (1e4, 400, 1.05, 4e8),
+    (1e8, 500, 1.01, 8e8),
+)
+
+
+def sample_enough(model: SplineDensity, **options: Any) -> Run:
+    """Sample with the driver's options. A second run is thinned, so it needs no more memory."""
+    size = model.counts.sum()
+    _, draws, enough, budget = max(effort for effort in EFFORTS if effort[0] <= size)
+    run = sample(model, draws, chains=CHAINS, warn=False, **options)
+    excess = (run.summary().largest_rhat - 1) / (enough - 1)
+    affordable = budget // (model.work * CHAINS * (draws + model.warmup))
+    thin = int(min(math.ceil(3 * excess), affordable)) if excess > 1 else 1
+    if thin > 1:
+        options |= {"seed": run.plan.seed, "overwrite": True}
+        return sample(model, draws, chains=CHAINS, warmup=thin * model.warmup, thin=thin, **options)
+    if complaint := quick_complaint(run):
+        warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
+    return run
