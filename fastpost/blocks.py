@@ -11,7 +11,6 @@ import numpy as np
 
 from .checks import Floats
 from .models.base import ACCEPTANCE, Draws
-from .parallel import slices
 from .progress import Progress
 from .store.base import Store, Tally
 from .strand import Strand, advance_copy
@@ -22,6 +21,8 @@ BLOCK_SECONDS, PIECE_SECONDS = 1.0, 0.1
 CHECKPOINT_SHARE = 0.1
 # These bound the memory that a piece and a block need.
 PIECE_VALUES, BLOCK_DRAWS = 2**20, 2**20
+# Adding and removing this rounds a rate so that sums are exact, whatever their order.
+GRAIN = 2.0
 # Until a piece has been timed, assume a slow sampler.
 CAUTIOUS_SECONDS_PER_VALUE = 4e-6
 
@@ -61,15 +62,17 @@ class Loop:
                 raise
 
     def _in_order_of_work(self, workers: int) -> list[Strand]:
-        """Each thread gets a part of its own, chain after chain, so none repeats its set-up."""
+        """Threads that run together take different parts and different chains.
+
+        Then none repeats another's set-up of a part, nor waits on the same page of memory.
+        """
         chains = self.store.plan.chains
-        groups = slices(len(self.strands), workers * chains)
-        return [
-            strand
-            for group in groups
-            for chain in range(chains)
-            for strand in self.strands[group][chain::chains]
-        ]
+
+        def turn(position: int) -> tuple[int, int, int]:
+            part, chain = divmod(position, chains)
+            return part // workers, (chain - part) % chains, part
+
+        return [self.strands[position] for position in sorted(range(len(self.strands)), key=turn)]
 
     def _block(self, done: int, affordable: float) -> range:
         plan = self.store.plan
@@ -80,13 +83,13 @@ class Loop:
         return range(done, done + length if done + 1.5 * length < plan.sweeps else plan.sweeps)
 
     def _gather(self, block: range, results: Iterable[tuple[Strand, tuple[Floats, float]]]) -> None:
-        """Wait for the strands, and average their acceptance rates in a fixed order."""
+        """Wait for the strands, and average their acceptance rates."""
         plan = self.store.plan
         rows = slice(plan.draws_after(block.start), plan.draws_after(block.stop))
         rates = np.zeros((plan.chains, rows.stop - rows.start))
         size = sum(strand.size for strand in self.strands[:: plan.chains])
         for strand, (own_rates, accepted) in results:
-            rates[strand.chain] += own_rates * (strand.size / size)
+            rates[strand.chain] += own_rates * (strand.size / size) + GRAIN - GRAIN
             self.tally.accepted[strand.chain] += accepted * (strand.size / size)
         if plan.kept and rates.size:
             self.store.write(ACCEPTANCE, (slice(None), rows), rates)

@@ -124,7 +124,7 @@ def _suspects(run: Run, name: str) -> list[tuple[int, float, float]]:
 def _screen(run: Run, name: str) -> Floats:
     """Friedman's statistic across the half-chains of each scalar, from a few draws of each."""
     draws, halves = run[name], 2 * run.chains
-    length = min(max(2**13 // _scalar_count(run), 16), 128, run.draws // 2)
+    length = min(max(2**12 // _scalar_count(run), 16), 128, run.draws // 2)
     stride = run.draws // (2 * length)
     rows = slice(run.draws - 2 * length * stride, None, stride)
     width = max(SCREEN_VALUES // (halves**2 * length * math.prod(draws.shape[3:])), 1)

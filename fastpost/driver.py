@@ -58,6 +58,7 @@ def sample(
     dtype: DTypeLike = "float64",
     target_ess: float | None = None,
     executor: Executor | None = None,
+    warn: bool = True,
 ) -> Run:
     """Draw from a model's posterior. The draws depend on the seed, never on where they are made.
 
@@ -80,6 +81,8 @@ def sample(
         Go on past `draws` until all that is stored has this bulk and tail ESS.
     executor
         Any `concurrent.futures.Executor`, such as a Dask client's, to do the sampling.
+    warn
+        Whether to check the chains briefly, and give a `ConvergenceWarning` if they disagree.
     """
     if not isinstance(model, Posterior):
         raise InputError(f"model must be a model such as SequenceModel, not {type(model).__name__}")
@@ -105,16 +108,16 @@ def sample(
     tally = Tally(0, np.zeros(plan.chains))
     if out is None:
         check_memory(plan)
-        return _checked(job.complete(MemoryStore(model, plan), start_strands(parts, plan), tally))
+        run = job.complete(MemoryStore(model, plan), start_strands(parts, plan), tally)
+    else:
+        from .store import reader, writer
 
-    from .store import reader, writer
-
-    path = reader.final_path(out)
-    writer.check_folder(path)
-    with writer.sole_writer(path):
-        writer.check_destination(path, overwrite)
-        writer.check_disk(path, plan)
-        return _checked(job.complete_file(path, plan, start_strands(parts, plan), tally, None))
+        path = reader.final_path(out)
+        with writer.sole_writer(path):
+            writer.check_destination(path, overwrite)
+            writer.check_disk(path, plan)
+            run = job.complete_file(path, plan, start_strands(parts, plan), tally, None)
+    return _checked(run) if warn else run
 
 
 def resume(
@@ -136,7 +139,6 @@ def resume(
     workers, found = _worker_count(threads, executor), reader.ChainFile(path)
     if not found.partial and draws in (None, found.plan.draws):
         return found.run()
-    writer.check_folder(found.path)
     with writer.sole_writer(found.path):
         found = reader.ChainFile(path)  # Another writer may have moved it on since.
         plan, tally = found.plan, found.checkpoint.tally

@@ -1,6 +1,6 @@
 """Tables of proposals that follow each coefficient's posterior closely.
 
-A coefficient has 256 slots, spread over both basins, each with nearly the same posterior mass.
+A coefficient has 512 slots, spread over both basins, each with nearly the same posterior mass.
 Their ends, the knots, are stored as the leading bits of the float 1 + |u - mode| / width, signed.
 Those bits are a piecewise linear logarithm of it. So a uniform integer between two knots is nearly
 uniform in the basin's coordinate t, and turns back into u with no call of exp.
@@ -16,16 +16,16 @@ from .families import Density
 from .jit import Array, Floats, inline, kernel, summing_kernel
 from .quadrature import START, STOP, Survey, new_panels, survey_all
 
-SLOT_BITS = 8
+SLOT_BITS = 9
 SLOTS = 1 << SLOT_BITS
 # Each basin has one knot more than it has slots.
 KNOTS = SLOTS + 2
 # This share of the slots follows the fourth root of the density. They grade the tails and serve
 # a minor mode, where the chain would otherwise stick.
-DEFENSIVE_SHARE = 0.07
+DEFENSIVE_SHARE = 0.045
 # The slots leave out densities more than this far below the top, in logs.
-DEPTH = 30.0
-CELLS_PER_PANEL = 16
+DEPTH = 25.0
+CELLS_PER_PANEL = 24
 ONE_BITS, EXPONENT_BITS = 0x3FF << 52, 0x7FF << 52
 
 # A table has a column per coefficient, and per basin a row for each field of a Frame, then these.

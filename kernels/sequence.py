@@ -8,24 +8,14 @@ from .basins import log_fall, log_fall_given, standardised
 from .elementary import exp, rough_exp
 from .families import Density, log_density
 from .jit import Array, Floats, inline, kernel
+from .memory import LINE, aligned_rows, prefetch
 from .proposals import HEIGHT, KNOTS, SLOT_BITS, UNIT, entry, frame_of, point_in_slot
 from .random import random_bits, uniform
 
 WALK_ACCEPTANCE = 0.44
 # One jump's 64 random bits are, from the top: its slot, the acceptance test, the point.
 SLOT_SHIFT, TEST_BITS = np.uint64(64 - SLOT_BITS), 32 - SLOT_BITS
-# Floats in a cache line.
-LINE = 8
 HALF = np.uint64(32)
-
-
-@kernel
-def aligned_rows(count: int, size: int) -> Floats:
-    """Zeroed rows of at least this size. Each starts a cache line, so no vector straddles two."""
-    width = (size // LINE + 1) * LINE
-    memory = np.zeros(count * width + LINE)
-    first = -np.int64(memory.ctypes.data // memory.itemsize) % LINE
-    return memory[first : first + count * width].reshape(count, width)
 
 
 @inline
@@ -68,6 +58,8 @@ def jump(
     # One long loop would wait on its own chain of results. Short ones overlap their iterations,
     # and only the look-up among them does not vectorise.
     for sweep in range(len(counts)):
+        for line in range(0, size + LINE - 1, LINE):
+            prefetch(out, sweep * stride + line)
         for k in range(size):
             bits[k] = own = random_bits(keys[k], first_sweep + sweep)
             ends[k] = k * KNOTS + np.int64(own >> SLOT_SHIFT) + _is_outer(own, splits[k])

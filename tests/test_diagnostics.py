@@ -45,7 +45,7 @@ def test_very_slow_chains_agree_with_arviz_too():
 
 def test_one_stuck_coefficient_among_many_is_reported():
     x, scales = np.zeros(500), np.ones(500)
-    x[321], scales[321] = 11.05, 1e-8
+    x[321], scales[321] = 11.2, 1e-8
     model = fp.SequenceModel(x, 1, fp.SeriesPrior(fp.Student(3), scales), sampler="walk")
     for keep in None, []:
         with pytest.warns(fp.ConvergenceWarning, match=r"f\[321\] has R-hat"):

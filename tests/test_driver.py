@@ -97,7 +97,7 @@ def test_target_ess(out):
 
 @pytest.mark.filterwarnings("ignore:the chains have not")
 def test_a_target_out_of_reach_is_given_up():
-    stuck = fp.SequenceModel([11.05], 1, fp.SeriesPrior(fp.Student(3), 1e-8), sampler="walk")
+    stuck = fp.SequenceModel([11.2], 1, fp.SeriesPrior(fp.Student(3), 1e-8), sampler="walk")
     with pytest.warns(fp.ConvergenceWarning, match="gave up"):
         fp.sample(stuck, 100, chains=16, target_ess=200)
 

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from ..checks import Array, Floats
 from ..kernels import basins, proposals, sequence
 from ..kernels.families import Density
+from ..kernels.memory import aligned_rows
 from ..parallel import slices, thread_count
 from .base import ACCEPTANCE, Draws, Sampler, State, Variable
 
@@ -41,7 +42,7 @@ class Jump(Sampler):
 
     def start(self, rng: np.random.Generator) -> State:
         size = len(self.problems)
-        values, weights = sequence.aligned_rows(2, size)[:, :size]
+        values, weights = aligned_rows(2, size)[:, :size]
         return {"keys": self._tile_keys(rng), "values": values, "weights": weights}
 
     def _tile_keys(self, rng: np.random.Generator) -> Array:
@@ -65,13 +66,13 @@ def _flat_rows(rows: Floats) -> tuple[Floats, int]:
     return as_strided(rows, (length,), (rows.itemsize,)), stride
 
 
-# The tables take over 1 kB a coefficient, so only those of the parts in hand are kept.
+# The tables take over 2 kB a coefficient, so only those of the parts in hand are kept.
 @functools.lru_cache(maxsize=2 * thread_count(None))
 def _tiles(part: Jump) -> list[Tile]:
     tiles = []
     for span in slices(len(part.problems), TILE):
         size = span.stop - span.start
-        rows = sequence.aligned_rows(2 * proposals.ROWS + 1, size)
+        rows = aligned_rows(2 * proposals.ROWS + 1, size)
         table, splits = rows[1:].reshape(2, proposals.ROWS, -1), rows[0].view(np.int64)
         knots = np.empty((size, proposals.KNOTS), np.int32)
         proposals.tabulate(part.family, part.problems[span], table, splits, knots)

@@ -55,6 +55,7 @@ def check_destination(path: Path, overwrite: bool) -> None:
 @contextlib.contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Hold the right to write a chain file. The system takes it back when a process dies."""
+    check_folder(path)
     lock = filelock.FileLock(path.with_name(f"{path.name}.lock"), blocking=False)
     try:
         lock.acquire()

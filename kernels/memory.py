@@ -1,0 +1,41 @@
+"""Keeping vector loops fed from the cache."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from .jit import Floats, kernel
+
+# Floats in a cache line.
+LINE = 8
+
+
+@kernel
+def aligned_rows(count: int, size: int) -> Floats:
+    """Zeroed rows of at least this size. Each starts a cache line, so no vector straddles two."""
+    width = (size // LINE + 1) * LINE
+    memory = np.zeros(count * width + LINE)
+    first = -np.int64(memory.ctypes.data // memory.itemsize) % LINE
+    return memory[first : first + count * width].reshape(count, width)
+
+
+def _prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Start to load the line of array[index], which will be written soon. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [data.type, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [data.type], kind)
+        for_writing, keep_close, is_data = word(1), word(3), word(1)
+        builder.call(function, [builder.gep(data, arguments[1:]), for_writing, keep_close, is_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
+
+
+prefetch: Callable[[Floats, int], None] = cast(Any, intrinsic(_prefetch))
