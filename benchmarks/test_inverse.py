@@ -1,12 +1,11 @@
 """Unknown operators: the heat posterior, Trabs' Table 1 and Lepski's rule, beside their peers."""
 
-import time
-
 import numpy as np
 import pytest
 from scipy import linalg
 
 import fastpost as fp
+from benchmarks.measure import best_of, least_ess, nutpie_nuts
 from scripts.reproduce_trabs import SINE_TRUTH, heat_table
 
 RATES = 0.1 * np.pi**2 * np.arange(1.0, 5) ** 2
@@ -31,26 +30,10 @@ def collapse(xp, model, theta):
     return values * model.y / variances, model.noise / xp.sqrt(variances), height
 
 
-def least_ess(theta, f):
-    """The least bulk ESS, by ArviZ, of draws shaped (chain, draw) and (chain, draw, 4)."""
-    stats = pytest.importorskip("arviz_stats.base").array_stats
-    return stats.ess(np.concatenate([[theta], f.transpose(2, 0, 1)]), method="bulk").min()
-
-
-def best_of(function, rounds):
-    """The least time that a call takes, and its result."""
-    seconds = []
-    for _ in range(rounds):
-        began = time.perf_counter()
-        result = function()
-        seconds.append(time.perf_counter() - began)
-    return min(seconds), result
-
-
 def our_rate(benchmark, model):
     """The whole of `sample` counts: set-up, warm-up and the check on convergence."""
     run = benchmark.pedantic(fp.sample, (model, DRAWS), {"threads": 1}, rounds=20, warmup_rounds=1)
-    return least_ess(run["theta"], run["f"]) / benchmark.stats["min"]
+    return least_ess(np.dstack([run["theta"], run["f"]])) / benchmark.stats["min"]
 
 
 @pytest.mark.parametrize("noises", NOISES)
@@ -67,32 +50,26 @@ def test_heat_beside_a_numpy_grid(benchmark, report, noises):
         return theta, mean + sd * rng.standard_normal(mean.shape)
 
     seconds, draws = best_of(draw, 20)
-    theirs = least_ess(*draws) / seconds
+    theirs = least_ess(np.dstack(draws)) / seconds
     report(f"heat {noises}, min ESS/s", our_rate(benchmark, model), "NumPy grid", theirs, "> 1")
 
 
 @pytest.mark.parametrize("noises", NOISES)
 def test_heat_beside_nutpie(benchmark, report, noises):
     """NUTS gets the collapsed, whitened posterior, and its warm-up is not counted."""
-    nutpie, pymc = pytest.importorskip("nutpie"), pytest.importorskip("pymc")
-    tensor, model = pytest.importorskip("pytensor.tensor"), heat_model(*noises)
-    with pymc.Model() as peer:
-        z = pymc.Flat("z", shape=5)
-        height = collapse(tensor, model, model.theta_observed + model.theta_noise * z[0])[2]
-        pymc.Potential("posterior", height - (z[1:] ** 2).sum() / 2)
-    compiled, options = nutpie.compile_pymc_model(peer), {"cores": 1, "progress_bar": False}
-    seconds, trace = best_of(
-        lambda: nutpie.sample(compiled, draws=DRAWS, tune=300, chains=4, seed=1, **options), 3
-    )
-    warm, kept = (float(trace[f"{at}sample_stats"]["n_steps"].sum()) for at in ("warmup_", ""))
-    z = trace["posterior"]["z"].to_numpy()
+    model = heat_model(*noises)
+
+    def log_density(xp, z):
+        height = collapse(xp, model, model.theta_observed + model.theta_noise * z[0])[2]
+        return height - (z[1:] ** 2).sum() / 2
+
+    seconds, z = nutpie_nuts(log_density, 5, DRAWS)
     theta = model.theta_observed + model.theta_noise * z[..., 0]
     mean, sd, _ = collapse(np, model, theta)
-    theirs = least_ess(theta, mean + sd * z[..., 1:]) / (seconds * kept / (warm + kept))
+    theirs = least_ess(np.dstack([theta, mean + sd * z[..., 1:]])) / seconds
     report(f"heat {noises}, min ESS/s", our_rate(benchmark, model), "nutpie", theirs, "> 20")
 
 
-@pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
 def test_table_1(benchmark, report):
     heat_table(replications=2)
     benchmark.pedantic(heat_table, rounds=2)

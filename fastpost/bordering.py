@@ -18,7 +18,8 @@ def solve_nested(matrix: Floats, right: Floats, sizes: Array) -> Floats | None:
     inverse, x, done = np.empty((0, 0)), right[:0], 0
     for level, size in enumerate(sizes.tolist()):
         below, reach = matrix[done:size, :done], inverse @ matrix[:done, done:size]
-        schur, rest = matrix[done:size, done:size] - below @ reach, right[done:size] - below @ x
+        schur, rest = below @ reach, right[done:size] - below @ x
+        np.subtract(matrix[done:size, done:size], schur, out=schur)
         try:
             if size == sizes[-1]:
                 added = np.linalg.solve(schur, rest)

@@ -96,9 +96,15 @@ class _Batch(NamedTuple):
         return int(self.operators.shape[-1] if least_squares else min(self.operators.shape[1:]))
 
 
+def _borrow(name: str, values: ArrayLike) -> Floats:
+    """`real_array` without the copy, since operators can be large and are only read."""
+    plain = type(values) is np.ndarray and values.dtype == np.float64 and values.size > 0
+    return np.asarray(values) if plain and np.isfinite(values).all() else real_array(name, values)
+
+
 def _batch(y: ArrayLike, operator: Operator, theta_observed: ArrayLike) -> _Batch:
     check_operator(operator)
-    y, theta = np.atleast_1d(real_array("y", y)), real_array("theta_observed", theta_observed)
+    y, theta = np.atleast_1d(real_array("y", y)), _borrow("theta_observed", theta_observed)
     shape, dimensions = y.shape[:-1], operator.theta_dimensions()
     if dimensions is not None and theta.ndim <= dimensions:
         thetas = theta[np.newaxis]

@@ -21,8 +21,8 @@ from .inverse_lines import (
     draw_from_guide,
     draw_roots,
     factorise,
-    move_coefficients,
 )
+from .inverse_matrix import move_coefficients
 from .inverse_moves import Coefficients, Parameters, is_thorough, refresh
 from .jit import Array, Floats
 

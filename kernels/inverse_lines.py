@@ -1,4 +1,4 @@
-"""Moves of f under y_i ~ N((K f)_i, 1 + sum over j of spreads_ij f_j^2).
+"""Lines through the posterior of f under y_i ~ N((K f)_i, 1 + sum over j of spreads_ij f_j^2).
 
 That is the likelihood with a noisy matrix integrated out; a known one has no spreads. Every move
 runs along a line, guided by a Gaussian that nearly matches the posterior:
@@ -19,12 +19,9 @@ from numpy.random import Generator
 from .borrowing import borrowing_kernel
 from .elementary import log
 from .families import HUGE, log_density
-from .givens import Triangle, absorb, dot, new_triangle, reset, solve
-from .inverse_moves import MOST_CUTS, Coefficients, cut_bracket, open_bracket, refresh
+from .givens import Triangle, absorb, new_triangle, reset, solve
+from .inverse_moves import Coefficients
 from .jit import Floats, inline, summing_kernel
-
-# The log of the largest factor whose square the line's quadratics can hold accurately.
-LONGEST_STRETCH = 10.0
 
 
 class Linear(NamedTuple):
@@ -64,7 +61,7 @@ def new_guide(linear: Linear) -> Guide:
 
 
 @inline
-def _draw_root(prior: Coefficients, k: int, value: float, rng: Generator) -> float:
+def draw_root(prior: Coefficients, k: int, value: float, rng: Generator) -> float:
     scale = max(prior.scales[k], 1 / HUGE)
     if prior.gaussian or prior.scales[k] == 0:
         return float(1 / scale)
@@ -75,7 +72,7 @@ def _draw_root(prior: Coefficients, k: int, value: float, rng: Generator) -> flo
 @borrowing_kernel
 def draw_roots(prior: Coefficients, f: Floats, roots: Floats, rng: Generator) -> None:
     for k in range(f.size):
-        roots[k] = _draw_root(prior, k, f[k], rng)
+        roots[k] = draw_root(prior, k, f[k], rng)
 
 
 @summing_kernel
@@ -128,135 +125,6 @@ def draw_from_guide(guide: Guide, scales: Floats, f: Floats, rng: Generator) -> 
     colour(guide, scales, f)
 
 
-@borrowing_kernel
-def move_coefficients(
-    linear: Linear, prior: Coefficients, guide: Guide, f: Floats, thorough: bool, rng: Generator
-) -> bool:
-    """One sweep from a factored guide. Says whether its independent proposal was accepted.
-
-    Thorough sweeps also slice along each of the guide's axes. Unless the prior is Gaussian,
-    each coefficient then jumps between its modes while the others make room for it, which
-    leaves the factor out of date.
-    """
-    size, direction = f.size, guide.direction
-    for i in range(linear.y.size):
-        guide.residual[i] = linear.y[i] - dot(linear.matrix[i], f)
-    draw_from_guide(guide, prior.scales, direction, rng)
-    for k in range(size):
-        direction[k] -= f[k]
-    none = f.size
-    _aim(linear, guide, f, none)
-    level = log_residue(prior, f, direction, 0.0, none) - rng.standard_exponential()
-    took = log_residue(prior, f, direction, 1.0, none) + _log_misfit(linear, guide, 1.0) > level
-    if took:
-        _step(guide, f, 1.0)
-    for k in range(size if thorough else 0):
-        if prior.scales[k] > 0:
-            _axis(guide, prior.scales, k)
-            _slice(linear, prior, guide, f, 0.0, rng)
-    if thorough and linear.spreads.any():
-        _stretch(linear, prior, guide, f, rng)
-    if not prior.gaussian:
-        _invert(guide, prior.scales)
-        for k in range(size):
-            if prior.scales[k] > 0 and guide.covariance[k, k] > 0:
-                _jump(linear, prior, guide, f, k, rng)
-    return took
-
-
-@inline
-def _stretch(linear: Linear, prior: Coefficients, guide: Guide, f: Floats, rng: Generator) -> None:
-    """Rescale all of f, and then each coefficient if the rows' variances differ.
-
-    Where y is near zero, f sets the size of its own noise, and so spreads over many decades.
-    """
-    for only in range(-1, f.size if len(linear.spreads) > 1 else 0):
-        stretched = 0.0
-        for k in range(f.size):
-            guide.direction[k] = f[k] if only in (-1, k) else 0.0
-            stretched += guide.direction[k] != 0
-        if stretched:
-            _slice(linear, prior, guide, f, stretched, rng)
-
-
-@borrowing_kernel
-def _slice(
-    linear: Linear, prior: Coefficients, guide: Guide, f: Floats, stretched: float, rng: Generator
-) -> None:
-    """Slice along the guide's direction; on a log scale, if that stretches so many coefficients."""
-    direction, none = guide.direction, f.size
-    slope, curvature = _aim(linear, guide, f, none)
-    level = log_residue(prior, f, direction, 0.0, none) - rng.standard_exponential()
-    low, high = open_bracket(rng)
-    if stretched and high - low > LONGEST_STRETCH:
-        low, high = LONGEST_STRETCH * low / (high - low), LONGEST_STRETCH * high / (high - low)
-    for _ in range(MOST_CUTS):
-        place = low + (high - low) * rng.random()
-        step = math.expm1(place) if stretched else place
-        height = step * (slope - 0.5 * curvature * step) + _log_misfit(linear, guide, step)
-        height += stretched * place + log_residue(prior, f, direction, step, none)
-        if height > level:
-            _step(guide, f, step)
-            break
-        low, high = cut_bracket(low, high, place)
-
-
-@inline
-def _jump(
-    linear: Linear, prior: Coefficients, guide: Guide, f: Floats, k: int, rng: Generator
-) -> None:
-    """Move f_k under its true prior, and the others along their regression on it."""
-    direction = guide.direction
-    for j in range(f.size):
-        direction[j] = guide.covariance[k, j] / guide.covariance[k, k]
-    slope, curvature = _aim(linear, guide, f, k)
-    gain = math.sqrt(curvature)
-    y = gain * f[k] + slope / gain if gain > 0 else 0.0
-    trial = refresh(prior.family, prior.scales[k], y, gain, f[k], rng)
-    step = trial - f[k]
-    level = log_residue(prior, f, direction, 0.0, k) - rng.standard_exponential()
-    if log_residue(prior, f, direction, step, k) + _log_misfit(linear, guide, step) > level:
-        _step(guide, f, step)
-        f[k] = trial  # The sum would round a spike away.
-    guide.roots[k] = _draw_root(prior, k, f[k], rng)
-    _set_variance(guide, k, 1 / (curvature + guide.roots[k] ** 2))
-
-
-@borrowing_kernel
-def _axis(guide: Guide, scales: Floats, k: int) -> None:
-    for j in range(scales.size):
-        guide.direction[j] = j == k
-    solve(guide.triangle, guide.direction, k + 1)
-    for j in range(k + 1):
-        guide.direction[j] *= scales[j] > 0
-
-
-@borrowing_kernel
-def _invert(guide: Guide, scales: Floats) -> None:
-    """The guide's covariance, as the sum of the squares of its axes."""
-    covariance, axis = guide.covariance, guide.direction
-    for k in range(scales.size):
-        _axis(guide, scales, k)
-        for i in range(scales.size):
-            covariance[k, i] = covariance[i, k] = 0.0
-        for i in range(k + 1):
-            share = axis[i]
-            for j in range(k + 1):
-                covariance[i, j] += share * axis[j]
-
-
-@borrowing_kernel
-def _set_variance(guide: Guide, k: int, variance: float) -> None:
-    """Give f_k a new variance, in the rows of the covariance that the sweep has yet to read."""
-    covariance, direction = guide.covariance, guide.direction
-    change = variance - covariance[k, k]
-    for i in range(k + 1, direction.size):
-        share = change * direction[i]
-        for j in range(direction.size):
-            covariance[i, j] += share * direction[j]
-        covariance[i, k] = variance * direction[i]
-
-
 @inline
 def _columns(linear: Linear, i: int) -> range:
     """The band's columns in row i; unsigned, so that loops over them vectorise."""
@@ -267,7 +135,7 @@ def _columns(linear: Linear, i: int) -> range:
 
 
 @summing_kernel
-def _aim(linear: Linear, guide: Guide, f: Floats, but: int) -> tuple[float, float]:
+def aim(linear: Linear, guide: Guide, f: Floats, but: int) -> tuple[float, float]:
     """Prepare a line. Returns the guide's slope and curvature, less one coefficient's prior."""
     direction, quadratics, spreads = guide.direction, guide.quadratics, linear.spreads
     slope = curvature = 0.0
@@ -297,7 +165,7 @@ def _aim(linear: Linear, guide: Guide, f: Floats, but: int) -> tuple[float, floa
 
 
 @summing_kernel
-def _log_misfit(linear: Linear, guide: Guide, step: float) -> float:
+def log_misfit(linear: Linear, guide: Guide, step: float) -> float:
     """The change, over a step along the line, in the log of the likelihood over the guide's."""
     quadratics, total = guide.quadratics, 0.0
     rows = linear.y.size / linear.variances.size
@@ -311,7 +179,7 @@ def _log_misfit(linear: Linear, guide: Guide, step: float) -> float:
 
 
 @borrowing_kernel
-def _step(guide: Guide, f: Floats, step: float) -> None:
+def take_step(guide: Guide, f: Floats, step: float) -> None:
     for j in range(f.size):
         f[j] += step * guide.direction[j]
     for i in range(guide.residual.size):

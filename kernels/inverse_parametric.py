@@ -31,8 +31,8 @@ from .inverse_lines import (
     draw_roots,
     factorise,
     log_residue,
-    move_coefficients,
 )
+from .inverse_matrix import move_coefficients
 from .inverse_moves import (
     MOST_CUTS,
     Coefficients,

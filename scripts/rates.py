@@ -5,7 +5,6 @@ python scripts/rates.py FOLDER
 
 import argparse
 import functools
-import warnings
 from collections.abc import Callable
 from concurrent.futures import Executor
 from pathlib import Path
@@ -18,7 +17,7 @@ import fastpost as fp
 from fastpost.checks import Floats
 
 SAMPLE_SIZES = 10.0 ** np.arange(3, 10)
-SHORT_CHAIN = {"chains": 1, "warmup": 30, "threads": 1}
+SHORT_CHAIN = {"chains": 1, "warmup": 30, "threads": 1, "warn": False}
 # The truths have this many coefficients. Those beyond a model's count towards its error.
 TRUTH_SIZE = 2**20
 SLIDES_PRIOR = fp.SeriesPrior(fp.Student(3), fp.LogPower(2))
@@ -192,8 +191,6 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the figure and the table go")
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
-    # Among hundreds of short chains, a few look unconverged by chance.
-    warnings.simplefilter("ignore", fp.ConvergenceWarning)
     results = [(study, measure(study)) for study in studies()]
     draw(folder / "rates.png", results)
     (folder / "rates.md").write_text(table(results), encoding="utf-8")

@@ -6,7 +6,6 @@ python scripts/reproduce_trabs.py FOLDER
 import argparse
 import functools
 import itertools
-import warnings
 from concurrent.futures import Executor
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from fastpost.checks import Floats
 
 REPLICATIONS = 500
 # Conditional means hardly vary along a chain, so a short one gives the posterior mean.
-SHORT_CHAIN = {"draws": 100, "chains": 1, "warmup": 10, "threads": 1}
+SHORT_CHAIN = {"draws": 100, "chains": 1, "warmup": 10, "threads": 1, "warn": False}
 UNIT_PRIOR = fp.SeriesPrior(fp.Gaussian(), 1.0)
 
 # The truth f_0(x) = 4 x (1 - x) (8 x - 5) in the sine and in the trigonometric basis.
@@ -146,8 +145,6 @@ def main() -> None:
     blurred = [deconvolution_model(rng, noise) for noise in (1e-2, 1e-3)]
     draw_figure(folder / "trabs-figure-2.png", blurred, fp.bases.Trigonometric())
 
-    # Among thousands of short chains, a few look unconverged by chance.
-    warnings.simplefilter("ignore", fp.ConvergenceWarning)
     for name, table in {"table-1": heat_table, "lepski": lepski_table}.items():
         text = "\n".join(table(arguments.replications)) + "\n"
         (folder / f"trabs-{name}.md").write_text(text, encoding="utf-8")

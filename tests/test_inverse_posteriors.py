@@ -133,6 +133,24 @@ def test_a_lopsided_kernel_weighs_a_pure_cosine_against_a_mixture():
     )
 
 
+@pytest.mark.parametrize("theta_noise", [0.0, 0.01])
+def test_alike_columns_share_the_work_in_the_right_proportion(theta_noise):
+    matrix, y = np.array([[1.0, 0.8, 0.3], [0.5, 0.42, -0.2]]), np.array([0.5, 0.255])
+    scales = np.array([1e-4, 1.5e-4, 0])
+    axis = 1e-6 * np.sinh(np.linspace(-14.5, 14.5, 201))
+    axis = np.sort(np.append(axis, np.linspace(0.3, 0.8, 200)))
+    f = np.stack(np.meshgrid(axis, axis, indexing="ij"), axis=-1)
+    variance = 0.01**2 + theta_noise**2 * (f**2).sum(axis=-1)
+    height = -((y - f @ matrix[:, :2].T) ** 2).sum(axis=-1) / (2 * variance) - np.log(variance)
+    height -= (abs(f / scales[:2]) ** 0.3).sum(axis=-1) / 0.3
+    mass = np.exp(height) * np.outer(np.gradient(axis), np.gradient(axis))
+    share = mass[axis > 0.25].sum() / mass.sum()
+    assert 0.1 < share < 0.9
+    prior = fp.SeriesPrior(fp.PExponential(0.3), scales)
+    run = fp.sample(fp.InverseModel(y, Matrix(), 0.01, prior, matrix, theta_noise), 20_000)
+    assert (run["f"][..., 0] > 0.25).mean(axis=1) == pytest.approx(share, abs=0.04)
+
+
 def mixing(theta):
     """A rectangular matrix with two parameters."""
     return np.exp(-theta[0] * np.subtract.outer([0, 1, 2], [0, 1.5]) ** 2) + theta[1]
