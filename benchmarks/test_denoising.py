@@ -1,8 +1,6 @@
 """The denoiser's accuracy, coverage and speed, beside scikit-image and PyWavelets."""
 
-import subprocess
 import sys
-import timeit
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ from scipy.stats import gmean
 from skimage import restoration
 
 import fastpost as fp
+from benchmarks.measure import best_of, in_fresh_process
 from tests.signals import autoregressive, covered, error, signal, smoothed, white
 
 REPEATS = 10
@@ -57,10 +56,6 @@ def scores(truth, fits):
         np.mean([covered(fit, truth, simultaneous=True).all() for fit in fits]),
         np.mean([np.ptp(fit.band(), axis=0) for fit in fits]),
     )
-
-
-def seconds(function, repeats=3):
-    return min(timeit.repeat(function, number=1, repeat=repeats))
 
 
 def mean_and_band(y):
@@ -149,7 +144,7 @@ def test_camera(benchmark, report):
 def test_speed(points, target, benchmark, report):
     y = signal("Doppler", points, 7) + white(points)
     benchmark.pedantic(mean_and_band, (y,), rounds=2 if points > 10**4 else 20, warmup_rounds=1)
-    theirs = seconds(lambda: bayes_shrink(y))
+    theirs, _ = best_of(lambda: bayes_shrink(y), 3)
     what = f"Seconds, {points} points"
     report(what, benchmark.stats["min"], "BayesShrink, no band", theirs, f"<= {target}")
 
@@ -159,8 +154,7 @@ def test_speed(points, target, benchmark, report):
 def test_memory(threads, report):
     program = (
         "import numpy as np, fastpost as fp;"
-        f"fp.denoise(np.random.default_rng(0).normal(size=2**20), threads={threads}).band();"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        f"fp.denoise(np.random.default_rng(0).normal(size=2**20), threads={threads}).band()"
     )
-    kilobytes = int(subprocess.check_output([sys.executable, "-c", program]))
-    report(f"Peak GB, 2^20 points, threads={threads}", kilobytes / 1e6, target="< 1")
+    (megabytes,) = in_fresh_process(program)
+    report(f"Peak GB, 2^20 points, threads={threads}", megabytes / 1000, target="< 1")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .checks import Floats
+from .checks import Array, Floats
 from .denoising import colour
 from .denoising.details import measurable, white_variance
 from .denoising.spectrogram import floor_under_oscillations
@@ -45,7 +45,7 @@ class Noise:
         """Whether its level is the same everywhere."""
         return bool(self.sd.min() == self.sd.max())
 
-    def spectrum(self, frequencies: Floats, axis: int = -1) -> Floats:
+    def spectrum(self, frequencies: Array, axis: int = -1) -> Floats:
         """Its relative power at these frequencies along an axis, in cycles per sample."""
         if self.powers is None:
             return np.ones(np.shape(frequencies))

@@ -37,6 +37,8 @@ def test_equal_signals_in_a_batch_are_drawn_independently():
 def test_threads_do_not_change_a_long_signal():
     y = signal("Doppler", 30_000, 3) + white(30_000)
     assert np.array_equal(fp.denoise(y, threads=1).sd, fp.denoise(y, threads=4).sd)
+    batch = y.reshape(6, -1)[:2]
+    assert np.array_equal(fp.denoise(batch, threads=1).sd, fp.denoise(batch, threads=2).sd)
 
 
 def test_one_wavelet_can_be_chosen():

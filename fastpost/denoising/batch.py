@@ -11,6 +11,9 @@ from ..models.mixture import BatchModel
 from ..parallel import threaded_map
 from .signal import Denoised, Denoiser
 
+# On shorter signals, threads only queue for the interpreter.
+THREADED_POINTS = 4096
+
 
 def denoise_batch(
     denoiser: Denoiser,
@@ -25,6 +28,7 @@ def denoise_batch(
     jobs = list(
         zip(signals, [None] * len(signals) if sd is None else _signals(sd, axis), strict=True)
     )
+    threads = threads if values.shape[axis] >= THREADED_POINTS else 1
     run = functools.partial(_run, denoiser)
     results = (
         threaded_map(run, jobs, threads) if executor is None else list(executor.map(run, jobs))

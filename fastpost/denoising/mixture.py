@@ -31,7 +31,7 @@ class Recipe(NamedTuple):
 SIGNAL = Recipe(("haar", "db2", "sym4", "sym10"), shifts=16, reach=24.0, temper=0.6)
 IMAGE = Recipe(("haar", "db2", "sym4", "sym8"), shifts=8, reach=2.0, temper=0.3)
 # The bases all see the same noise, so at a faint jump they disagree by less than they err. The
-# variance grows by this times the squared share of it that lies between them, up to the noise's.
+# variance grows by this times the squared share of it that lies between them.
 DISAGREEMENT = 3.5
 # Up to this many points, twice the shifts cost next to nothing.
 SHORT_SIGNAL = 1024
@@ -70,19 +70,18 @@ class Component:
     noise_variances: Levels
     cells: list[Array]
 
-    def shrunk(self, tables: list[Floats]) -> tuple[Levels, Levels, Levels]:
-        """Each coefficient's posterior mean, variance and log evidence.
+    def shrink(self, tables: list[Floats]) -> tuple[Levels, Levels]:
+        """Turn the data into posterior means. Returns the variances and the log evidences.
 
         The coarsest smooth part has a flat prior.
         """
-        means = [bands.copy() for bands in self.data]
-        variances = [np.full(m.shape, v) for m, v in zip(means, self.noise_variances, strict=True)]
-        evidence = [np.empty(bands.shape) for bands in means]
-        evidence[-1][0] = 0.0
+        variances, evidence = ([np.empty(bands.shape) for bands in self.data] for _ in range(2))
+        variances[-1][0], evidence[-1][0] = self.noise_variances[-1][0], 0.0
         for level, cells in enumerate(self.cells):
-            details = (part[level][1:].ravel() for part in (means, variances, evidence))
+            variances[level][1:] = self.noise_variances[level][1:]
+            details = (part[level][1:].ravel() for part in (self.data, variances, evidence))
             shrinkage.shrink(cells.ravel(), tables[level], *details)
-        return means, variances, evidence
+        return variances, evidence
 
     def spread(self, levels: Levels) -> Floats:
         """Share out a value of each coefficient among the samples under its wavelet."""
@@ -166,28 +165,30 @@ class Mixture:
         log_total, mean, within, between = blend.result()
         shares = np.array([np.exp(part.log_weight - log_total).mean() for part in parts])
         variance = within + between
-        room = np.maximum(self.noise_variance - variance, 0)
-        variance += np.minimum(DISAGREEMENT * between**2 / variance, room)
+        variance = self.widened(variance, 1 + DISAGREEMENT * (between / variance) ** 2)
         if not self.frame.planar:
-            variance *= ends.end_factors(variance, self.noise_variance)
+            variance = self.widened(variance, ends.end_factors(variance, self.noise_variance))
         return Moments(mean, variance, np.array(priors), shares)
+
+    def widened(self, variance: Floats, factor: Floats | float) -> Floats:
+        """A variance times a factor, but not raised past the noise's, which the data alone have."""
+        return np.asarray(np.maximum(variance, np.minimum(variance * factor, self.noise_variance)))
 
     def _mix(self, wavelet: str) -> tuple[Floats, Part]:
         """One wavelet's priors, and the blend of its shifts."""
         recipe, blend = self.recipe, _Blend(self.values)
         priors = self._learn(wavelet)
         tables = [prior.posterior_table(level) for level in priors]
-
-        def add(component: Component) -> None:
-            means, variances, evidence = component.shrunk(tables)
+        alone = np.zeros(self.values.shape)
+        for shifts in self._batches(recipe.shifts):
+            component = self.component(wavelet, shifts)
+            variances, evidence = component.shrink(tables)
             local = window_sums(component.spread(evidence), recipe.reach, self.values.ndim)
             local *= recipe.temper
-            fields = local, component.bases.synthesise(means), component.spread(variances)
+            fields = local, component.bases.synthesise(component.data), component.spread(variances)
             for log_weight, mean, variance in zip(*map(self.frame.crop, fields), strict=True):
-                blend.add(Part(log_weight, mean, variance, np.zeros(mean.shape)))
-
-        for shifts in self._batches(recipe.shifts):
-            add(self.component(wavelet, shifts))
+                blend.add(Part(log_weight, mean, variance, between=alone))
+            del component, variances, evidence  # Or they would outlast the making of the next.
         return priors, blend.result()
 
     def _learn(self, wavelet: str) -> Floats:

@@ -19,15 +19,16 @@ class Scores:
     """Curves of mean 0 and variance 1, with one basis' posterior correlations."""
 
     def __init__(self, component: Component, priors: Floats, tables: list[Floats]) -> None:
-        _, variances, _ = component.shrunk(tables)
+        data = [bands[1:].copy() for bands in component.data]
+        variances, _ = component.shrink(tables)
         self._bases, self._priors = component.bases, priors.reshape(-1, prior.GAINS.size)
         self._shapes = [cells.shape for cells in component.cells]
         self._sd = np.sqrt(self._bases.variance_of_samples(variances))
         self._smooth_sd = np.sqrt(variances[-1][0, 0])
         cells, posteriors = [], []
         for level, (own, table) in enumerate(zip(component.cells, tables, strict=True)):
-            data, noise = component.data[level][1:], component.noise_variances[level][1:]
-            columns = np.broadcast_arrays(data, noise, table[0, own], variances[level][1:])
+            noise = component.noise_variances[level][1:]
+            columns = np.broadcast_arrays(data[level], noise, table[0, own], variances[level][1:])
             posteriors.append(np.stack(columns, axis=-1, dtype=np.float32).reshape(-1, 4))
             cells.append(own.ravel().astype(np.int32) + level * table.shape[1])
         self._cells, self._posteriors = np.concatenate(cells), np.concatenate(posteriors)

@@ -64,7 +64,7 @@ class Frame:
 
     def mirror(self, values: Floats) -> Floats:
         """The data with their mirror images around them."""
-        return np.pad(np.atleast_2d(values), self.margins, "symmetric")
+        return np.ascontiguousarray(np.pad(np.atleast_2d(values), self.margins, "symmetric"))
 
     def crop(self, padded: Floats) -> Floats:
         """The data's part of the last two axes."""
@@ -107,7 +107,9 @@ class ShiftedBases:
 
     def analyse(self, padded: Floats) -> Levels:
         """The transform of one padded array in each basis."""
-        bands = np.repeat(padded[None, None], len(self.shifts), axis=1)
+        bands = padded[None, None]
+        if len(self.shifts) > 1:
+            bands = np.repeat(bands, len(self.shifts), axis=1)
         levels = []
         for steps in self._steps:
             bands = bands[:1]

@@ -56,7 +56,7 @@ class Denoiser:
         mean, variance, priors, shares = mixture.moments(self.threads)
 
         freedom = np.sum(variance / mixture.noise_variance)
-        variance *= 1 + FAINT_ALLOWANCE / (1 + freedom / HALFWAY_FREEDOM)
+        variance = mixture.widened(variance, 1 + FAINT_ALLOWANCE / (1 + freedom / HALFWAY_FREEDOM))
         if np.isnan(y).any():
             variance += gaps.gap_variance(mean, variance, ~np.isnan(values))
         if self.counts:
