@@ -3,14 +3,15 @@
 import functools
 import threading
 import time
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from .checks import Floats
 from .models.base import ACCEPTANCE, Draws
+from .parallel import threaded_map
 from .progress import Progress
 from .store.base import Store, Tally
 from .strand import Strand, advance_copy
@@ -39,27 +40,30 @@ class Loop:
     executor: Executor | None
     _seconds_per_value: float = CAUTIOUS_SECONDS_PER_VALUE
     _stop: threading.Event = field(default_factory=threading.Event)
+    _tally_lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self._draw_size = sum(strand.size for strand in self.strands[:: self.store.plan.chains])
 
     def run(self, show_progress: bool | None) -> None:
         """Sample until the store's plan is done."""
-        plan, size = self.store.plan, sum(strand.size for strand in self.strands)
-        workers = min(self.threads, len(self.strands))
-        bar = Progress("sampling", plan.sweeps * size, show_progress, self.tally.sweeps * size)
-        seconds, queue = BLOCK_SECONDS, self._in_order_of_work(workers)
-        with bar, ThreadPoolExecutor(workers) as pool:
-            try:
-                while (done := self.tally.sweeps) < plan.sweeps:
-                    block = self._block(done, seconds * workers / (self._seconds_per_value * size))
-                    advance = functools.partial(self._advance, block=block, bar=bar)
-                    results = (pool.map if workers > 1 else map)(advance, queue)
-                    self._gather(block, zip(queue, results, strict=True))
-                    began = time.perf_counter()
-                    self.store.checkpoint(self.tally, self.strands)
-                    seconds = max(BLOCK_SECONDS, (time.perf_counter() - began) / CHECKPOINT_SHARE)
-            except BaseException:
-                self._stop.set()
-                pool.shutdown(cancel_futures=True)
-                raise
+        plan, workers = self.store.plan, min(self.threads, len(self.strands))
+        size, queue = self._draw_size * plan.chains, self._in_order_of_work(workers)
+        seconds = BLOCK_SECONDS
+        with Progress(
+            "sampling", plan.sweeps * size, show_progress, self.tally.sweeps * size
+        ) as bar:
+            while self.tally.sweeps < plan.sweeps:
+                block = self._next_block(seconds * workers / (self._seconds_per_value * size))
+                rows = plan.rows(block)
+                rates = np.zeros((plan.chains, rows.stop - rows.start))
+                advance = functools.partial(self._advance, block=block, rates=rates, bar=bar)
+                threaded_map(advance, queue, workers, self._stop)
+                if plan.kept and rates.size:
+                    self.store.write(ACCEPTANCE, (slice(None), rows), rates)
+                self.tally.sweeps, began = block.stop, time.perf_counter()
+                self.store.checkpoint(self.tally, self.strands)
+                seconds = max(BLOCK_SECONDS, (time.perf_counter() - began) / CHECKPOINT_SHARE)
 
     def _in_order_of_work(self, workers: int) -> list[Strand]:
         """Threads that run together take different parts and different chains.
@@ -74,50 +78,37 @@ class Loop:
 
         return [self.strands[position] for position in sorted(range(len(self.strands)), key=turn)]
 
-    def _block(self, done: int, affordable: float) -> range:
-        plan = self.store.plan
+    def _next_block(self, affordable: float) -> range:
+        plan, done = self.store.plan, self.tally.sweeps
         length = BLOCK_DRAWS * plan.thin
         if self.store.durable:
             length = min(max(int(affordable), self.shortest_block), length)
         # A short remainder joins this block.
         return range(done, done + length if done + 1.5 * length < plan.sweeps else plan.sweeps)
 
-    def _gather(self, block: range, results: Iterable[tuple[Strand, tuple[Floats, float]]]) -> None:
-        """Wait for the strands, and average their acceptance rates."""
-        plan = self.store.plan
-        rows = slice(plan.draws_after(block.start), plan.draws_after(block.stop))
-        rates = np.zeros((plan.chains, rows.stop - rows.start))
-        size = sum(strand.size for strand in self.strands[:: plan.chains])
-        for strand, (own_rates, accepted) in results:
-            rates[strand.chain] += own_rates * (strand.size / size) + GRAIN - GRAIN
-            self.tally.accepted[strand.chain] += accepted * (strand.size / size)
-        if plan.kept and rates.size:
-            self.store.write(ACCEPTANCE, (slice(None), rows), rates)
-        self.tally.sweeps = block.stop
-
-    def _advance(self, strand: Strand, block: range, bar: Progress) -> tuple[Floats, float]:
-        """Take a strand through a block; return its draws' acceptance rates and its sweeps' sum."""
-        plan = self.store.plan
-        rates, accepted, done = [np.empty(0)], 0.0, block.start
+    def _advance(self, strand: Strand, block: range, rates: Floats, bar: Progress) -> None:
+        """Take a strand through a block, adding its share to the draws' acceptance `rates`."""
+        plan, share = self.store.plan, strand.size / self._draw_size
+        done, rates_left = block.start, rates[strand.chain]
         while done < block.stop and not self._stop.is_set():
             values = min(PIECE_SECONDS / self._seconds_per_value, PIECE_VALUES)
             end = min(block.stop, plan.warmup) if done < plan.warmup else block.stop
             piece = range(done, min(done + max(int(values / strand.size), 1), end))
-            rows = slice(plan.draws_after(piece.start), plan.draws_after(piece.stop))
             places = {
-                name: self.store.place(name, strand.chain, rows, outlet.columns)
+                name: self.store.place(name, strand.chain, plan.rows(piece), outlet.columns)
                 for name, outlet in strand.outlets.items()
             }
             began = time.perf_counter()
-            draws, piece_accepted = self._sample(strand, piece, places)
+            draws, accepted = self._sample(strand, piece, places)
             self._seconds_per_value = (time.perf_counter() - began) / (len(piece) * strand.size)
-            if rows.stop > rows.start:
-                rates.append(draws.pop(ACCEPTANCE).copy())
-                for name, stored in draws.items():
-                    self.store.write(name, places[name], stored)
-            accepted, done = accepted + piece_accepted, piece.stop
+            own_rates = draws.pop(ACCEPTANCE) * share + GRAIN - GRAIN
+            with self._tally_lock:
+                self.tally.accepted[strand.chain] += accepted * share
+                rates_left[: len(own_rates)] += own_rates
+            for name, stored in draws.items() if len(own_rates) else ():
+                self.store.write(name, places[name], stored)
+            done, rates_left = piece.stop, rates_left[len(own_rates) :]
             bar.advance(len(piece) * strand.size)
-        return np.concatenate(rates), accepted
 
     def _sample(
         self, strand: Strand, piece: range, places: dict[str, tuple[object, ...]]

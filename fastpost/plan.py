@@ -40,6 +40,10 @@ class Plan:
         """How many draws that many sweeps yield."""
         return max(sweeps - self.warmup, 0) // self.thin
 
+    def rows(self, sweeps: range) -> slice:
+        """The draws that those sweeps yield."""
+        return slice(self.draws_after(sweeps.start), self.draws_after(sweeps.stop))
+
     @property
     def summed(self) -> list[str]:
         """The variables not stored whole, whose running moments stand in for their draws."""

@@ -41,7 +41,7 @@ class Run:
         tally: Tally,
         arrays: Mapping[str, Any],
         moments: dict[str, Floats],
-        find_model: Callable[[], Posterior],
+        model: Posterior | Callable[[], Posterior],
         path: Path | None = None,
     ) -> None:
         self.plan, self.path, self.chains = plan, path, plan.chains
@@ -49,11 +49,12 @@ class Run:
         self.draws, self.complete = plan.draws_after(tally.sweeps), tally.sweeps >= plan.sweeps
         #: Each chain's share of proposals accepted since warm-up.
         self.acceptance: Floats = tally.accepted / max(tally.sweeps - plan.warmup, 1)
-        self._arrays, self._moments, self._find_model = arrays, dict(moments), find_model
+        self._arrays, self._moments, self._model = arrays, dict(moments), model
 
     @property
     def model(self) -> Posterior:
-        return self._find_model()
+        """The posterior that was sampled. A file's is rebuilt only when asked for."""
+        return self._model() if callable(self._model) else self._model
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._arrays:

@@ -44,7 +44,7 @@ class Strand:
         rows = {name: np.empty((len(sweeps), *shapes[name])) for name in shapes.keys() - given}
         self.sampler.advance(self.state, self.rng, sweeps, warmup, rows | given)
         if sweeps.start < warmup:
-            return {}, 0.0
+            return {ACCEPTANCE: np.empty(0)}, 0.0
         accepted = float(rows[ACCEPTANCE].sum())
         seen, phase = divmod(sweeps.start - warmup, thin)
         draws = {name: values[thin - 1 - phase :: thin] for name, values in rows.items()}

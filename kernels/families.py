@@ -43,6 +43,13 @@ class StudentDensity(NamedTuple):
         power = -(self.df + 1) if huge else -(self.df + 1) / 2
         return self.log_constant + power * log(ratio if huge else 1 + ratio * ratio)
 
+    def is_rational(self) -> bool:
+        return self.df in (1.0, 3.0)
+
+    def rational(self, z: float) -> float:
+        base = 1 + z * z * (1 / self.df)
+        return math.exp(self.log_constant) / (base if self.df == 1 else base * base)
+
     def pull(self, z: float) -> float:
         return (self.df + 1) / (self.df / z + z)
 
@@ -140,6 +147,17 @@ def pull(family: Density, z: float) -> float:
 @_method
 def turning_point(family: Density) -> float:
     return family.turning_point()
+
+
+@_method
+def is_rational(family: Density) -> bool:
+    """Whether `rational` gives h, which saves the jump its dearest step, a logarithm."""
+    return False
+
+
+@_method
+def rational(family: Density, z: float) -> float:
+    return math.nan
 
 
 @_method

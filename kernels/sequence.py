@@ -6,7 +6,7 @@ import numpy as np
 
 from .basins import log_fall, log_fall_given, standardised
 from .elementary import exp, rough_exp
-from .families import Density, log_density
+from .families import Density, is_rational, log_density, rational
 from .jit import Array, Floats, inline, kernel
 from .memory import LINE, aligned_rows, prefetch
 from .proposals import HEIGHT, KNOTS, SLOT_BITS, UNIT, entry, frame_of, point_in_slot
@@ -15,6 +15,8 @@ from .random import random_bits, uniform
 WALK_ACCEPTANCE = 0.44
 # One jump's 64 random bits are, from the top: its slot, the acceptance test, the point.
 SLOT_SHIFT, TEST_BITS = np.uint64(64 - SLOT_BITS), 32 - SLOT_BITS
+# Under smaller scales a density, as opposed to its log, could underflow.
+RATIONAL_REACH = 1e40
 HALF = np.uint64(32)
 
 
@@ -55,6 +57,9 @@ def jump(
     scratch, keys = aligned_rows(5, size), _coordinate_keys(key, size)
     bits, ends = scratch[0].view(np.uint64), scratch[1].view(np.uint64)
     offsets, rates, work = scratch[2], scratch[3], scratch[4]
+    spare_logs = is_rational(family)
+    for k in range(size):
+        spare_logs &= frame_of(table, k, False).inverse_scale < RATIONAL_REACH
     # One long loop would wait on its own chain of results. Short ones overlap their iterations,
     # and only the look-up among them does not vectorise.
     for sweep in range(len(counts)):
@@ -73,8 +78,12 @@ def jump(
             frame = frame_of(table, k, _is_outer(bits[k], splits[k]))
             offsets[k] = offset = distance * frame.width
             work[k] = standardised(frame, offset)
-        for k in range(size):
-            work[k] = log_density(family, work[k])
+        if spare_logs:
+            for k in range(size):
+                rates[k], work[k] = rates[k] * rational(family, work[k]), 0.0
+        else:
+            for k in range(size):
+                work[k] = log_density(family, work[k])
         for k in range(size):
             outer = _is_outer(bits[k], splits[k])
             fall = log_fall_given(family, frame_of(table, k, outer), offsets[k], work[k])

@@ -51,7 +51,7 @@ class MemoryStore(Store):
             name: np.stack([np.hstack([part.moments[name] for part in parts]) for parts in chains])
             for name in self.plan.summed
         }
-        return Run(self.plan, self._tally, self._arrays, moments, lambda: self._model)
+        return Run(self.plan, self._tally, self._arrays, moments, self._model)
 
 
 def _allocate(plan: Plan) -> dict[str, Array]:
