@@ -45,6 +45,8 @@ class LogSeries:
         most_rounds: int,
         hierarchy: Hierarchy = FIXED_SCALES,
     ) -> None:
+        # A scale of zero fixes its coefficient, so its atom is emptied.
+        atoms = atoms._replace(spans=atoms.spans * np.append(True, scales[1:] > 0)[:, None, None])
         self.atoms, self.counts, self.log_exposure = atoms, counts, np.log(exposure)
         self.family, self.hierarchy = family, hierarchy
         self.scales = np.maximum(scales, LEAST_SCALE)

@@ -26,6 +26,8 @@ from .samples.ties import Untied, untie
 DEFAULT_FAMILY = Student(1.5)
 # A posterior that adapts to smoothness shrinks faint features away, so its bands cover too little.
 STRETCH = 1.2
+# Limits on a sample's range and on its bulk, so that the density and its square are floats.
+WIDEST, BULK_WIDTHS = 1e305, (1e-140, 1e140)
 
 
 @dataclass(frozen=True)
@@ -182,6 +184,12 @@ def _check_sample(sketch: Sketch, limits: tuple[float, float]) -> None:
         raise InputError(f"samples run from {least} to {greatest}, outside the bounds {limits}")
     if least == greatest:
         raise InputError(f"samples is constant: every value is {least:g}, so there is no density")
+    bulk = np.ptp(sketch.quantile(sketch.total * np.array([0.25, 0.75])) / 2)
+    width = greatest / 2 - least / 2
+    if width > WIDEST or not BULK_WIDTHS[0] < (bulk or width) < BULK_WIDTHS[1]:
+        raise InputError(
+            f"samples run from {least} to {greatest}, too near the floats' limits: rescale them"
+        )
     if sketch.total / sketch.unit > MOST_POINTS:
         raise InputError(
             f"samples counts {sketch.total:g} points, and the limit is {MOST_POINTS:g}"

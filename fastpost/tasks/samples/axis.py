@@ -90,7 +90,7 @@ def _squeezed(z: Floats) -> Floats:
 
 
 def _gap_corners(places: Floats, empty: Array, most: int) -> Floats:
-    """The corners (from, to) of a broken line onto [0, 1] that closes the widest empty stretches."""
+    """The corners (from, to) of a broken line onto [0, 1] that closes the widest gaps."""
     lengths = np.diff(places)
     widest = np.argsort(-lengths * empty)[:most]
     rests = lengths.sum() - np.cumsum(lengths[widest])
