@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 
 import h5py
 import numpy as np
@@ -12,13 +11,10 @@ import pyarrow.parquet
 import pytest
 
 import fastpost as fp
+from benchmarks.measure import best_of, in_fresh_process
 from fastpost.files.arrow import format_rows
 
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+RUN_COMMAND = "import sys; from fastpost.cli import main; main(sys.argv[1:])"
 ROWS = 10**7
 DIALECTS = {
     "commas": (b",", b".", {}),
@@ -41,21 +37,9 @@ def scratch(tmp_path):
         path.unlink()
 
 
-def seconds(function, *arguments, **options):
-    start = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - start
-
-
 def command(arguments, folder):
     words = [sys.executable, "-m", "fastpost", *arguments.split()]
     subprocess.run(words, cwd=folder, stdout=subprocess.DEVNULL, check=True)
-
-
-def peak_memory(arguments, folder):
-    """A command's peak in MB. A small process starts it, as a child inherits its parent's peak."""
-    words = [sys.executable, "-c", MEASURE, sys.executable, "-m", "fastpost", *arguments.split()]
-    return int(subprocess.check_output(words, cwd=folder)) / 1024
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -65,7 +49,7 @@ def test_ten_million_rows(benchmark, report, rows, scratch, dialect):
     path.write_bytes(rows.replace(b",", delimiter).replace(b".", decimal))
     table = benchmark.pedantic(fp.read, [path], rounds=3)
     assert len(table) == ROWS
-    theirs = min(seconds(pd.read_csv, path, **options) for _ in range(3))
+    theirs, _ = best_of(lambda: pd.read_csv(path, **options), 3)
     ours = benchmark.stats["min"]
     report(f"10^7 rows, {dialect} (s)", ours, "pandas.read_csv", theirs, "at most 1.5")
 
@@ -99,40 +83,36 @@ def test_command(benchmark, report, scratch, arguments, target):
     report(f"fastpost {arguments} (s)", benchmark.stats["median"], target=target)
 
 
-@pytest.fixture(scope="module")
-def piece():
-    return np.random.default_rng(0).normal(size=10**6).round(6)
-
-
-def save_repeated(path, piece, times):
-    """A table of an index and a sample, or the sample alone, without ever holding all of it."""
+def save_sample(path, count, size=10**6):
+    """`count` pieces of a normal sample, never held at once. Tables have an index beside it."""
+    rng = np.random.default_rng(0)
+    pieces, index = (rng.normal(size=size) for _ in range(count)), np.arange(size)
     if path.suffix == ".csv":
-        text = format_rows([np.arange(piece.size), piece], ",")
         with path.open("wb") as file:
-            file.writelines([b"i,v\n", *[text] * times])
+            file.writelines(format_rows([index, piece], ",") for piece in pieces)
     elif path.suffix == ".parquet":
-        table = pyarrow.table({"i": np.arange(piece.size), "v": piece})
-        with pyarrow.parquet.ParquetWriter(path, table.schema) as writer:
-            for _ in range(times):
-                writer.write_table(table)
+        schema = pyarrow.schema({"i": "int64", "v": "float64"})
+        with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=False) as writer:
+            for piece in pieces:
+                writer.write_table(pyarrow.table([index, piece], schema=schema))
     elif path.suffix == ".h5":
         with h5py.File(path, "w") as file:
-            dataset = file.create_dataset("v", (times * piece.size,), "f8")
-            for start in range(0, dataset.size, piece.size):
-                dataset[start : start + piece.size] = piece
+            dataset = file.create_dataset("v", (count * size,), "f8")
+            for number, piece in enumerate(pieces):
+                dataset[number * size : (number + 1) * size] = piece
     else:
         with path.open("wb") as file:
-            header = {"descr": "<f8", "fortran_order": False, "shape": (times * piece.size,)}
+            header = {"descr": "<f8", "fortran_order": False, "shape": (count * size,)}
             np.lib.format.write_array_header_1_0(file, header)
-            file.writelines([piece.data] * times)
+            file.writelines(piece.data for piece in pieces)
 
 
 @pytest.mark.parametrize("suffix", ["npy", "h5", "parquet", "csv"])
-def test_density_streams(benchmark, report, scratch, piece, suffix):
-    save_repeated(scratch / f"big.{suffix}", piece, 100)
-    arguments = f"density big.{suffix} -q -o fit.csv" + " --column v" * (
-        suffix in ("csv", "parquet")
-    )
-    memory = benchmark.pedantic(peak_memory, [arguments, scratch], rounds=1, warmup_rounds=1)
+def test_density_streams(benchmark, report, scratch, suffix):
+    path = scratch / f"big.{suffix}"
+    save_sample(path, 100)
+    column = 2 if suffix in ("csv", "parquet") else 1
+    arguments = [RUN_COMMAND, "density", path, "--column", column, "-q", "-o", scratch / "fit.csv"]
+    (memory,) = benchmark.pedantic(in_fresh_process, arguments, rounds=1, warmup_rounds=1)
     report(f"fastpost density, 10^8 values in .{suffix} (s)", benchmark.stats["min"])
     report(f"fastpost density, 10^8 values in .{suffix} (MB)", memory, target="under 500")

@@ -13,11 +13,14 @@ from .messages import say
 
 USER_ERROR = 2
 INTERRUPTED = 130
+OBJECTS_PER_COLLECTION = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command. A user's mistake ends in a message, and never in a traceback."""
-    atexit.register(gc.freeze)  # Searching numba's objects for garbage at exit takes 0.1 s.
+    # Searching numba's many objects for garbage, as they load and at exit, is slow.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: say(f"Warning: {message}")

@@ -88,9 +88,9 @@ def _from_numpy(array: Array) -> Any:
 
 def _single_spaces(data: bytes) -> Array:
     """Aligned columns with one space between them and none at either end of a line."""
-    codes: Array = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
+    codes = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
     blank = codes <= ord(" ")
-    codes = np.compress((codes[1:] != ord(" ")) | ~blank[:-1], codes[1:])
-    trailing = np.flatnonzero((codes[:-1] == ord(" ")) & (codes[1:] == ord("\n")))
-    codes[trailing] = ord("\n")
-    return codes
+    kept: Array = codes[1:][(codes[1:] != ord(" ")) | ~blank[:-1]]
+    line_end = (kept[1:] == ord("\n")) | (kept[1:] == ord("\r"))
+    kept[np.flatnonzero((kept[:-1] == ord(" ")) & line_end)] = ord("\n")
+    return kept

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..checks import Array, Floats, InputError
+from ..parallel import threaded_map
 
 MAX_VALUES = 2**28
 LISTED_NAMES = 30
@@ -66,8 +67,8 @@ class Source(ABC):
             check_size((size,))
         if size == 0:
             raise InputError("found no rows of numbers")
-        arrays = tuple(np.concatenate(pieces) for pieces in zip(*chunks, strict=True))
-        return Table(tuple(columns), arrays, self.describe())
+        arrays = threaded_map(np.concatenate, list(zip(*chunks, strict=True)))
+        return Table(tuple(columns), tuple(arrays), self.describe())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
