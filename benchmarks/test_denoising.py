@@ -28,8 +28,8 @@ OTHERS = [
 ]
 
 
-def bayes_shrink(y):
-    options = {"wavelet": "sym8", "method": "BayesShrink", "rescale_sigma": False}
+def bayes_shrink(y, wavelet="sym8"):
+    options = {"wavelet": wavelet, "method": "BayesShrink", "rescale_sigma": False}
     shifts = 15 if y.ndim == 1 else 3
     return restoration.cycle_spin(
         y, restoration.denoise_wavelet, shifts, func_kw=options, workers=1
@@ -125,7 +125,9 @@ def test_camera(benchmark, report):
         return 10 * np.log10(255**2 / np.mean((image - truth) ** 2))
 
     rivals = {
-        "BayesShrink": bayes_shrink(y),
+        "BayesShrink, best wavelet": max(
+            (bayes_shrink(y, w) for w in ("haar", "db2", "sym8")), key=psnr
+        ),
         "total variation, tuned": max(
             (restoration.denoise_tv_chambolle(y, weight) for weight in (12, 14, 16, 18)), key=psnr
         ),

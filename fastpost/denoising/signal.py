@@ -66,7 +66,9 @@ class Denoiser:
             variance *= (1 + STUDENT_WIDENING / np.sum(~np.isnan(y))) ** 2
 
         if cells is not None and offsets is not None:
-            mean, variance = off_centre(mean, cells, offsets), variance[cells]
+            # Where the fit follows a single datum, it is at that datum's place already.
+            pooled = np.maximum(1 - variance[cells] / variances.take(cells, mode="clip"), 0) ** 2
+            mean, variance = off_centre(mean, cells, pooled * offsets), variance[cells]
         model = _model(mixture, priors, shares, cells, origin + unit * mean, unit * variance**0.5)
         floored = dataclasses.replace(model, floor=0.0 if self.counts else None)
         return Denoised(floored, noise.sd, notes)
