@@ -39,8 +39,9 @@ class ExistingFileError(InputError, FileExistsError):
 
 def check_folder(path: Path) -> None:
     """Refuse a path where no file can be written."""
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"out must name a file in a folder that can be written, not {path}")
+    special = path.exists() and not path.is_file()
+    if special or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"out must name a plain file in a folder that can be written, not {path}")
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
