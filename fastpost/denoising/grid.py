@@ -13,8 +13,9 @@ LATTICE_SHARE, LATTICE_SLACK = 0.9, 0.25
 CELLS_PER_POINT = 2
 # No gap takes more cells than this, and no lattice more than this many for each point.
 LONGEST_GAP, SPARSEST_LATTICE = 128, 8
-# A slope is the median of this many steps, which passes over a jump.
-SLOPE_STEPS = 9
+# A slope is the median of this many steps, which passes over a jump, and is followed for at most
+# this many cells.
+SLOPE_STEPS, SLOPE_REACH = 9, 1.0
 
 
 def cells_of(positions: Floats) -> tuple[Array, Floats]:
@@ -40,7 +41,7 @@ def off_centre(values: Floats, cells: Array, offsets: Floats) -> Floats:
         return np.asarray(values[cells])
     steps = np.pad(np.gradient(values), SLOPE_STEPS // 2, "edge")
     slopes = np.median(sliding_window_view(steps, SLOPE_STEPS)[cells], axis=1)
-    return np.asarray(values[cells] + slopes * offsets)
+    return np.asarray(values[cells] + slopes * np.clip(offsets, -SLOPE_REACH, SLOPE_REACH))
 
 
 def _lattice_steps(spacings: Floats) -> Floats | None:
