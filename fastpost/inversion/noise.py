@@ -21,6 +21,7 @@ LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
 ABOVE_WHITE, ABOVE_KERNEL = 2.0, 10.0
 # What looks like noise is signal if the stopband shows less than this share of it.
 MOSTLY_NOISE, FEWEST_FREQUENCIES = 0.5, 16
+CORRELATED = "The noise is correlated; sigma is the white noise that is as strong after the kernel."
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,11 @@ class NoiseModel:
 
     sd: Floats
     known: bool
-    spectrum: Floats | None = None
-    """The relative power at each frequency of a real FFT, if the noise is correlated."""
     revise: Callable[[Floats, Floats], Floats] | None = None
     """A better `sd`, from an estimate of the function and the data that it predicts."""
+    least_rate: float | None = None
+    """For counts: the rate below which their variance is taken as constant."""
+    notes: tuple[str, ...] = ()
 
 
 def stated_noise(y: Floats, sigma: Floats | None, noise: Any) -> NoiseModel | None:
@@ -66,7 +68,9 @@ def found_noise(y: Floats, kernel: Floats) -> NoiseModel:
     if not found.white:
         spectrum = _spectrum(found, y.shape)
         if _beyond_kernel(spectrum, gains):
-            return NoiseModel(found.sd, False, spectrum)
+            # White noise of the same power in the passband: less is trusted of the stopband.
+            sd = found.sd * math.sqrt(np.average(spectrum, weights=gains))
+            return NoiseModel(sd, known=True, notes=(CORRELATED,))
     sd = found.sd if found.white else np.full(y.shape, noise_level(y))
     share = _share_in_stopband(y, sd, gains)
     return NoiseModel(sd if share > MOSTLY_NOISE else np.full(y.shape, share * sd.mean()), False)
@@ -102,11 +106,8 @@ def _share_in_stopband(y: Floats, sd: Floats, gains: Floats) -> float:
 
 
 def _counting_noise(y: Floats) -> NoiseModel:
-    """Normal noise whose variance is the fitted rate: Poisson's quasi-likelihood.
-
-    Weights from the counts themselves would favour low counts, so they only start it off.
-    """
+    """The variance is the fitted rate, for which the counts themselves stand in at first."""
     mean = max(np.nanmean(y), 1 / y.size)
     least = min(LEAST_RATE, LEAST_RATE_SHARE * mean)
     first = np.sqrt(np.nan_to_num(y, nan=mean) + min(mean, 3))
-    return NoiseModel(first, True, revise=lambda _, rates: np.sqrt(np.maximum(rates, least)))
+    return NoiseModel(first, True, lambda _, rates: np.sqrt(np.maximum(rates, least)), least)

@@ -92,14 +92,14 @@ def merits(trials: list[Trial]) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def recruit(trials: list[Trial], count: int, depth: int) -> tuple[Member, ...]:
-    """Members in proportion to their wavelets' merits, each with a shift of its own."""
-    chosen = np.searchsorted(merits(trials).cumsum(), (np.arange(count) + 0.5) / count)
+def recruit(model: LinearModel, weights: Floats, count: int) -> tuple[Member, ...]:
+    """Members in proportion to the weights of the model's own, each with a shift of its own."""
+    chosen = np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) / count)
     # Odd strides visit every position within a fine wavelet's period before any repeats.
-    down, across = (int(share * 2**depth) | 1 for share in STRIDES)
+    down, across = (int(share * 2**model.prior.pyramid.depth) | 1 for share in STRIDES)
     members = []
     for place, index in enumerate(chosen):
-        member = trials[index].member
+        member = model.members[index]
         shift = (place * down, (place + place // 2) * across)[: len(member.shift)]
         members.append(dataclasses.replace(member, shift=shift))
     return tuple(members)

@@ -14,6 +14,7 @@ from ..linear.report import KernelDoubt
 from ..priors import SeriesPrior
 from .noise import NoiseModel
 
+MOST_COEFFICIENTS = 2**22
 DEFAULT_FAMILY = Cauchy()
 # Before the data speak, a log scale falls by this much a level, as Brownian motion's nearly does,
 # give or take the spread. Scales that the user gives are held by a spread of almost nothing.
@@ -90,6 +91,14 @@ def band_prior(prior: Family | SeriesPrior | None, pyramid: Pyramid, unit: float
     log_scales = prior.log_scales_for(pyramid.size)[firsts]
     log_scales += math.log(pyramid.size) / 2 - math.log(unit or 1)
     return BandPrior(pyramid, prior.family, np.maximum(log_scales, LEAST_LOG_SCALE), NO_SPREAD)
+
+
+def check_size(size: int) -> None:
+    if size > MOST_COEFFICIENTS:
+        raise InputError(
+            f"this needs {size:,} wavelet coefficients, but the limit is {MOST_COEFFICIENTS:,}: "
+            "bin the data, or take them in pieces"
+        )
 
 
 def check_prior(prior: object) -> None:

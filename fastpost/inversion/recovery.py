@@ -1,37 +1,48 @@
 """From an operator and data to a sampled posterior."""
 
 import dataclasses
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from .. import checks, driver
-from ..checks import Floats, InputError
+from ..checks import Floats
 from ..families import Family
 from ..fit import Fit, SampledCurves
+from ..linear.blas import one_blas_thread
+from ..models.linear import LinearModel
 from ..parallel import thread_count
 from ..priors import SeriesPrior
 from . import pilot
-from .problem import Problem, check_prior
+from .problem import MOST_COEFFICIENTS, Problem, check_prior
 from .tuning import Tuner, first_model
 
-MOST_COEFFICIENTS = 2**22
 CHAINS = 2
 # Up to each number of coefficients: the bases in the mixture, and each one's rounds of warm-up
 # and of draws in a chain. Larger problems make do with fewer.
-EFFORTS = ((2**13, 12, 15, 50), (2**17, 6, 20, 40), (MOST_COEFFICIENTS, 4, 20, 25))
+EFFORTS = (
+    (2**12, 20, 12, 25),
+    (2**14, 10, 15, 30),
+    (2**17, 6, 20, 40),
+    (MOST_COEFFICIENTS, 4, 20, 25),
+)
 # Below this many coefficients a sweep is mostly Python, which threads would only slow.
 THREADS_PAY = 2**13
+NO_NOISE = "No noise was found: a constant explains the data."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LinearFit(Fit):
-    """A `Fit` with `fitted`: the data that its mean predicts, so residuals are y - fitted."""
+    """A `Fit` with `fitted`: the data that its mean predicts, so residuals are y - fitted.
+
+    `model` is the posterior that was sampled, for `sample` and `resume`.
+    """
 
     fitted: Floats
+    model: LinearModel
 
 
 @dataclass(frozen=True)
@@ -59,24 +70,21 @@ class Options:
 def recover(problem: Problem, options: Options) -> dict[str, Any]:
     """The fields of a `LinearFit` that sampling provides."""
     size = problem.pyramid.size
-    if size > MOST_COEFFICIENTS:
-        raise InputError(
-            f"this needs {size:,} wavelet coefficients, but the limit is {MOST_COEFFICIENTS:,}: "
-            "bin the data, or take them in pieces"
-        )
     members, warmup, rounds = next(effort[1:] for effort in EFFORTS if size <= effort[0])
+    draws = int(options.draws or members * rounds)
+    members = min(members, math.ceil(draws / warmup))
     threads = thread_count(options.threads) if size > THREADS_PAY else 1
-    # The matrices are too small for the BLAS's own threads to pay.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         tuner = Tuner(problem, *first_model(problem, options.prior), int(options.seed), threads)
-        recruits = pilot.recruit(tuner.settle(), members, problem.pyramid.depth)
+        merits = tuner.settle()
+        recruits = pilot.recruit(tuner.model, merits, members)
         model = dataclasses.replace(tuner.model, members=recruits, warmup_rounds=warmup)
         if options.rho < 1:
             noise = model.noise / options.rho**0.5
             model = dataclasses.replace(model, noise=noise, least_noise=None)
         run = driver.sample(
             model,
-            options.draws or members * rounds,
+            draws,
             chains=CHAINS,
             seed=options.seed,
             threads=threads,
@@ -92,6 +100,8 @@ def recover(problem: Problem, options: Options) -> dict[str, Any]:
         "sigma": float(sigma.max()) if sigma.min() == sigma.max() else sigma,
         "fitted": run.mean("fitted"),
         "curves": (_NonnegativeCurves if problem.nonnegative else SampledCurves)(run),
+        "notes": problem.noise.notes + (() if model.report.unit else (NO_NOISE,)),
+        "model": model,
         "run": run,
         "seed": int(options.seed),
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..checks import Floats
 from ..families import Family
-from ..linear.likelihood import LinearLikelihood
+from ..linear.likelihood import Counts, LinearLikelihood
 from ..linear.outline import Outline
 from ..linear.pyramid import corner
 from ..linear.report import Report
@@ -20,8 +20,8 @@ from .problem import Problem, band_prior, choose_units, root_mean_square
 FIRST_NOISE, LEAST_NOISE, SINGLE_PRECISION_NOISE = 1e-4, 1e-6, 1e-3
 # Trials are repeated, up to this many times, while they move the noise level by this factor.
 MOST_TRIALS, UNSETTLED = 5, 2.0
-# The wall at zero is rebuilt this many times, each this thin beside the last trials' sd.
-WALLS, WALL_THICKNESS = 2, 0.25
+# The wall at zero is this thin beside the posterior sd without it.
+WALL_THICKNESS = 0.15
 
 
 @dataclass
@@ -34,8 +34,8 @@ class Tuner:
     seed: int
     threads: int
 
-    def settle(self) -> list[pilot.Trial]:
-        """Tune the model, and return its last trials."""
+    def settle(self) -> Floats:
+        """Tune the model, and return the merits of its members."""
         revise = self.problem.noise.revise
         self._adopt(pilot.first_guess(self.model))
         for done in range(MOST_TRIALS):
@@ -47,12 +47,13 @@ class Tuner:
                 self._reweigh(revise(function, self.problem.operator.apply(function)))
             if settled and (done > 0 or revise is None):
                 break
-        for _ in range(WALLS if self.problem.nonnegative else 0):
+        if self.problem.nonnegative:
+            # The merits stay as they are: against a wall, Haar's steps would win too easily.
             self._build_wall(trials)
-            trials = self._rehearse()
+            self._rehearse()
         if self.model.outline is not None:
             self.model = replace(self.model, outline=replace(self.model.outline, local=True))
-        return trials
+        return pilot.merits(trials)
 
     def _rehearse(self) -> list[pilot.Trial]:
         trials = pilot.rehearse(self.model, self.seed, self.threads)
@@ -99,12 +100,14 @@ def first_model(problem: Problem, prior: Family | SeriesPrior | None) -> tuple[L
     sd = np.maximum(noise.sd, LEAST_NOISE * variation)
     if not noise.known and sd.max() < FIRST_NOISE * variation:
         sd = np.full(sd.shape, FIRST_NOISE * variation)
-    axes = len(pyramid.shape)
+    axes, counts = len(pyramid.shape), None
+    if noise.least_rate is not None:
+        counts = Counts(np.nan_to_num(problem.y), units.unit, noise.least_rate)
     likelihood = LinearLikelihood(
         problem.operator,
         units.data,
         seen * (units.unit or 1) / sd,
-        None if noise.spectrum is None else noise.spectrum**-0.5,
+        counts=counts,
         dtype="float32"
         if axes > 1 and sd.min() > SINGLE_PRECISION_NOISE * variation
         else "float64",
@@ -116,7 +119,7 @@ def first_model(problem: Problem, prior: Family | SeriesPrior | None) -> tuple[L
         tuple(Member(name, (0,) * axes, bands.centres) for name in pilot.WAVELETS[axes]),
         np.zeros(problem.operator.domain),
         Report(problem.window, units.offset, units.unit, problem.nonnegative, problem.doubt),
-        outline=None if as_given else Outline(np.ones(problem.window), pyramid.depth),
+        outline=None if as_given else Outline(np.zeros(problem.window), pyramid.depth),
         least_noise=None if noise.known or not units.unit else LEAST_NOISE * variation / sd.max(),
     )
     return model, sd

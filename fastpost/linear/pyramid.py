@@ -14,8 +14,8 @@ from ..values import Value
 
 Shape = tuple[int, ...]
 
-# The fewest smooth coefficients that are left along the shortest axis.
-COARSEST = 6
+# The fewest smooth coefficients that are left along the shortest axis of a signal or an image.
+COARSEST = {1: 3, 2: 6}
 # The room left beyond a signal or an image, as a share of its length, in which the periodic
 # wavelets can pass smoothly from one end to the other.
 MARGINS = {1: 1 / 8, 2: 1 / 32}
@@ -41,7 +41,7 @@ def with_margin(shape: Iterable[int], window: Shape) -> Shape:
 
 def depth_for(shape: Shape) -> int:
     """The number of levels that suits a shape."""
-    return max((min(shape) // COARSEST).bit_length() - 1, 1)
+    return max((min(shape) // COARSEST[len(shape)]).bit_length() - 1, 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats
+from ..linear.blas import one_blas_thread
 from ..linear.chain import Point, Potential, Target, trajectory
 from ..linear.likelihood import LinearLikelihood
 from ..linear.metric import Metric, measure_curvature
@@ -69,6 +70,7 @@ class LinearModel(Model):
             "fitted": Variable(data, tuple(f"data_{axis}" for axis in AXES[len(data)])),
         }
 
+    @one_blas_thread()
     def start(self, rng: np.random.Generator) -> State:
         count = len(self.members)
         return {
@@ -78,6 +80,7 @@ class LinearModel(Model):
             "step": np.full(count, FIRST_STEP),
         }
 
+    @one_blas_thread()
     def advance(
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:

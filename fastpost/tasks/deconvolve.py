@@ -11,7 +11,7 @@ from ..checks import Floats, InputError
 from ..families import Family
 from ..inversion.kernel import Kernel, blur_on_grid, checked_origin, unwrapping_shift
 from ..inversion.noise import found_noise, stated_noise
-from ..inversion.problem import Problem
+from ..inversion.problem import Problem, check_size
 from ..inversion.recovery import LinearFit, Options, recover
 from ..linear.pyramid import Shape
 from ..linear.report import KernelDoubt
@@ -22,6 +22,8 @@ from .inputs import floats, observations
 ERROR_EXAMPLES = 100
 # A kernel with a shorter side has too few values to be denoised.
 SHORTEST_DENOISED = 16
+# Steps of x that differ from the usual one by this share are gaps. Less is rounding or dispersion.
+UNEVEN = 0.75
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -88,6 +90,7 @@ def deconvolve(
         raise InputError(f"y must be a signal or an image, but has shape {window}")
     if len(window) == 2 and x is not None:
         raise InputError("x does not apply to an image")
+    _check_spacing(data.positions if len(window) == 1 else None)
     periodic = checks.choice("boundary", boundary, ("open", "periodic")) == "periodic"
     measured = _checked_kernel(kernel, window)
     stated = stated_noise(data.values, None if sigma is None else floats("sigma", sigma), noise)
@@ -102,6 +105,7 @@ def deconvolve(
     index = given or _moved(best.peak(), -np.array(shift), measured.shape)
     best, centre = best.trimmed(_moved(index, shift, measured.shape))
     blur, pyramid = blur_on_grid(best.values, centre, window, periodic)
+    check_size(pyramid.size)
     doubt = None if best.errors is None else KernelDoubt(blur, best.errors)
     found = stated or found_noise(data.values, best.values)
     fields = recover(
@@ -116,9 +120,19 @@ def deconvolve(
         origin=used,
         normalisation=total or 1.0,
         details={"origin": used, "normalisation": total or 1.0},
-        notes=_notes(used, total, normalise, fields["sigma"]),
+        notes=(_kernel_note(used, total, normalise), *fields.pop("notes")),
         **fields,
     )
+
+
+def _check_spacing(positions: Floats | None) -> None:
+    if positions is not None and len(positions) > 2:
+        steps = np.diff(positions)
+        if np.any(abs(steps - np.median(steps)) >= UNEVEN * abs(np.median(steps))):
+            raise InputError(
+                "x must be evenly spaced, since the kernel moves by whole samples: mark values "
+                "that are absent with NaN, or give invert a matrix"
+            )
 
 
 def _checked_kernel(kernel: Any, window: Shape) -> Floats:
@@ -150,6 +164,8 @@ def _estimated_kernel(measured: Floats, kernel_sigma: Any, shift: Shape, seed: i
     values, sd = (np.roll(array, shift, range(len(shift))) for array in (measured, sd))
     if not sd.any():
         return Kernel(values)
+    if np.all(abs(values) <= sd) and abs(values.sum()) <= sd.mean() * sd.size**0.5:
+        raise InputError("kernel is lost in its noise, kernel_sigma, so y says nothing about f")
     if min(values.shape) < SHORTEST_DENOISED or not sd.all():
         normals = np.random.default_rng(seed).standard_normal((ERROR_EXAMPLES, *sd.shape))
         return Kernel(values, sd * normals)
@@ -159,14 +175,9 @@ def _estimated_kernel(measured: Floats, kernel_sigma: Any, shift: Shape, seed: i
     return Kernel(fit.mean, fit.draws(ERROR_EXAMPLES, seed=seed) - fit.mean)
 
 
-def _notes(
-    origin: int | Shape, total: float | None, normalise: bool, sigma: Any
-) -> tuple[str, ...]:
+def _kernel_note(origin: int | Shape, total: float | None, normalise: bool) -> str:
     if total is not None:
         scaling = f"was divided by its sum, {total:.6g}"
     else:
         scaling = "was not normalised" + ", because its sum is near zero" * bool(normalise)
-    notes = [f"The kernel's origin is index {origin}, and it {scaling}."]
-    if not np.any(sigma):
-        notes.append("No noise was found: the data are constant.")
-    return tuple(notes)
+    return f"The kernel's origin is index {origin}, and it {scaling}."

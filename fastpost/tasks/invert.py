@@ -13,7 +13,7 @@ from ..checks import Floats, InputError
 from ..families import Family
 from ..inversion.matrices import as_map, checked_operator, error_variance
 from ..inversion.noise import NoiseModel, stated_noise
-from ..inversion.problem import Problem
+from ..inversion.problem import Problem, check_size
 from ..inversion.recovery import LinearFit, Options, recover
 from ..linear.pyramid import Pyramid, Shape, with_margin
 from ..noise import noise_level
@@ -69,6 +69,8 @@ def invert(
     domain = _domain(shape, operator, data.shape)
     if len(domain) == 2 and x is not None:
         raise InputError("x does not apply to an image")
+    pyramid = Pyramid.covering(with_margin(domain, domain))
+    check_size(pyramid.size)
     axis = observations(np.zeros(domain[-1]), x, name="f")
     stated = stated_noise(data, None if sigma is None else floats("sigma", sigma), noise)
     added = error_variance(operator, operator_sigma)
@@ -78,7 +80,6 @@ def invert(
     found = stated or NoiseModel(np.full(rows, noise_level(flat)), known=False)
     found = dataclasses.replace(found, sd=found.sd.ravel())
     found = found if added is None else _with_operator_noise(found, added)
-    pyramid = Pyramid.covering(with_margin(domain, domain))
     fields = recover(
         Problem(flat, as_map(operator, domain), pyramid, domain, found, nonnegative), options
     )
@@ -115,4 +116,4 @@ def _with_operator_noise(noise: NoiseModel, added: Callable[[Floats], Any]) -> N
         own = noise.sd if noise.revise is None else noise.revise(function, fitted)
         return np.asarray(np.sqrt(own**2 + added(function)))
 
-    return dataclasses.replace(noise, revise=revise)
+    return dataclasses.replace(noise, revise=revise, least_rate=None)
