@@ -1,7 +1,7 @@
 """The prior's share of the potential energy in `linear.chain`, where the symbols are defined."""
 
 from .elementary import exp
-from .families import Density, StudentDensity, log_density
+from .families import Density, log_density
 from .jit import Array, Floats, inline, kernel, summing_kernel
 
 # Half the width of the difference that stands in for a derivative. It rounds off the cusps of
@@ -19,12 +19,12 @@ def stretch(offsets: Floats, bands: Array, shares: Floats, factors: Floats) -> N
 
 
 @inline
-def _excess(family: Density, guide: StudentDensity, z: float) -> float:
+def _excess(family: Density, guide: Density, z: float) -> float:
     return log_density(guide, z) - log_density(family, z)
 
 
 @summing_kernel
-def add_excess(family: Density, guide: StudentDensity, z: Floats, slopes: Floats) -> float:
+def add_excess(family: Density, guide: Density, z: Floats, slopes: Floats) -> float:
     """The sum of log(guide / family) at z. Its rough derivatives are added to `slopes`."""
     total = 0.0
     for j in range(len(z)):

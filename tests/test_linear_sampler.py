@@ -55,8 +55,8 @@ def calibration(family, replications=400, moves=4):
     data, wall, floor = np.zeros(12), np.full(16, 2.0), -1.0
     model = LinearModel(
         LinearLikelihood(BLUR, data, WEIGHTS, wall, floor),
-        BandPrior(PYRAMID, family, CENTRES, 0.4),
-        (Member("db2", (1,), CENTRES - 2),),
+        BandPrior(PYRAMID, CENTRES, 0.4),
+        (Member("db2", family, (1,), CENTRES - 2),),
         np.zeros(16),
         Report((12,)),
         Outline(np.sin(np.arange(12.0)), 2, local=True),
@@ -106,17 +106,20 @@ def test_calibration_fails_without_the_jacobian_of_the_scales(monkeypatch):
 
 
 def test_calibration_fails_with_the_wrong_mixing_variances(monkeypatch):
-    def one_degree_short(prior, z, rng):
+    def one_degree_short(target, z, rng):
         return (1 + z * z) / rng.chisquare(1, len(z))
 
-    monkeypatch.setattr(BandPrior, "mixing_variances", one_degree_short)
+    monkeypatch.setattr(chain.Target, "mixing_variances", one_degree_short)
     assert calibration(fp.Cauchy(), 200) < 1e-4
 
 
 def test_a_normal_prior_with_unknown_noise_matches_quadrature():
     y, least = np.sin(np.arange(12.0)) + np.arange(12) % 2 / 3, 0.5
-    members = (Member("haar", (0,), CENTRES), Member("db2", (3,), CENTRES))
-    prior = BandPrior(PYRAMID, fp.Gaussian(), CENTRES, 1e-6)
+    members = (
+        Member("haar", fp.Gaussian(), (0,), CENTRES),
+        Member("db2", fp.Gaussian(), (3,), CENTRES),
+    )
+    prior = BandPrior(PYRAMID, CENTRES, 1e-6)
     likelihood = LinearLikelihood(BLUR, y, WEIGHTS)
     model = LinearModel(likelihood, prior, members, np.zeros(16), Report((12,)), least_noise=least)
     draws = fp.sample(model, 2000, chains=2, threads=1)["f"][:]

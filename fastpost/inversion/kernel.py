@@ -40,7 +40,7 @@ class Kernel:
         """The index of the largest value, or the middle of those that tie for it."""
         sizes = abs(self.values)
         top = np.unravel_index(sizes.argmax(), sizes.shape)
-        sd = 0.0 if self.errors is None else self.errors[(slice(None), *top)].std()
+        sd = 0.0 if self.errors is None else self.errors.std(axis=0)[top]
         ties = np.nonzero(sizes >= sizes[top] * (1 - TIE_SHARE) - TIE_SDS * sd)
         return tuple(int(np.median(indices)) for indices in ties)
 
@@ -65,7 +65,7 @@ def unwrapping_shift(values: Floats, window: Shape, periodic: bool) -> Shape:
     top = tuple(map(int, np.unravel_index(sizes.argmax(), sizes.shape)))
     shift = []
     for axis, length in enumerate(window):
-        line = sizes[(*top[:axis], slice(None), *top[axis + 1 :])]
+        line = np.moveaxis(sizes, axis, -1)[top[:axis] + top[axis + 1 :]]
         joined = min(line[0], line[-1]) > max(2 * line[length // 2], line.max() / 100)
         shift.append(length // 2 - top[axis] if periodic or joined else 0)
     return tuple(shift)

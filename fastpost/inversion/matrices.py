@@ -78,8 +78,10 @@ def error_variance(operator: Any, operator_sigma: Any) -> Callable[[Floats], Any
 
     One number is the sd of every entry; of a sparse matrix, of every entry that it stores.
     """
-    sd = checked_operator(operator_sigma) if sparse.issparse(operator_sigma) else None
-    if sd is None:
+    sd: Any
+    if sparse.issparse(operator_sigma):
+        sd = checked_operator(operator_sigma)
+    else:
         sd = checks.real_array("operator_sigma", operator_sigma)
     if sd.shape not in ((), tuple(operator.shape)):
         raise InputError(

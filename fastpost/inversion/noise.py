@@ -107,7 +107,7 @@ def _share_in_stopband(y: Floats, sd: Floats, gains: Floats) -> float:
 
 def _counting_noise(y: Floats) -> NoiseModel:
     """The variance is the fitted rate, for which the counts themselves stand in at first."""
-    mean = max(np.nanmean(y), 1 / y.size)
+    mean = max(float(np.nanmean(y)), 1 / y.size)
     least = min(LEAST_RATE, LEAST_RATE_SHARE * mean)
     first = np.sqrt(np.nan_to_num(y, nan=mean) + min(mean, 3))
     return NoiseModel(first, True, lambda _, rates: np.sqrt(np.maximum(rates, least)), least)

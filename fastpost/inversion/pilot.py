@@ -7,14 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats
+from ..families import Cauchy, Family, Student
 from ..linear.metric import Metric
+from ..linear.prior import BandPrior
 from ..models.linear import LinearModel, Member
 from ..parallel import threaded_map
 
-WAVELETS = {1: ("haar", "db2", "sym5", "sym16"), 2: ("haar", "db2", "sym4")}
+# The wavelets and families tried on signals and on images, which are less sparse. The last of
+# each suits a function that is rough all over.
+CANDIDATES: dict[int, list[tuple[str, Family]]] = {
+    1: [(name, Cauchy()) for name in ("haar", "db2", "sym5", "sym16")] + [("sym16", Student(10))],
+    2: [(name, Student(2)) for name in ("haar", "db2", "sym4")] + [("sym6", Student(10))],
+}
 ROUNDS = 40
 # The first guess stops at this many conjugate gradient steps, or this relative residual.
 MOST_ITERATIONS, TOLERANCE = 60, 1e-6
+# Chains that stay in one mode miscount degrees of freedom by about this share.
+CRITERION_BIAS = 0.1
 # Multiples of this share of a period spread evenly round it, and of the next in a second axis.
 STRIDES = (0.618, 0.755)
 
@@ -30,6 +39,13 @@ class Trial:
     misfit: float
     optimism: float
     """How much better the mean fits than a typical draw: half the degrees of freedom used."""
+
+
+def candidates(family: Family | None, prior: BandPrior) -> tuple[Member, ...]:
+    """The members to try, with the user's family if there is one."""
+    axes = len(prior.pyramid.shape)
+    pairs = dict.fromkeys((name, family or usual) for name, usual in CANDIDATES[axes])
+    return tuple(Member(*pair, (0,) * axes, prior.centres) for pair in pairs)
 
 
 def first_guess(model: LinearModel) -> Floats:
@@ -78,16 +94,19 @@ def _trial(model: LinearModel, rng: np.random.Generator) -> Trial:
             log_scales += point.log_scales / kept
             misfit += point.misfit / kept
             noise += state["noise"][0] / kept
-    member = dataclasses.replace(model.members[0], log_scales=log_scales)
+    member = dataclasses.replace(
+        model.members[0], log_scales=log_scales, step=float(state["step"][0])
+    )
     optimism = misfit - model.likelihood.misfit(mean)[0]
     return Trial(member, mean, np.maximum(squares - mean**2, 0), noise, misfit, optimism)
 
 
 def merits(trials: list[Trial]) -> Floats:
-    """Weights from the deviance information criterion, tempered by its Monte Carlo error."""
+    """Weights from the deviance information criterion, tempered by its error."""
     variance = min(trial.noise for trial in trials) ** 2
     losses = np.array([trial.misfit + trial.optimism for trial in trials]) / variance
-    error = math.sqrt(max(min(trial.optimism for trial in trials) / variance, 1))
+    optimism = max(min(trial.optimism for trial in trials) / variance, 1)
+    error = max(math.sqrt(optimism), CRITERION_BIAS * optimism)
     weights = np.exp((losses.min() - losses) / error)
     return np.asarray(weights / weights.sum())
 

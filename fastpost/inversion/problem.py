@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats, InputError
-from ..families import Cauchy, Family
+from ..families import Family
 from ..linear.maps import LinearMap
 from ..linear.prior import BandPrior
 from ..linear.pyramid import Pyramid, Shape, ShiftedBasis
@@ -15,10 +15,9 @@ from ..priors import SeriesPrior
 from .noise import NoiseModel
 
 MOST_COEFFICIENTS = 2**22
-DEFAULT_FAMILY = Cauchy()
-# Before the data speak, a log scale falls by this much a level, as Brownian motion's nearly does,
+# Before the data speak, a log scale falls by this much a level, as Brownian motion's does,
 # give or take the spread. Scales that the user gives are held by a spread of almost nothing.
-SLOPE, SPREAD, NO_SPREAD = 1.0, 0.7, 1e-6
+SLOPE, SPREAD, NO_SPREAD = 0.8, 0.7, 1e-6
 # An operator that passes less than this share of a constant says nothing of the function's level.
 LEAST_CONSTANT_GAIN = 1e-2
 # Differences below this share of the data's size are rounding errors.
@@ -85,12 +84,12 @@ def choose_units(problem: Problem, noise: float, *, centred: bool) -> Units:
 def band_prior(prior: Family | SeriesPrior | None, pyramid: Pyramid, unit: float) -> BandPrior:
     """A family's scales are learnt. A series prior's are fixed, in the user's units."""
     if not isinstance(prior, SeriesPrior):
-        return BandPrior(pyramid, prior or DEFAULT_FAMILY, default_log_scales(pyramid), SPREAD)
+        return BandPrior(pyramid, default_log_scales(pyramid), SPREAD)
     # A band takes the scale of its level's first coefficient, among functions of mean square 1.
     firsts = np.array([pyramid.counts[pyramid.levels < level].sum() for level in pyramid.levels])
     log_scales = prior.log_scales_for(pyramid.size)[firsts]
     log_scales += math.log(pyramid.size) / 2 - math.log(unit or 1)
-    return BandPrior(pyramid, prior.family, np.maximum(log_scales, LEAST_LOG_SCALE), NO_SPREAD)
+    return BandPrior(pyramid, np.maximum(log_scales, LEAST_LOG_SCALE), NO_SPREAD)
 
 
 def check_size(size: int) -> None:

@@ -1,10 +1,9 @@
 """From an operator and data to a sampled posterior."""
 
-import dataclasses
 import math
 import os
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,15 +19,25 @@ from . import pilot
 from .problem import MOST_COEFFICIENTS, Problem, check_prior
 from .tuning import Tuner, first_model
 
+
+class Effort(NamedTuple):
+    """The members of the mixture, each one's sweeps in a chain, and the most steps in a sweep."""
+
+    members: int
+    warmup: int
+    draws: int
+    steps: int
+
+
 CHAINS = 2
-# Up to each number of coefficients: the bases in the mixture, and each one's rounds of warm-up
-# and of draws in a chain. Larger problems make do with fewer.
-EFFORTS = (
-    (2**12, 20, 12, 25),
-    (2**14, 10, 15, 30),
-    (2**17, 6, 20, 40),
-    (MOST_COEFFICIENTS, 4, 20, 25),
-)
+# Up to each number of coefficients. Larger problems make do with fewer members.
+EFFORTS = {
+    1500: Effort(20, 12, 25, 3),
+    2**12: Effort(16, 12, 28, 2),
+    2**14: Effort(10, 15, 30, 4),
+    2**17: Effort(8, 15, 30, 6),
+    MOST_COEFFICIENTS: Effort(4, 20, 25, 6),
+}
 # Below this many coefficients a sweep is mostly Python, which threads would only slow.
 THREADS_PAY = 2**13
 NO_NOISE = "No noise was found: a constant explains the data."
@@ -70,18 +79,20 @@ class Options:
 def recover(problem: Problem, options: Options) -> dict[str, Any]:
     """The fields of a `LinearFit` that sampling provides."""
     size = problem.pyramid.size
-    members, warmup, rounds = next(effort[1:] for effort in EFFORTS if size <= effort[0])
-    draws = int(options.draws or members * rounds)
-    members = min(members, math.ceil(draws / warmup))
+    effort = next(effort for most, effort in EFFORTS.items() if size <= most)
+    draws = int(options.draws or effort.members * effort.draws)
+    members = min(effort.members, math.ceil(draws / effort.warmup))
     threads = thread_count(options.threads) if size > THREADS_PAY else 1
     with one_blas_thread():
         tuner = Tuner(problem, *first_model(problem, options.prior), int(options.seed), threads)
         merits = tuner.settle()
         recruits = pilot.recruit(tuner.model, merits, members)
-        model = dataclasses.replace(tuner.model, members=recruits, warmup_rounds=warmup)
+        model = replace(
+            tuner.model, members=recruits, warmup_rounds=effort.warmup, most_steps=effort.steps
+        )
         if options.rho < 1:
             noise = model.noise / options.rho**0.5
-            model = dataclasses.replace(model, noise=noise, least_noise=None)
+            model = replace(model, noise=noise, least_noise=None)
         run = driver.sample(
             model,
             draws,

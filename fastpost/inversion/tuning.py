@@ -10,7 +10,7 @@ from ..linear.likelihood import Counts, LinearLikelihood
 from ..linear.outline import Outline
 from ..linear.pyramid import corner
 from ..linear.report import Report
-from ..models.linear import LinearModel, Member
+from ..models.linear import LinearModel
 from ..priors import SeriesPrior
 from . import pilot
 from .problem import Problem, band_prior, choose_units, root_mean_square
@@ -60,7 +60,8 @@ class Tuner:
         merits = pilot.merits(trials)
         self.model = replace(self.model, members=tuple(trial.member for trial in trials))
         if self.model.least_noise is not None:
-            self.model = replace(self.model, noise=merits @ [trial.noise for trial in trials])
+            noise = float(merits @ [trial.noise for trial in trials])
+            self.model = replace(self.model, noise=noise)
         self._adopt(np.average([trial.mean for trial in trials], 0, merits))
         return trials
 
@@ -116,7 +117,7 @@ def first_model(problem: Problem, prior: Family | SeriesPrior | None) -> tuple[L
     model = LinearModel(
         likelihood,
         bands,
-        tuple(Member(name, (0,) * axes, bands.centres) for name in pilot.WAVELETS[axes]),
+        pilot.candidates(prior.family if isinstance(prior, SeriesPrior) else prior, bands),
         np.zeros(problem.operator.domain),
         Report(problem.window, units.offset, units.unit, problem.nonnegative, problem.doubt),
         outline=None if as_given else Outline(np.zeros(problem.window), pyramid.depth),

@@ -7,20 +7,27 @@ v = u exp(2 r), and with them a mass matrix close to the posterior precision.
 The position is (x, offset), where log s = r + offset and c = x exp(share * offset). The share
 1 / (1 + v * curvature) is 0 where the data fix a coefficient and 1 where only the prior does,
 so that neither kind of coefficient holds the scale back.
+
+Any other family draws u as if it were a Student law, its guide, and the energy makes up the
+difference.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..checks import Floats
+from ..families import Cauchy, Family, Student
 from ..kernels.hamiltonian import add_excess, gather_gradient, stretch
 from .likelihood import LinearLikelihood
 from .metric import Curvature, Metric
 from .prior import BandPrior
 from .pyramid import ShiftedBasis
 
+# The guide of a family with light tails has this many degrees of freedom.
+LIGHT_TAILS = 30.0
 # The sd of the reference about the log scale.
 REFERENCE_SPREAD = 0.3
 # The three-stage integrator of Blanes, Casas and Sanz-Serna (2014), as fractions of a step.
@@ -39,10 +46,21 @@ class Target:
 
     likelihood: LinearLikelihood
     prior: BandPrior
+    family: Family
     basis: ShiftedBasis
     curvature: Curvature
     slab: Floats
     """The precision of a normal factor that trims each coefficient's tails."""
+
+    @functools.cached_property
+    def guide(self) -> Student:
+        """The Student law that is most like the family, and equals it where it can."""
+        tails = self.family.tail_index
+        return Student(tails if math.isfinite(tails) else LIGHT_TAILS)
+
+    def mixing_variances(self, z: Floats, rng: np.random.Generator) -> Floats:
+        """A draw of u given z, where z is N(0, u) and follows the guide."""
+        return (self.guide.df + z * z) / rng.chisquare(self.guide.df + 1, len(z))
 
     def inverse_scales(self, log_scales: Floats) -> Floats:
         """One over each coefficient's prior scale."""
@@ -75,7 +93,7 @@ class Potential:
         self.target, self.weight = target, weight
         prior, pyramid = target.prior, target.prior.pyramid
         self.bands = pyramid.bands
-        mixing = prior.mixing_variances(coefficients * target.inverse_scales(log_scales), rng)
+        mixing = target.mixing_variances(coefficients * target.inverse_scales(log_scales), rng)
         offsets = REFERENCE_SPREAD * rng.standard_normal(len(log_scales))
         self.references = log_scales - offsets
         self.inverse_mixing = 1 / mixing
@@ -89,24 +107,25 @@ class Potential:
         self.position = np.concatenate([coefficients / self._factors(offsets), offsets])
 
     def at(self, position: Floats) -> Point:
-        prior, basis = self.target.prior, self.target.basis
+        target = self.target
+        prior, basis = target.prior, target.basis
         offsets = position[len(self.bands) :]
         factors = self._factors(offsets)
         coefficients = position[: len(self.bands)] * factors
         values = basis.synthesise(coefficients)
-        misfit, slopes = self.target.likelihood.misfit(values)
+        misfit, slopes = target.likelihood.misfit(values)
         misfit_slopes = basis.analyse(slopes)
         misfit_slopes *= self.weight
-        restraints = self.target.slab * coefficients
+        restraints = target.slab * coefficients
         misfit_slopes += restraints
 
         log_scales = self.references + offsets
-        inverse_scales = self.target.inverse_scales(log_scales)
+        inverse_scales = target.inverse_scales(log_scales)
         z = coefficients * inverse_scales
         prior_slopes = z * self.inverse_mixing
         energy = self.weight * misfit + (prior_slopes @ z + restraints @ coefficients) / 2
-        if not prior.guide_is_exact:
-            energy += add_excess(prior.family.kernel, prior.guide.kernel, z, prior_slopes)
+        if not isinstance(target.family, Student | Cauchy):
+            energy += add_excess(target.family.kernel, target.guide.kernel, z, prior_slopes)
 
         departures = log_scales - prior.centres
         walk, tether = prior.precision @ departures, offsets / REFERENCE_SPREAD**2
@@ -123,7 +142,7 @@ class Potential:
             factors,
             gradient,
         )
-        return Point(coefficients, log_scales, values, misfit, energy, gradient)
+        return Point(coefficients, log_scales, values, misfit, float(energy), gradient)
 
     def _factors(self, offsets: Floats) -> Floats:
         factors = np.empty(len(self.bands))
@@ -147,5 +166,5 @@ def trajectory(
             end = potential.at(position)
             if last_kick:
                 momentum -= last_kick * step * end.gradient
-        gain = before - end.energy - momentum @ metric.solve(momentum) / 2
+        gain = float(before - end.energy - momentum @ metric.solve(momentum) / 2)
     return start, end, math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0

@@ -34,8 +34,8 @@ class Outline(Value):
     def energies(self) -> list[Floats]:
         """From coarse to fine, about the squared coefficient at each place, in any wavelet.
 
-        No level falls below its parent faster than a jump's coefficients do, since the estimate
-        lacks whatever the operator erased.
+        No level falls below its parent by more than half, as a signal's jumps do, since the
+        estimate lacks whatever the operator erased.
         """
         from scipy.ndimage import uniform_filter
 
@@ -47,7 +47,7 @@ class Outline(Value):
             finer = smooth
         found.reverse()
         for level in range(1, self.depth):
-            found[level] = np.maximum(found[level], found[level - 1] / 2**self.values.ndim)
+            found[level] = np.maximum(found[level], found[level - 1] / 2)
         return found
 
     def slab(self, basis: ShiftedBasis, log_scales: Floats) -> Floats:

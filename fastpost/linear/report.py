@@ -32,7 +32,8 @@ class KernelDoubt(Value):
 
     def disturb(self, values: Floats, rng: np.random.Generator) -> Floats:
         error = self._transfer(self.errors[rng.integers(len(self.errors))])
-        return values + rng.choice((-1, 1)) * filtered(values, error * self._inverse, values.shape)
+        change = filtered(values, error * self._inverse, values.shape)
+        return values + change if rng.random() < 0.5 else values - change
 
     def _transfer(self, error: Floats) -> Array:
         return transfer_of(error, self.blur.origin, self.blur.domain)

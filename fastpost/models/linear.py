@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats
+from ..families import Family
 from ..linear.blas import one_blas_thread
 from ..linear.chain import Point, Potential, Target, trajectory
 from ..linear.likelihood import LinearLikelihood
@@ -20,24 +21,24 @@ from .base import ACCEPTANCE, Draws, Model, State, Variable
 
 AXES = {1: ("point",), 2: ("row", "column")}
 TARGET_ACCEPTANCE = 0.8
-FIRST_STEP = 0.7
 # A trajectory of this duration takes a well-preconditioned normal to an independent draw.
 QUARTER_TURN = math.pi / 2
-MOST_STEPS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Member(Value):
-    """One basis of the mixture, and the log scales at which its chains start."""
+    """One basis and family of the mixture, and the log scales and step that its chains start at."""
 
     wavelet: str
+    family: Family
     shift: Shape
     log_scales: Floats
+    step: float = 0.7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearModel(Model):
-    """An equal mixture of the posteriors in the bases of `members`, which take sweeps in turn.
+    """An equal mixture of the posteriors of the `members`, which take sweeps in turn.
 
     The likelihood is exp(-misfit / noise^2). With `least_noise` the factor `noise` is only a
     start: it is learnt, under a prior that is flat above about that bound. `guess` is a function
@@ -54,6 +55,7 @@ class LinearModel(Model):
     noise: float = 1.0
     least_noise: float | None = None
     warmup_rounds: int = 30
+    most_steps: int = 6
 
     @property
     def warmup(self) -> int:
@@ -77,7 +79,7 @@ class LinearModel(Model):
             "coefficients": np.array([self._scattered(index, rng) for index in range(count)]),
             "log_scales": np.array([member.log_scales for member in self.members]),
             "noise": np.full(count, self.noise),
-            "step": np.full(count, FIRST_STEP),
+            "step": np.array([member.step for member in self.members]),
         }
 
     @one_blas_thread()
@@ -101,7 +103,7 @@ class LinearModel(Model):
         weight, step = state["noise"][index] ** -2, state["step"][index]
         potential = Potential(self.targets[index], coefficients, log_scales, weight, rng)
         duration = self._durations[index]
-        steps = min(math.ceil(duration / step), MOST_STEPS)
+        steps = min(math.ceil(duration / step), self.most_steps)
         step = min(step, duration / steps) * rng.uniform(0.7, 1.1)
         start, end, acceptance = trajectory(potential, step, steps, rng)
         point = end if rng.random() < acceptance else start
@@ -116,7 +118,7 @@ class LinearModel(Model):
 
     @functools.cached_property
     def _observed(self) -> int:
-        return np.count_nonzero(self.likelihood.weights)
+        return int(np.count_nonzero(self.likelihood.weights))
 
     @functools.cached_property
     def _durations(self) -> list[float]:
@@ -131,7 +133,7 @@ class LinearModel(Model):
     def _variances(self, member: Member, basis: ShiftedBasis) -> Floats:
         """Typical prior variances of the coefficients, in units of the noise."""
         scales = np.exp(member.log_scales).take(self.prior.pyramid.bands)
-        return (basis.analyse(self.guess) ** 2 + 2 * scales**2) / self.noise**2
+        return np.asarray((basis.analyse(self.guess) ** 2 + 2 * scales**2) / self.noise**2)
 
     def target(self, member: Member) -> Target:
         domain = self.likelihood.operator.domain
@@ -141,7 +143,7 @@ class LinearModel(Model):
         slab = np.zeros(len(variances))
         if self.outline is not None:
             slab = self.outline.slab(basis, member.log_scales)
-        return Target(self.likelihood, self.prior, basis, curvature, slab)
+        return Target(self.likelihood, self.prior, member.family, basis, curvature, slab)
 
     def _scattered(self, index: int, rng: np.random.Generator) -> Floats:
         """The guess's coefficients, plus noise of about the posterior's size."""

@@ -78,7 +78,8 @@ def deconvolve(
     normalise
         Whether to divide the kernel by its sum, so that f is in the units of y.
     prior
-        A family, whose scales are learnt, or a `SeriesPrior`. The default is `Cauchy()`.
+        A family, whose scales are learnt, or a `SeriesPrior`. By default the data choose among
+        Student laws.
     rho
         The power, in (0, 1], to which the likelihood is raised.
     draws, seed, threads, out, overwrite, progress

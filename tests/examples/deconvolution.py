@@ -16,8 +16,8 @@ SCALES = -np.arange(3.0)
 EXAMPLES = [
     LinearModel(
         LinearLikelihood(BLUR, Y, np.full(12, 5.0)),
-        BandPrior(Pyramid((16,), 2), fp.Cauchy(), SCALES, 0.7),
-        (Member("haar", (0,), SCALES), Member("db2", (1,), SCALES), Member("db2", (2,), SCALES)),
+        BandPrior(Pyramid((16,), 2), SCALES, 0.7),
+        tuple(Member("db2", fp.Student(shift), (shift,), SCALES) for shift in (1, 2, 3)),
         np.zeros(16),
         Report(Y.shape, 1.0, 2.0, doubt=KernelDoubt(BLUR, 0.01 * np.eye(3))),
         Outline(Y, 2, local=True),
