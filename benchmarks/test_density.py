@@ -94,9 +94,9 @@ def billion(tmp_path):
         with path.open("wb") as file:
             header = {"descr": "<f8", "fortran_order": False, "shape": (10**9,)}
             np.lib.format.write_array_header_1_0(file, header)
-            for _ in range(10**4):
-                parts = rng.integers(10, size=10**5, dtype=np.uint8)
-                file.write((means[parts] + sds[parts] * rng.standard_normal(10**5)).data)
+            for _ in range(10**2):
+                parts = rng.integers(10, size=10**7, dtype=np.uint8)
+                file.write((means[parts] + sds[parts] * rng.standard_normal(10**7)).data)
         yield path
     finally:
         path.unlink()

@@ -115,7 +115,7 @@ def test_a_density_that_is_nearly_zero_on_most_of_its_range(n, report):
 
 def test_simulation_based_calibration(report):
     rng, ranks = np.random.default_rng(0), []
-    for seed in range(300):
+    for seed in range(900):
         truth = SCALES[:63] * rng.standard_cauchy(63)
         curve = fp.bases.Wavelet().synthesise(np.append(0, truth), 256)
         shares = np.exp(curve - curve.max())

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .atoms import Atoms, Indices, span, synthesise
-from .elementary import exp
+from .elementary import EXP_SERIES, exp, polynomial
 from .jit import Floats, inline, kernel, summing_kernel
 
-# Below this change of a log rate, a cubic stands in for the exponential, within 5e-14.
-SMALL_CHANGE = 1e-3
+# Below these changes of a log rate, series of 4 and 9 terms give the exponential to 5e-14.
+SMALL_CHANGE, MODEST_CHANGE = 1e-3, 0.13
+MODEST_SERIES = EXP_SERIES[-9:]
 
 
 class Counts(NamedTuple):
@@ -66,23 +67,29 @@ def moments(atoms: Atoms, atom: int, rates: Floats) -> tuple[float, float, float
 
 
 @summing_kernel
-def growth(atoms: Atoms, atom: int, rates: Floats, trial: Floats) -> float:
-    """How much the total rate under an atom grows from `rates` to `trial`."""
-    total = 0.0
-    for piece in range(2):
-        first, _, length = span(atoms, atom, piece)
-        for i in range(length):
-            total += trial[first + i] - rates[first + i]
-    return total
+def try_step(
+    atoms: Atoms, atom: int, step: float, reach: float, chain: Chain, trial: Floats
+) -> tuple[float, float, float]:
+    """Fill `trial`, under an atom, with the rates after a step that changes no log by `reach`.
 
-
-@kernel
-def try_step(atoms: Atoms, atom: int, step: float, log_rates: Floats, trial: Floats) -> None:
-    """Fill `trial`, under an atom, with the rates after a step of its coefficient."""
+    Return how much their total grows, and their first two `moments`.
+    """
+    grown = linear = square = 0.0
     for piece in range(2):
         first, offset, length = span(atoms, atom, piece)
+        if reach > MODEST_CHANGE:
+            for i in range(length):
+                trial[first + i] = exp(chain.log_rates[first + i] + step * atoms.values[offset + i])
+        else:
+            for i in range(length):
+                factor = polynomial(MODEST_SERIES, step * atoms.values[offset + i])
+                trial[first + i] = chain.rates[first + i] * factor
         for i in range(length):
-            trial[first + i] = exp(log_rates[first + i] + step * atoms.values[offset + i])
+            value, rate = atoms.values[offset + i], trial[first + i]
+            grown += rate - chain.rates[first + i]
+            linear += rate * value
+            square += rate * value * value
+    return grown, linear, square
 
 
 @inline

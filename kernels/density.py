@@ -19,7 +19,7 @@ from .jit import Floats, inline, kernel
 
 TARGET_ACCEPTANCE = 0.7
 # An atom is collinear if those before it explain all but 1 / COLLINEAR of its information.
-COLLINEAR = 8
+COLLINEAR = 5
 LEAST_ANGLE, QUARTER_TURN = 1e-3, math.pi / 2
 
 
@@ -56,7 +56,7 @@ def learn(block: Block, chain: Chain, tuning: Tuning, most_rounds: int, gain: fl
     for k in range(block.rows.size):
         tuning.usage[block.rows[k]] += rate
         collinear += block.curvatures[k] * block.factor[k, k] ** 2 > COLLINEAR
-    tuning.rounds[0] += rate * (min(collinear, most_rounds) - tuning.rounds[0])
+    tuning.rounds[0] += rate * (min(3 * collinear, most_rounds) - tuning.rounds[0])
 
 
 @kernel

@@ -89,7 +89,7 @@ def find_force(
         force[k] = data.totals[block.atoms[k]] - force[k]
         if block.atoms[k] > 0:
             value, scale, precision = at.coefficients[k], at.scales[k], block.precisions[k]
-            width = 0.5 / math.sqrt(block.curvatures[k])
+            width = max(1 / math.sqrt(block.curvatures[k]), scale) / 2
             above = log_prior(family, df, scale, precision, value + width)
             below = log_prior(family, df, scale, precision, value - width)
             force[k] += (above - below) / (2 * width)

@@ -9,7 +9,6 @@ from .counts import (
     SMALL_CHANGE,
     Chain,
     Counts,
-    growth,
     moments,
     take_small_step,
     take_step,
@@ -21,7 +20,7 @@ from .jit import Floats, inline, kernel
 
 SQRT_2_PI = math.sqrt(2 * math.pi)
 # Neither part of a proposal is ever rarer than this, in case its weight was misjudged.
-LEAST_SHARE = 0.02
+LEAST_SHARE = 0.01
 # Where the likelihood is flat, the bump is at most this many prior scales wide.
 WIDEST_BUMP = 1e30
 
@@ -41,8 +40,11 @@ def fit_proposal(
     family: Density, scale: float, value: float, slope: float, curvature: float
 ) -> Proposal:
     """The proposal for a log likelihood with this slope and curvature at `value`."""
-    variance = 1 / (curvature + (WIDEST_BUMP * scale) ** -2)
+    variance = 1 / (curvature + 1 / (WIDEST_BUMP * scale) ** 2)
     centre = value + slope * variance
+    if scale * scale < 1e-3 * variance and centre * centre < 4 * variance:
+        # The usual case, by far: the data neither see the spike nor want the bump.
+        return Proposal(1 - LEAST_SHARE, 0.0, scale, centre, math.sqrt(variance))
     inverse = 1 / (variance + scale * scale)
     spike = exp(-0.5 * centre * centre * inverse) * math.sqrt(inverse) * variance * inverse
     reach = math.sqrt(centre * centre + variance)
@@ -83,14 +85,13 @@ def update_singly(
         forward = fit_proposal(family, scale, value, total - linear, square)
         proposed = draw(forward, rng)
         step = proposed - value
-        small = abs(step) * data.peaks[atom] < SMALL_CHANGE
+        reach = abs(step) * data.peaks[atom]
+        small = reach < SMALL_CHANGE
         if small:
             grown = step * (linear + step * (square / 2 + step * cube / 6))
             linear, square = linear + step * (square + step * cube / 2), square + step * cube
         else:
-            try_step(atoms, atom, step, chain.log_rates, trial)
-            grown = growth(atoms, atom, chain.rates, trial)
-            linear, square, _ = moments(atoms, atom, trial)
+            grown, linear, square = try_step(atoms, atom, step, reach, chain, trial)
         backward = fit_proposal(family, scale, proposed, total - linear, square)
         gain = step * total - grown + log(height(backward, value) / height(forward, proposed))
         gain += log_density(family, proposed / scale) - log_density(family, value / scale)

@@ -1,7 +1,8 @@
 """Counting points into fine bins at the speed of memory, and thinning a distribution function.
 
-A point's bin is read off the bits of the float 1 + |x - centre| / scale, so bins are equal near
-the centre and widen in proportion further out. No finite point is out of range.
+A point's bin is the leading bits of the float +-(1 + |x - centre| / scale), so bins are equal near
+the centre and widen in proportion further out. No point is out of range, and the pages of the
+table that no point reaches are never touched.
 """
 
 import math
@@ -14,18 +15,17 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from .elementary import bits_of_float, float_from_bits
+from .elementary import bits_of_float
 from .jit import Array, Floats, inline, kernel
 
-# The first octaves have 2^FINE_BITS bins each, and the others 2^COARSE_BITS.
-FINE_BITS, COARSE_BITS, FINE_OCTAVES = 12, 4, 12
-FINE_BINS = FINE_OCTAVES << FINE_BITS
-SIDE_BINS = FINE_BINS + ((1025 - FINE_OCTAVES) << COARSE_BITS)
-MISSING = 2 * SIDE_BINS
-ONE_BITS = 1023 << 52
-MAGNITUDE_BITS = (1 << 63) - 1
-# Bins are found for this many points in one vector loop, and then counted while still in cache.
-BATCH = 512
+# Each octave has 2^FINE_BITS bins, and a float has 2^12 signs and exponents.
+FINE_BITS = 12
+BINS, SHIFT = 1 << (12 + FINE_BITS), 52 - FINE_BITS
+# The first bins on the right and on the left of the centre. Both sides count outwards.
+RIGHT = 1023 << FINE_BITS
+LEFT = RIGHT + BINS // 2
+# Bins are found for this many points in one vector loop, and then counted one by one.
+BATCH, CACHE_LINE, LOOK_AHEAD = 128, 8, 1024
 
 
 @intrinsic
@@ -43,37 +43,28 @@ def prefetch(context: Any, address: Any) -> Any:
 
 
 @inline
-def bin_of(offset: float) -> int:
-    """The bin of a point that is `offset` scales from the centre."""
-    fine = (bits_of_float(1 + abs(offset)) - ONE_BITS) >> (52 - FINE_BITS)
-    steps = min(fine, FINE_BINS + ((fine - FINE_BINS) >> (FINE_BITS - COARSE_BITS)))
-    found = SIDE_BINS + steps if offset >= 0 else SIDE_BINS - 1 - steps
-    return int(found if offset == offset else MISSING)
-
-
-@inline
-def in_order(bits: int) -> int:
-    """Swap between a float's bits and an integer that sorts as the float does."""
-    return bits ^ ((bits >> 63) & MAGNITUDE_BITS)
+def bin_of(offset: float, inverse_scale: float) -> np.uint64:
+    stretched = math.copysign(1 + abs(offset) * inverse_scale, offset)
+    return np.uint64(bits_of_float(stretched)) >> np.uint64(SHIFT)
 
 
 @kernel
-def find_bins(
-    values: Array, centre: float, scale: float, bins: NDArray[np.uint32]
-) -> tuple[float, float]:
-    """Fill in each value's bin, and return the least and the greatest value.
-
-    NaN goes to the bin `MISSING`, and counts as `centre` for the extremes.
-    """
-    inverse = 1 / scale
-    # Extremes are taken among integers, because those of floats do not vectorise.
-    least, greatest = MAGNITUDE_BITS, -MAGNITUDE_BITS
+def find_bins(values: Floats, centre: float, scale: float, bins: NDArray[np.int64]) -> None:
     for i in range(values.size):
-        value = np.float64(values[i])
-        bins[i] = bin_of((value - centre) * inverse)
-        rank = in_order(bits_of_float(value if value == value else centre))
-        least, greatest = min(least, rank), max(greatest, rank)
-    return float_from_bits(in_order(least)), float_from_bits(in_order(greatest))
+        bins[i] = bin_of(values[i] - centre, 1 / scale)
+
+
+@inline
+def bin_batch(
+    values: Array, first: int, size: int, centre: float, scale: float, work: tuple[Array, ...]
+) -> None:
+    """Find some values' bins. Each lane keeps its own extremes, which vectorises and skips NaN."""
+    bins, least, greatest = work
+    for i in range(size):
+        value = np.float64(values[np.uint64(first + i)])
+        bins[i] = bin_of(value - centre, 1 / scale)
+        least[i] = value if value < least[i] else least[i]
+        greatest[i] = value if value > greatest[i] else greatest[i]
 
 
 @kernel
@@ -82,37 +73,36 @@ def tally(
 ) -> tuple[float, float]:
     """Add each value to its bin in `counts[0]`, and return the least and the greatest.
 
-    Unless `ties` is empty, it remembers one value for each bin (NaN until the first arrives),
-    and copies of that value are counted in `counts[1]` instead.
+    Unless `ties` is empty, it remembers the first value in each bin, and copies of that value are
+    counted in `counts[1]` instead. That count starts from 1, to show that the bin is claimed.
     """
     bins = np.empty(BATCH, np.uint32)
-    least, greatest = math.inf, -math.inf
-    for start in range(0, values.size, BATCH):
-        batch = values[start : start + BATCH]
-        low, high = find_bins(batch, centre, scale, bins)
-        least, greatest = min(least, low), max(greatest, high)
-        # Counting leaves the memory bus idle, so a later batch is fetched meanwhile.
-        ahead = values.ctypes.data + np.uintp((start + 2 * BATCH) * values.itemsize)
-        if ties.size == 0 and batch.size == BATCH:
-            for line in range(0, BATCH, 8):
-                prefetch(ahead + np.uintp(line * values.itemsize))
-                for i in range(8):
-                    counts[0, bins[np.uint64(line + i)]] += np.uint32(1)
-            continue
-        for i in range(batch.size):
-            prefetch(ahead + np.uintp(i * values.itemsize))
-            if ties.size and math.isnan(ties[bins[i]]):
-                ties[bins[i]] = batch[i]
-            counts[np.uint32(ties.size > 0 and ties[bins[i]] == batch[i]), bins[i]] += np.uint32(1)
-    return least, greatest
+    least, greatest = np.full(BATCH, math.inf), np.full(BATCH, -math.inf)
+    plain = values.size // BATCH * BATCH if ties.size == 0 else 0
+    for first in range(0, plain, BATCH):
+        bin_batch(values, first, BATCH, centre, scale, (bins, least, greatest))
+        for line in range(0, BATCH, CACHE_LINE):
+            # Counting leaves the memory bus idle, so later values are fetched meanwhile.
+            prefetch(values.ctypes.data + np.uintp((first + line + LOOK_AHEAD) * values.itemsize))
+            for i in range(CACHE_LINE):
+                counts[0, bins[np.uint64(line + i)]] += np.uint32(1)
+    for first in range(plain, values.size, BATCH):
+        size = min(BATCH, values.size - first)
+        bin_batch(values, first, size, centre, scale, (bins, least, greatest))
+        for i in range(size):
+            value, place = values[np.uint64(first + i)], bins[i]
+            if ties.size and counts[1, place] == 0:
+                ties[place], counts[1, place] = value, 1
+            counts[np.uint32(ties.size > 0 and ties[place] == value), place] += np.uint32(1)
+    for i in range(BATCH):
+        least[0], greatest[0] = min(least[0], least[i]), max(greatest[0], greatest[i])
+    return least[0], greatest[0]
 
 
-def lower_edges(bins: NDArray[np.int64]) -> Floats:
-    """Where bins begin, in scales from the centre: the inverse of `bin_of`."""
-    steps = abs(bins - SIDE_BINS)
-    fine = np.maximum(steps, FINE_BINS + ((steps - FINE_BINS) << (FINE_BITS - COARSE_BITS)))
-    bits = np.minimum(fine, 1024 << FINE_BITS) << (52 - FINE_BITS)
-    return np.asarray(np.copysign((bits + ONE_BITS).view(np.float64) - 1, bins - SIDE_BINS))
+def inner_edges(bins: NDArray[np.int64]) -> Floats:
+    """The ends of bins that face the centre, in scales from it: the inverse of `bin_of`."""
+    stretched = (bins << SHIFT).view(np.float64)
+    return np.asarray(stretched - np.sign(stretched))
 
 
 @kernel

@@ -129,6 +129,13 @@ def test_duplicating_a_sample_adds_no_detail_and_no_confidence(fit):
     assert np.median(repeated.sd) == pytest.approx(np.median(fit.sd), rel=0.3)
 
 
+@pytest.mark.parametrize("decimals", [2, 12])
+def test_repeats_that_cannot_be_tracked_show_as_noise(decimals):
+    fit = fp.density(np.tile(normal(100_000).round(decimals), 50))
+    assert 50_000 < int(fit.notes[-1].split()[-2]) < 300_000
+    assert distance(fit, stats.norm) < 0.01
+
+
 def test_two_points_are_enough():
     fit = fp.density([1, 2])
     assert np.trapezoid(fit.mean, fit.x) == pytest.approx(1)

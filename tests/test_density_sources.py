@@ -40,7 +40,7 @@ def assert_stands_for(sketch, values):
 @pytest.fixture
 def normal(monkeypatch):
     """A sample of several spans."""
-    monkeypatch.setattr(sources, "SPAN", 150_000)
+    monkeypatch.setattr(sources, "SHORTEST_SPAN", 150_000)
     return np.random.default_rng(1).standard_normal(SIZE)
 
 
@@ -89,8 +89,8 @@ def test_changes_to_a_copy_on_write_map_are_kept(normal, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_mapped_pages_are_given_back(normal, tmp_path):
-    np.save(tmp_path / "sample.npy", normal)
+def test_a_mapped_file_does_not_become_resident(normal, tmp_path):
+    np.save(tmp_path / "sample.npy", np.tile(normal, 10))
     mapped = np.load(tmp_path / "sample.npy", mmap_mode="r")
 
     def resident_kilobytes():
@@ -98,9 +98,9 @@ def test_mapped_pages_are_given_back(normal, tmp_path):
             return int(maps.read().split(str(tmp_path))[1].split("Rss:")[1].split()[0])
 
     sketch_of(np.asarray(mapped))
-    assert resident_kilobytes() < 300
+    assert resident_kilobytes() < 5000
     mapped.sum()
-    assert resident_kilobytes() > 3000
+    assert resident_kilobytes() > 30_000
 
 
 def test_a_stream_may_reuse_its_buffer_or_yield_single_numbers(normal):

@@ -25,7 +25,9 @@ REFITS = (15, 40, 100, 300, 1000)
 KEPT_MATRICES = 4
 # An atom whose squared correlations with the others sum to less than this mixes well alone.
 LEAST_COUPLING = 0.1
-NEWTON_STEPS = 25
+# Newton's method stops after this many steps, or at one that gains less log posterior than this.
+NEWTON_STEPS, LEAST_GAIN = 300, 0.1
+MOST_LOG_RATE = 100.0
 FIXED_SCALES = Hierarchy(np.zeros(0, np.int64))
 
 
@@ -128,13 +130,15 @@ class LogSeries:
             gradient = self._products(chosen, self.counts - rates) - precisions * values
             step = self._solve(rates, precisions, gradient)
             change = self._curve(step)
-            with np.errstate(over="ignore", invalid="ignore"):
-                for length in 0.5 ** np.arange(40):
-                    grown = np.exp(log_rates + length * change) - rates
-                    gain = (self.counts * length * change - grown).sum()
-                    if gain > (precisions * length * step * (values + length * step / 2)).sum():
-                        values, log_rates = values + length * step, log_rates + length * change
-                        break
+            for length in 0.5 ** np.arange(40):
+                grown = np.exp((log_rates + length * change).clip(max=MOST_LOG_RATE)) - rates
+                gain = (self.counts * length * change - grown).sum()
+                gain -= (precisions * length * step * (values + length * step / 2)).sum()
+                if gain > 0:
+                    values, log_rates = values + length * step, log_rates + length * change
+                    break
+            if not gain > LEAST_GAIN:
+                break
         mode = np.zeros_like(self.scales)
         mode[chosen] = values
         return mode, log_rates

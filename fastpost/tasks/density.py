@@ -1,7 +1,7 @@
 """`density`: the density of a sample of any size, with no tuning."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..priors import SeriesPrior
 from ..progress import Progress
 from .inputs import label
 from .samples.design import design
+from .samples.dispersion import with_observed_noise
 from .samples.effort import sample_enough
 from .samples.histogram import histogram
 from .samples.sketch import Sketch
@@ -107,6 +108,7 @@ def density(
     else:
         sketch, limits = _of_counts(samples, edges, weights, limits)
         untied = Untied(sketch, binned=True)
+    untied = replace(untied, sketch=with_observed_noise(untied.sketch, untied.binned))
     model = design(untied.sketch, untied.binned, limits, prior, rho)
     run = sample_enough(
         model, seed=seed, threads=threads, out=out, overwrite=overwrite, progress=progress

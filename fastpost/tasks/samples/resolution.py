@@ -6,6 +6,7 @@ import numpy as np
 
 from ...checks import Floats
 from ...kernels.atoms import Indices
+from .dispersion import DIFFERENCE, roughness
 from .sketch import Sketch
 
 # All cells are split down to the first level, unless points are fewer, and none past the second.
@@ -14,7 +15,6 @@ LEAST_DEPTH, MOST_DEPTH = 5, 36
 CROWDED_SHARE, CROWDED_COUNT = 1 / 40, 8
 # or if the counts round it are this many standard errors from a polynomial.
 ROUGH = 4.75
-DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1])
 # Roughness is looked for in cells down to this share of the sample, and within rough cells.
 SEARCHED_SHARE = 1 / 2048
 MOST_CELLS = 1200
@@ -55,21 +55,20 @@ def _search(sketch: Sketch, binned: bool) -> tuple[Tree, list[Floats]]:
         weights = np.diff(sketch.upto(ends), axis=0)[0]
         score = _roughness(sketch, cells, size) if size > DIFFERENCE.size else np.zeros(cells.size)
         score[(weights > crowd) | (len(searched) < least_depth)] = math.inf
-        score[~_resolvable(sketch, ends, binned)] = 0
+        resolvable = _resolvable(sketch, ends, binned)
+        score[~resolvable] = 0
         searched.append(cells)
         scores.append(score)
         promising = weights > max(total * SEARCHED_SHARE, 2 * CROWDED_COUNT * unit)
-        cells = _children(cells[(promising & (score > 0)) | (score > ROUGH)])
+        cells = _children(cells[(promising & resolvable) | (score > ROUGH)])
     return searched, scores
 
 
 def _roughness(sketch: Sketch, cells: Indices, size: int) -> Floats:
-    """A high difference of the weights round each cell, in standard errors."""
+    """Of the seven cells round each cell, or the nearest seven within [0, 1]."""
     first = np.clip(cells - DIFFERENCE.size // 2, 0, size - DIFFERENCE.size)
     edges = (first[:, None] + np.arange(DIFFERENCE.size + 1)) / size
-    weights, squares = (np.diff(sketch.upto(edges, row)) for row in (0, 1))
-    variance = squares @ DIFFERENCE**2 + sketch.unit**2 * (DIFFERENCE**2).max()
-    return np.asarray(abs(weights @ DIFFERENCE) / np.sqrt(variance) + np.finfo(float).tiny)
+    return roughness(sketch, edges)
 
 
 def _resolvable(sketch: Sketch, ends: Floats, binned: bool) -> np.typing.NDArray[np.bool_]:

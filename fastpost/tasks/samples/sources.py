@@ -1,7 +1,12 @@
 """One pass over a sample, wherever it lives: in memory, in a file, in a stream or on a cluster."""
 
+import contextlib
+import ctypes
+import functools
 import itertools
+import math
 import mmap
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -13,12 +18,14 @@ from ..inputs import floats
 from .sketch import Sketch
 from .tally import PIECE, Tally
 
-# The points in one thread's share of the work. It is fixed, so the result ignores the threads.
-SPAN = 16 * PIECE
+# The work is cut into this many spans, unless they would be shorter than this. The cuts ignore
+# the number of threads, and so does the result.
+SPANS, SHORTEST_SPAN = 16, 2 * PIECE
 # Each thread holds a piece, and this many already fill the memory bus.
 MOST_THREADS = 8
 SKETCHES_PER_MERGE = 8
 NUMBERS_PER_CHUNK = 2**16
+MADV_POPULATE_READ = 22
 
 Advance = Callable[[int], None]
 
@@ -66,11 +73,9 @@ def reduce(samples: Any, weights: Any, threads: int | None, advance: Advance) ->
         columns = (_pieces(data, span) for data in (samples, weights) if data is not None)
         return _reduce_chunks(zip(*columns, strict=True), advance)
 
-    spans = slices(_length(samples) or 0, SPAN)
-    workers, total = min(thread_count(threads), MOST_THREADS), Sketch()
-    for batch in slices(len(spans), 4 * MOST_THREADS):
-        total = sum(threaded_map(reduce_span, spans[batch], workers), total)
-    return total
+    length = _length(samples) or 0
+    spans = slices(length, max(math.ceil(length / SPANS), SHORTEST_SPAN))
+    return _merged(*threaded_map(reduce_span, spans, min(thread_count(threads), MOST_THREADS)))
 
 
 def _reduce_chunks(chunks: Iterable[tuple[Any, ...]], advance: Advance) -> Sketch:
@@ -136,22 +141,33 @@ def _pieces(data: Any, span: slice) -> Iterator[Any]:
     for part in slices(span.stop - span.start, max(PIECE * 8 // max(stride, 8), 1)):
         rows = slice(span.start + part.start, span.start + part.stop)
         piece = data[(slice(None),) * axis + (rows,)]
-        yield piece
-        _release(piece)
+        with _mapped(piece):
+            yield piece
 
 
-def _release(piece: Any) -> None:
-    """Drop a piece's pages from this process, if a file holds them and so nothing is lost."""
+@contextlib.contextmanager
+def _mapped(piece: Any) -> Iterator[None]:
+    """Map a file's piece in one go, and then drop its pages, unless they hold private changes."""
     owner = piece
     while isinstance(owner, np.ndarray) and not isinstance(owner.base, mmap.mmap):
         owner = owner.base
-    if isinstance(owner, np.memmap) and owner.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
-        mapping: Any = owner.base
-        origin = np.frombuffer(mapping, np.uint8).ctypes.data
-        low, high = (address - origin for address in np.lib.array_utils.byte_bounds(piece))
-        mapping.madvise(
-            mmap.MADV_DONTNEED, low - low % mmap.PAGESIZE, high - low + low % mmap.PAGESIZE
-        )
+    shared = isinstance(owner, np.memmap) and owner.mode != "c"
+    if not shared or not hasattr(mmap, "MADV_DONTNEED"):
+        yield
+        return
+    low, high = np.lib.array_utils.byte_bounds(piece)
+    low -= low % mmap.PAGESIZE
+    # Python's own madvise keeps the GIL, and this is half of the pass's work.
+    advise = functools.partial(_libc().madvise, ctypes.c_void_p(low), ctypes.c_size_t(high - low))
+    if sys.platform == "linux":
+        advise(MADV_POPULATE_READ)  # Before Linux 5.14 this fails, and pages fault in one by one.
+    yield
+    advise(mmap.MADV_DONTNEED)
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 def _numbers(name: str, chunk: Any) -> Floats:

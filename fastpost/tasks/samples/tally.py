@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...checks import Array, Floats, InputError, require
-from ...kernels.tally import FINE_BITS, MISSING, find_bins, lower_edges, tally
+from ...kernels.tally import BINS, FINE_BITS, LEFT, RIGHT, find_bins, inner_edges, tally
 from .sketch import MOST_EXACT, Sketch
 from .ties import lattice_step
 
@@ -34,11 +34,12 @@ class Grid:
             width = self.step * max(round(width / self.step), 1)
             self.centre += self.step / 2
         self.scale = width * 2**FINE_BITS
-        self.counts = np.zeros((2, MISSING + 1), np.uint32)
-        self.ties = np.full(MISSING + 1 if self._needs_ties(values, repeats) else 0, np.nan)
+        self.counts = np.zeros((2, BINS), np.uint32)
+        self.ties = np.zeros(BINS if self._needs_ties(values, repeats) else 0)
         if self.ties.size:
             commonest_last = values[np.argsort(repeats)]
-            self.ties[self._bins(commonest_last)] = commonest_last
+            bins = self._bins(commonest_last)
+            self.ties[bins], self.counts[1, bins] = commonest_last, 1
         self.size, self.least, self.greatest = 0, math.inf, -math.inf
 
     def suits(self, values: Floats, repeats: Array) -> bool:
@@ -51,8 +52,8 @@ class Grid:
         common = repeats >= TIES
         if self.ties.size == 0 or (np.diff(bins[common]) == 0).any():
             return False
-        held = self.ties[bins[common]]
-        return bool(((held == values[common]) | np.isnan(held)).all())
+        held = self.ties[bins[common]] == values[common]
+        return bool((held | (self.counts[1, bins[common]] == 0)).all())
 
     def add(self, piece: Array) -> None:
         least, greatest = tally(piece, self.centre, self.scale, self.counts, self.ties)
@@ -61,24 +62,31 @@ class Grid:
         self.size += piece.size
 
     def sketch(self) -> Sketch:
-        missing = Sketch(missing=int(self.counts[0, MISSING]))
-        filled = np.flatnonzero(self.counts[0, :MISSING])
-        bins = np.union1d(filled, filled + 1)
-        with np.errstate(over="ignore"):
-            edges = np.clip(self.centre + self.scale * lower_edges(bins), self.least, self.greatest)
-        # Edges coincide where bins are narrower than the floats, or end at an extreme point.
-        edges, first = np.unique(edges, return_index=True)
-        counts = np.add.reduceat(self.counts[0, bins] * np.isin(bins, filled) * 1.0, first)
-        at = np.zeros((2, edges.size))
-        at[:, -1:], counts[-1:] = counts[-1:], 0
-        tied = np.flatnonzero(self.counts[1])
-        copies = np.tile(self.counts[1, tied] * 1.0, (2, 1))
-        exact = Sketch(self.ties[tied], copies, np.zeros_like(copies))
-        return Sketch(edges, at, np.tile(counts, (2, 1))) + exact + missing
+        leftmost, rightmost = self._bins(np.array([self.least, self.greatest]))
+        sides = slice(LEFT, leftmost + 1), slice(RIGHT, rightmost + 1 if rightmost < LEFT else 0)
+        left, right = (side.start + np.flatnonzero(self.counts[:, side].any(0)) for side in sides)
+        bins = np.append(left[::-1], right)
+        with np.errstate(over="ignore", invalid="ignore"):
+            ends = self.centre + self.scale * inner_edges(np.array([bins, bins + 1]))
+        ends[1] = np.where(np.isnan(ends[1]), ends[0], ends[1])  # The bin of offsets that overflow.
+        ends = np.sort(ends.clip(self.least, self.greatest), axis=0)
+        spread, copies = self.counts[0, bins] * 1.0, self.counts[1, bins].clip(1) - 1.0
+        knots, places = np.unique(ends[:, spread > 0], return_inverse=True)
+        lower, upper = places.reshape(2, -1)
+        # A bin has no width if it is narrower than the floats, or begins at an extreme.
+        at, after = (
+            np.tile(np.bincount(lower, spread[spread > 0] * kind, knots.size), (2, 1))
+            for kind in (lower == upper, lower < upper)
+        )
+        missing = self.size - int(spread.sum() + copies.sum())
+        tied = np.tile(copies[copies > 0], (2, 1))
+        return Sketch(knots, at, after, missing) + Sketch(
+            self.ties[bins[copies > 0]], tied, 0 * tied
+        )
 
     def _bins(self, values: Floats) -> Array:
-        bins = np.empty(values.size, np.uint32)
-        find_bins(_read_only(values), self.centre, self.scale, bins)
+        bins = np.empty(values.size, np.int64)
+        find_bins(values, self.centre, self.scale, bins)
         return bins
 
     def _needs_ties(self, values: Floats, repeats: Array) -> bool:
@@ -127,7 +135,9 @@ class Tally:
     def _count(self, values: Array, weights: Floats | None = None) -> None:
         grid = self._grid_for(values) if weights is None and values.size > MOST_EXACT else None
         if grid is not None:
-            grid.add(_read_only(values))
+            piece = np.ascontiguousarray(values).view()
+            piece.flags.writeable = False  # One compiled form then serves every source.
+            grid.add(piece)
             return
         _refuse_infinite(values)
         if weights is not None:
@@ -152,13 +162,6 @@ class Tally:
         if self._grid is not None:
             self._sketch += self._grid.sketch()
         self._grid = None
-
-
-def _read_only(values: Array) -> Array:
-    """A contiguous read-only view, so that one compiled form serves every source."""
-    view = np.ascontiguousarray(values).view()
-    view.flags.writeable = False
-    return view
 
 
 def _refuse_infinite(values: Array) -> None:
