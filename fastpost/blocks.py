@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .checks import Floats
-from .models.base import ACCEPTANCE, Draws
+from .models.base import ACCEPTANCE
 from .parallel import threaded_map
 from .progress import Progress
 from .store.base import Store, Tally
-from .strand import Strand, advance_copy
+from .strand import Piece, Strand, advance_copy
 
 # A kill loses at most a block, and Ctrl-C waits for at most a piece. Neither size affects draws.
 BLOCK_SECONDS, PIECE_SECONDS = 1.0, 0.1
@@ -24,8 +24,8 @@ CHECKPOINT_SHARE = 0.1
 PIECE_VALUES, BLOCK_DRAWS = 2**20, 2**20
 # Adding and removing this rounds a rate so that sums are exact, whatever their order.
 GRAIN = 2.0
-# Until a piece has been timed, assume a slow sampler.
-CAUTIOUS_SECONDS_PER_VALUE = 4e-6
+# The first piece is one sweep. Later ones grow by at most this much, in case sweeps get slower.
+MOST_GROWTH = 64
 
 
 @dataclass(eq=False)
@@ -38,12 +38,12 @@ class Loop:
     shortest_block: int
     threads: int
     executor: Executor | None
-    _seconds_per_value: float = CAUTIOUS_SECONDS_PER_VALUE
     _stop: threading.Event = field(default_factory=threading.Event)
     _tally_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
         self._draw_size = sum(strand.size for strand in self.strands[:: self.store.plan.chains])
+        self._seconds_per_value = PIECE_SECONDS / self.strands[0].size
 
     def run(self, show_progress: bool | None) -> None:
         """Sample until the store's plan is done."""
@@ -98,9 +98,9 @@ class Loop:
                 name: self.store.place(name, strand.chain, plan.rows(piece), outlet.columns)
                 for name, outlet in strand.outlets.items()
             }
-            began = time.perf_counter()
-            draws, accepted = self._sample(strand, piece, places)
-            self._seconds_per_value = (time.perf_counter() - began) / (len(piece) * strand.size)
+            draws, accepted, seconds = self._sample(strand, piece, places)
+            pace = seconds / (len(piece) * strand.size)
+            self._seconds_per_value = max(pace, self._seconds_per_value / MOST_GROWTH)
             own_rates = draws.pop(ACCEPTANCE) * share + GRAIN - GRAIN
             with self._tally_lock:
                 self.tally.accepted[strand.chain] += accepted * share
@@ -110,9 +110,7 @@ class Loop:
             done, rates_left = piece.stop, rates_left[len(own_rates) :]
             bar.advance(len(piece) * strand.size)
 
-    def _sample(
-        self, strand: Strand, piece: range, places: dict[str, tuple[object, ...]]
-    ) -> tuple[Draws, float]:
+    def _sample(self, strand: Strand, piece: range, places: dict[str, tuple[object, ...]]) -> Piece:
         plan = self.store.plan
         if self.executor is not None:
             task = functools.partial(advance_copy, strand, piece, plan.warmup, plan.thin)

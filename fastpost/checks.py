@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import reprlib
 from collections.abc import Collection
 from typing import Any
 
@@ -19,8 +20,8 @@ class InputError(ValueError):
 def real_array(name: str, values: ArrayLike, *, ndim: int | None = None) -> Floats:
     """A C-ordered float64 copy of finite real numbers, of which there is at least one."""
     try:
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
+        if (kind := np.asarray(values).dtype).kind not in "biufO":
+            raise TypeError(f"its type is {kind.name}")
         array = np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold real numbers: {error}") from None
@@ -56,7 +57,7 @@ def real(name: str, value: object) -> float:
     """A finite number."""
     number = value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
     if not isinstance(number, numbers.Real) or not math.isfinite(number):
-        raise InputError(f"{name} must be a finite number, not {value!r}")
+        raise InputError(f"{name} must be a finite number, not {reprlib.repr(value)}")
     return float(number)
 
 

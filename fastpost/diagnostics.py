@@ -18,7 +18,7 @@ FEWEST_DRAWS = 20
 GOOD_ESS, GOOD_SHARE, FALSE_ALARMS = 400.0, 0.25, 1e-3
 LEAST_ESS, LEAST_SHARE = 50.0, 0.05
 # The check after every run looks closely at this many suspects, at no more than this many draws.
-SUSPECTS, SUSPECT_DRAWS, SUSPICION = 4, 2**16, 0.01
+SUSPECTS, SUSPECT_DRAWS, SUSPICION = 4, 2**16, 0.005
 SCREEN_VALUES = 2**23
 
 
@@ -80,6 +80,20 @@ def complaint(run: Run, label: str, rhat: float, ess: float) -> str | None:
     return None
 
 
+def rounding_complaint(run: Run) -> str | None:
+    """Names a stored scalar whose spread is lost in single precision."""
+    for name, kept in run.plan.kept.items() if run.plan.dtype == "float32" else ():
+        mean, sd = (
+            np.ravel(m if kept is None else m[kept]) for m in (run.mean(name), run.sd(name))
+        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            lost = (sd > 0) & ~(sd > 2 * np.spacing(abs(mean).astype(np.float32)))
+        if lost.any():
+            label = scalar_label(run, name, int(lost.argmax()))
+            return f"float32 is too coarse for the draws of {label}, so store float64"
+    return None
+
+
 def _scalar_count(run: Run) -> int:
     return sum(math.prod(variable.shape) for variable in run.plan.variables.values())
 
@@ -97,6 +111,8 @@ def quick_complaint(run: Run) -> str | None:
     """A verdict for a small fraction of the cost of sampling, which `Run.summary` refines."""
     if run.draws < FEWEST_DRAWS:
         return None
+    if found := rounding_complaint(run):
+        return found
     for name in run.plan.variables:
         for flat, rhat, ess in _suspects(run, name):
             if found := complaint(run, scalar_label(run, name, flat), rhat, ess):
@@ -122,7 +138,7 @@ def _suspects(run: Run, name: str) -> list[tuple[int, float, float]]:
 
 
 def _screen(run: Run, name: str) -> Floats:
-    """Friedman's statistic across the half-chains of each scalar, from a few draws of each."""
+    """How much each scalar's half-chains differ in place or in spread, on a few draws of each."""
     draws, halves = run[name], 2 * run.chains
     length = min(max(2**12 // _scalar_count(run), 16), 128, run.draws // 2)
     stride = run.draws // (2 * length)
@@ -131,9 +147,16 @@ def _screen(run: Run, name: str) -> Floats:
 
     def of_slab(span: slice) -> Floats:
         slab: Array = draws[(slice(None), rows, span)[: draws.ndim]].reshape(halves, length, -1)
-        wins = (slab[:, None] > slab).view(np.uint8).sum(axis=2, dtype=np.uint8)
-        margins: Floats = wins.sum(axis=1, dtype=np.float64) - wins.sum(axis=0)
-        return np.asarray(3 * (margins**2).sum(axis=0) / (length * halves * (halves + 1)))
+        centre = np.sort(slab[:, 0], axis=0)[halves // 2]
+        return np.asarray(np.maximum(_friedman(slab), _friedman(abs(slab[:, 1:] - centre))))
 
     spans = slices(math.prod(draws.shape[2:3]), width)
     return np.concatenate(threaded_map(of_slab, spans, slab_threads(draws)))
+
+
+def _friedman(groups: Array) -> Floats:
+    """Friedman's rank statistic of (group, draw, scalar), chi-squared if the groups are alike."""
+    count, length = groups.shape[:2]
+    wins = (groups[:, None] > groups).view(np.uint8).sum(axis=2, dtype=np.uint8)
+    margins = wins.sum(axis=1, dtype=np.float64) - wins.sum(axis=0)
+    return np.asarray(3 * (margins**2).sum(axis=0) / (length * count * (count + 1)))

@@ -97,7 +97,7 @@ def sample(
         warmup=model.warmup if warmup is None else checks.count("warmup", warmup, least=0),
         thin=checks.count("thin", thin),
         seed=secrets.randbits(63) if seed is None else checks.count("seed", seed, least=0),
-        dtype=checks.choice("dtype", getattr(dtype, "__name__", str(dtype)), DTYPES),
+        dtype=_dtype_name(dtype),
         target_ess=None if target_ess is None else checks.positive("target_ess", target_ess),
     )
     if plan.chains > MOST_CHAINS:
@@ -161,6 +161,12 @@ def check_out(out: PathLike | None, overwrite: bool) -> None:
 
         writer.check_folder(reader.final_path(out))
         writer.check_destination(reader.final_path(out), overwrite)
+
+
+def _dtype_name(dtype: DTypeLike) -> str:
+    with contextlib.suppress(TypeError):
+        dtype = np.dtype(dtype).name
+    return checks.choice("dtype", dtype, DTYPES)
 
 
 def _worker_count(threads: int | None, executor: Executor | None) -> int:

@@ -46,8 +46,9 @@ class Plan:
 
     @property
     def summed(self) -> list[str]:
-        """The variables not stored whole, whose running moments stand in for their draws."""
-        return [name for name in self.variables if self.kept.get(name, ()) is not None]
+        """The variables not stored whole and exactly, which therefore keep running moments."""
+        exact = [name for name, indices in self.kept.items() if indices is None]
+        return [name for name in self.variables if name not in exact or self.dtype != "float64"]
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of one draw of each stored array."""
@@ -79,9 +80,13 @@ def kept_indices(keep: Keep, variables: dict[str, Variable]) -> dict[str, Array 
         return dict.fromkeys(variables)
     if isinstance(keep, str):
         keep = [keep]
+    if isinstance(keep, Sequence) and all(isinstance(name, str) for name in keep):
+        keep = dict.fromkeys(map(str, keep))
     if not isinstance(keep, Mapping):
-        names = isinstance(keep, Sequence) and all(isinstance(name, str) for name in keep)
-        keep = dict.fromkeys(keep) if names else dict.fromkeys(variables) | {"f": keep}  # type: ignore[arg-type]
+        keep = {
+            name: keep if "f" in (name, variable.mean_of) else None
+            for name, variable in variables.items()
+        }
     if unknown := keep.keys() - variables.keys():
         raise InputError(f"keep names {sorted(unknown)}, but the variables are {list(variables)}")
     return {
@@ -92,6 +97,8 @@ def kept_indices(keep: Keep, variables: dict[str, Variable]) -> dict[str, Array 
 
 
 def _indices(name: str, chosen: Any, variable: Variable) -> Array:
+    if isinstance(chosen, bool):
+        raise InputError(f"keep must hold indices or names, not {chosen}")
     try:
         everything = np.arange(variable.shape[0])
         indices = np.ravel(everything[chosen if isinstance(chosen, slice) else np.asarray(chosen)])

@@ -32,6 +32,12 @@ SLAB_VALUES, BATCH_VALUES = 2**22, 2**17
 SLAB_THREADS = 4
 
 
+class NotStoredError(InputError, KeyError):
+    """A run has no draws by that name."""
+
+    __str__ = InputError.__str__
+
+
 class Run:
     """Chains of draws. `run["f"]` is shaped (chain, draw, ...), and lazy when on disk."""
 
@@ -58,7 +64,9 @@ class Run:
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._arrays:
-            raise KeyError(f"the run stores no draws of {name!r}, only of {list(self._arrays)}")
+            raise NotStoredError(
+                f"the run stores no draws of {name!r}, only of {list(self._arrays)}"
+            )
         return self._arrays[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +21,14 @@ class Outlet(NamedTuple):
     columns: slice
 
 
+class Piece(NamedTuple):
+    """What some sweeps gave: draws to store, the sum of acceptance rates, and the time taken."""
+
+    draws: Draws
+    accepted: float
+    seconds: float
+
+
 @dataclass(eq=False)
 class Strand:
     """A sampler with its state, its generator and its running moments."""
@@ -35,16 +44,15 @@ class Strand:
         self.shapes = {name: found.shape for name, found in self.sampler.variables().items()}
         self.size = sum(map(math.prod, self.shapes.values()))
 
-    def advance(self, sweeps: range, warmup: int, thin: int, given: Draws) -> tuple[Draws, float]:
-        """Make the sweeps; return the draws to store and the sum of the acceptance rates.
-
-        `given` holds arrays to sample straight into, which are then not returned.
-        """
+    def advance(self, sweeps: range, warmup: int, thin: int, given: Draws) -> Piece:
+        """Make the sweeps. `given` holds arrays to sample straight into, and not to return."""
         shapes = self.shapes | {ACCEPTANCE: ()}
         rows = {name: np.empty((len(sweeps), *shapes[name])) for name in shapes.keys() - given}
+        began = time.perf_counter()
         self.sampler.advance(self.state, self.rng, sweeps, warmup, rows | given)
+        seconds = time.perf_counter() - began
         if sweeps.start < warmup:
-            return {ACCEPTANCE: np.empty(0)}, 0.0
+            return Piece({ACCEPTANCE: np.empty(0)}, 0.0, seconds)
         accepted = float(rows[ACCEPTANCE].sum())
         seen, phase = divmod(sweeps.start - warmup, thin)
         draws = {name: values[thin - 1 - phase :: thin] for name, values in rows.items()}
@@ -56,7 +64,7 @@ class Strand:
             for name, (chosen, _) in self.outlets.items()
             if name in draws
         }
-        return stored | {ACCEPTANCE: draws[ACCEPTANCE]}, accepted
+        return Piece(stored | {ACCEPTANCE: draws[ACCEPTANCE]}, accepted, seconds)
 
     def snapshot(self) -> bytes:
         """The state and the generator, as bytes."""
@@ -82,7 +90,7 @@ class Strand:
 
 def advance_copy(
     strand: Strand, sweeps: range, warmup: int, thin: int
-) -> tuple[tuple[State, np.random.Generator, dict[str, Floats]], tuple[Draws, float]]:
+) -> tuple[tuple[State, np.random.Generator, dict[str, Floats]], Piece]:
     """`Strand.advance` with no side effect, so that an executor may run it anywhere, or twice."""
     strand = copy.copy(strand)
     changing = copy.deepcopy((strand.state, strand.rng, strand.moments))

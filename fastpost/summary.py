@@ -99,7 +99,9 @@ def _finite(value: float) -> float | None:
 def summarise(run: Run) -> Summary:
     """Diagnose every scalar of a run."""
     tables, rows = {}, []
-    problem = None if run.draws >= FEWEST_DRAWS else f"there are fewer than {FEWEST_DRAWS} draws"
+    problem: str | None = f"there are fewer than {FEWEST_DRAWS} draws"
+    if run.draws >= FEWEST_DRAWS:
+        problem = diagnostics.rounding_complaint(run)
     for name in run.plan.variables if run.draws else ():
         flat = dict(zip(COLUMNS, _statistics(run, name), strict=True))
         shape = run.plan.shapes().get(name, run.plan.variables[name].shape)
@@ -111,6 +113,8 @@ def summarise(run: Run) -> Summary:
         for index in (int(rhats.argmax()), int(sizes.argmin())) if not problem else ():
             label = diagnostics.scalar_label(run, name, index)
             problem = problem or diagnostics.complaint(run, label, rhats[index], sizes[index])
+    if not problem and all(np.isnan(table["rhat"]).all() for table in tables.values()):
+        problem = "there is nothing to judge by: that takes moving draws, or two chains' moments"
     return Summary(tables, rows, problem, run.chains, run.draws, run.plan.draws, run.acceptance)
 
 

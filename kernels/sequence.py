@@ -23,7 +23,7 @@ HALF = np.uint64(32)
 @inline
 def _coordinate_keys(key: np.uint64, size: int) -> Array:
     """Each coefficient has a stream of its own, seeded from the stream of its tile's key."""
-    keys = aligned_rows(1, size)[0].view(np.uint64)
+    keys: Array = aligned_rows(1, size)[0].view(np.uint64)
     for k in range(size):
         keys[k] = random_bits(key, k)
     return keys

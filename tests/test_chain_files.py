@@ -113,6 +113,11 @@ def set_version(path):
         file["fastpost"].attrs["format_version"] = 99
 
 
+def zero_metadata(path):
+    content = path.read_bytes()
+    path.write_bytes(content[:700] + bytes(3000) + content[3700:])
+
+
 def spoil_checkpoints(path):
     with h5py.File(path, "r+") as file:
         for slot in range(2):
@@ -128,6 +133,7 @@ def spoil_checkpoints(path):
         (lambda path: path.write_text(""), "not a fastpost chain file"),
         (lambda path: h5py.File(path, "w").close(), "HDF5 file, but not"),
         (set_version, "newer format"),
+        (zero_metadata, "damaged"),
         (spoil_checkpoints, "checksum"),
         (Path.unlink, "no chain file"),
     ],

@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
 import fastpost as fp
-from fastpost.diagnostics import COLUMNS, describe
+from fastpost.diagnostics import COLUMNS, describe, quick_complaint
 
 
 def autoregression(correlation, shape, seed=0):
@@ -77,3 +77,15 @@ def test_trace_plot_shows_each_chain():
     assert [axes.get_ylabel() for axes in figure.axes[::2]] == ["f[2]", "f[7]"]
     np.testing.assert_array_equal(figure.axes[2].lines[3].get_ydata(), run["f"][3, :, 1])
     plt.close(figure)
+
+
+def test_chains_that_differ_only_in_spread_are_reported():
+    run = fp.sample(fp.SequenceModel(np.zeros(50), 1, fp.SeriesPrior(fp.Cauchy(), 1)))
+    assert quick_complaint(run) is None
+    run["f"][0, :, 17] *= 1e-3
+    assert "f[17] has R-hat" in quick_complaint(run)
+
+
+def test_one_chains_moments_give_no_verdict():
+    run = fp.sample(fp.SequenceModel([1], 1, fp.SeriesPrior(fp.Cauchy(), 1)), chains=1, keep=[])
+    assert "nothing to judge" in run.summary().problem

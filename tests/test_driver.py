@@ -1,4 +1,5 @@
 import dataclasses
+import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -136,6 +137,7 @@ def test_progress_goes_to_standard_error(capsys):
         {"keep": ["g"]},
         {"keep": [300]},
         {"keep": [2, 1]},
+        {"keep": True},
         {"target_ess": -1},
         {"executor": 4},
     ],
@@ -165,3 +167,18 @@ def test_a_model_with_the_users_own_code_resumes_when_given_again(tmp_path):
     with pytest.raises(fp.InputError, match="not the one"):
         fp.resume(path, 15, model=dataclasses.replace(model, x=[2.0]))
     np.testing.assert_array_equal(fp.resume(path, 15, model=model)["f"], fp.sample(model, 15)["f"])
+
+
+def test_float32_keeps_exact_moments_and_says_when_it_is_too_coarse(out):
+    model = fp.SequenceModel([0.0, 1.0], 1e18, fp.SeriesPrior(fp.Student(3), 1))
+    with pytest.warns(fp.ConvergenceWarning, match=r"too coarse for the draws of f\[1\]"):
+        rounded = fp.sample(model, dtype="f4", out=out)
+    np.testing.assert_allclose(rounded.sd("f"), 1e-9, rtol=0.05)
+    assert not rounded.summary().converged
+
+
+def test_stored_draws_act_as_an_array_and_runs_pickle(whole, out):
+    again = pickle.loads(pickle.dumps(fp.sample(MODEL, 300, out=out)))
+    assert (again["f"] == whole["f"]).all()
+    np.testing.assert_array_equal(again["f"].max(axis=1) * 2, (2 * whole["f"]).max(axis=1))
+    assert again.model.n == MODEL.n

@@ -128,3 +128,11 @@ def test_hierarchical_prior_matches_adaptive_quadrature():
     np.testing.assert_allclose(post.sd**2 + post.mean**2, second, rtol=1e-6)
     below = integral(lambda mean, sd: special.ndtr((point - mean) / sd)) / evidence
     np.testing.assert_allclose(below, 0.2, rtol=1e-6)
+
+
+def test_a_zero_singular_value_gives_back_any_prior():
+    scales = np.array([1e200, 1, 1e-200])
+    post = fp.exact(fp.SequenceModel([1, 1, 1], 1e4, fp.SeriesPrior(fp.Cauchy(), scales), 0))
+    assert not post.mean.any()
+    np.testing.assert_allclose(post.quantile(0.75), scales, rtol=1e-6)
+    np.testing.assert_allclose(post.log_evidences, stats.norm.logpdf(1, scale=0.01))

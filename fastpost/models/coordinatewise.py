@@ -52,10 +52,10 @@ class Jump(Sampler):
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
         (rows, stride), accepted = _flat_rows(out["f"]), np.zeros(len(sweeps))
-        for (span, *tables), key in zip(_tiles(self), state["keys"], strict=True):
+        for (span, table, splits, knots), key in zip(_tiles(self), state["keys"], strict=True):
             chain = key, state["values"][span], state["weights"][span]
-            own_rows = rows[span.start :]
-            sequence.jump(self.family, *tables, *chain, sweeps.start, own_rows, stride, accepted)
+            outputs = rows[span.start :], stride, accepted
+            sequence.jump(self.family, table, splits, knots, *chain, sweeps.start, *outputs)
         np.divide(accepted, len(self.problems), out=out[ACCEPTANCE])
 
 

@@ -69,7 +69,10 @@ class _Independent(ExactPosterior):
 
         threaded_map(integrate, self._batches, threads)
         self.mean, self.sd, log_integrals = out.T.copy()
-        self.log_evidences = log_integrals + _log_likelihood_constant(model)
+        self.mean[self._problems[:, basins.DATUM] == 0] = 0  # By symmetry, however vast the sd.
+        data, gains = model.whitened()
+        unexplained = np.where(gains == 0, data, 0) ** 2 / 2
+        self.log_evidences = log_integrals - unexplained + _log_likelihood_constant(model)
         self.log_evidence = float(self.log_evidences.sum())
 
     def _quantiles(self, levels: Floats) -> Floats:

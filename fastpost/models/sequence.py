@@ -62,9 +62,9 @@ class SequenceModel(Posterior):
         within = abs(x) <= LARGEST_DATUM / self.precision_root
         checks.require("x", x, within, f"be within {LARGEST_DATUM:g} noise sds of zero")
         if isinstance(self.prior, SeriesPrior):
-            scales = self.prior.log_scales_for(x.size) + self._log_gains()
-            if scales.max() > LOG_SCALE_LIMIT:
-                raise InputError("the prior's scales must be below 1e250 noise sds")
+            log_scales = self.prior.log_scales_for(x.size)
+            if (log_scales + np.maximum(self._log_gains(), 0)).max() > LOG_SCALE_LIMIT:
+                raise InputError("the prior's scales must be below 1e250, also in noise sds")
 
     @property
     def warmup(self) -> int:
@@ -99,20 +99,19 @@ class SequenceModel(Posterior):
         log_whitened = log_scales + self._log_gains()
         # A scale below the floor is raised to it. That only changes the spike's unit, and the
         # mass of the far tail by a power that the family knows.
-        floored = log_whitened < -LOG_SCALE_LIMIT
+        log_floors = np.maximum(log_scales - math.log(LARGEST_UNIT), -LOG_SCALE_LIMIT)
+        floored = log_whitened < log_floors
         signs = np.where((data < 0) != (gains < 0), -1.0, 1.0)
+        scales = np.exp(np.maximum(log_whitened, log_floors))
+        units = 1 / np.maximum(abs(gains), 1 / LARGEST_UNIT)
         problems = np.zeros((data.size, 5))
-        with np.errstate(all="ignore"):
-            units = np.minimum(1 / abs(gains), LARGEST_UNIT)
-            scales = np.exp(np.maximum(log_whitened, -LOG_SCALE_LIMIT))
-            spike_units = np.where(
-                floored | (units == LARGEST_UNIT), np.exp(log_scales) / scales, units
-            )
-        problems[:, basins.DATUM] = abs(data)
+        problems[:, basins.DATUM] = abs(data) * (gains != 0)
         problems[:, basins.SCALE] = scales
-        problems[:, basins.INNER_UNIT] = signs * spike_units
+        problems[:, basins.INNER_UNIT] = signs * units
         problems[:, basins.OUTER_UNIT] = signs * units
-        shortfall = log_whitened[floored] + LOG_SCALE_LIMIT
+        log_spike_units = log_scales[floored] - log_floors[floored]
+        problems[floored, basins.INNER_UNIT] = signs[floored] * np.exp(log_spike_units)
+        shortfall = log_whitened[floored] - log_floors[floored]
         problems[floored, basins.PENALTY] = self.prior.family.tail_index * shortfall
         return problems
 

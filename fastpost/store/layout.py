@@ -101,8 +101,11 @@ def _dimensions(plan: Plan, name: str) -> dict[str, Array | None]:
     dims = list(plan.variables[name].dims) if name in plan.variables else []
     if (indices := plan.kept.get(name)) is None:
         return dict.fromkeys(["chain", "draw", *dims])
-    shared = any(dims[0] in plan.variables[other].dims for other in plan.kept if other != name)
-    first = f"{name}_{dims[0]}" if shared else dims[0]
+    clash = any(
+        dims[0] in plan.variables[other].dims and (own is None or not np.array_equal(own, indices))
+        for other, own in plan.kept.items()
+    )
+    first = f"{name}_{dims[0]}" if clash else dims[0]
     return {"chain": None, "draw": None, first: indices} | dict.fromkeys(dims[1:])
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..checks import Array, InputError
 from ..models.base import Posterior
@@ -29,6 +30,8 @@ class MissingFileError(InputError, FileNotFoundError):
 
 def final_path(path: str | os.PathLike[str]) -> Path:
     """The name of a finished file, given that or its name while unfinished."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a chain file's name (out or path) must be a path, not {path!r}")
     resolved = Path(path).expanduser().resolve()
     return resolved.with_suffix("") if resolved.suffix == ".part" else resolved
 
@@ -45,8 +48,13 @@ def _opened(path: Path) -> Iterator[h5py.File]:
             continue
         except OSError as error:
             raise InputError(f"{candidate} {_diagnosis(error)}") from None
-        with file:
-            yield file
+        try:
+            with file:
+                yield file
+        except InputError:
+            raise
+        except (KeyError, OSError, RuntimeError, ValueError) as error:
+            raise InputError(f"{candidate} is damaged: {error}") from error
         return
     raise MissingFileError(f"there is no chain file {path}")
 
@@ -132,13 +140,17 @@ class ChainFile:
         return Run(self.plan, tally, arrays, moments, self.model, self.path)
 
 
-class StoredArray:
-    """The saved draws of a variable. Indexing reads them, as far as needed, by NumPy's rules."""
+class StoredArray(NDArrayOperatorsMixin):
+    """The saved draws of a variable. Indexing reads them, as far as needed, by NumPy's rules.
+
+    Arithmetic and an array's other methods work too, but read all the draws first.
+    """
 
     def __init__(self, file: ChainFile, name: str, shape: tuple[int, ...]) -> None:
         self._file, self._name = file, name
         self.shape, self.ndim, self.size = shape, len(shape), math.prod(shape)
         self.dtype = np.dtype(file.plan.dtype)
+        self.nbytes = self.size * self.dtype.itemsize
 
     def __getitem__(self, index: Any) -> Any:
         entries = index if isinstance(index, tuple) else (index,)
@@ -169,6 +181,17 @@ class StoredArray:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[...], dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(target, StoredArray) for target in options.get("out", ())):
+            return NotImplemented
+        arrays = (each[...] if isinstance(each, StoredArray) else each for each in inputs)
+        return getattr(ufunc, method)(*arrays, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(self[...], name)
 
     def __len__(self) -> int:
         return self.shape[0]
