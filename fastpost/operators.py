@@ -255,6 +255,7 @@ def observed_operators(operator: Operator, thetas: Floats, rows: int) -> Array:
 def check_operator(operator: object) -> None:
     if not isinstance(operator, Operator):
         raise InputError(
-            f"operator must come from fastpost.operators, not be a {type(operator).__name__}; "
+            "operator must be one such as operators.Heat(time) or operators.Parametric(function), "
+            f"not a {'class' if isinstance(operator, type) else type(operator).__name__}; "
             "for an array, pass Matrix() or SingularValues() here and the array as theta_observed"
         )

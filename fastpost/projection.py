@@ -106,7 +106,7 @@ def _batch(y: ArrayLike, operator: Operator, theta_observed: ArrayLike) -> _Batc
     check_operator(operator)
     y, theta = np.atleast_1d(real_array("y", y)), _borrow("theta_observed", theta_observed)
     shape, dimensions = y.shape[:-1], operator.theta_dimensions()
-    if dimensions is not None and theta.ndim <= dimensions:
+    if theta.ndim <= (dimensions or 0):
         thetas = theta[np.newaxis]
     elif theta.shape[: len(shape)] == shape:
         thetas = theta.reshape(-1, *theta.shape[len(shape) :])
@@ -209,11 +209,12 @@ def lepski(
     Near means |f_i - f_j| <= Delta eps (log eps)^2 r_i^(t + d/2), with r the resolution, t the
     `ill_posedness` and d the `dimension`. Delta is `constant`. By default it is calibrated on
     the observed operator, so that the median threshold is 2.25 times the noise in its level's
-    estimate; a level that is noisier than that trend gets a wider threshold.
+    estimate; a level far from that trend gets a threshold that follows its own noise.
 
     The candidates run from 1 to `max_level`, as far as the data reach. By default they end at
-    the resolution eps^(-1 / (`least_smoothness` + t + d/2)). Pass the chosen `size` to
-    `InverseModel` for the empirical Bayes posterior.
+    the resolution eps^(-1 / (`least_smoothness` + t + d/2)), where data of 10 or more count eps
+    in their own power of ten. Pass the chosen `size` to `InverseModel` for the empirical Bayes
+    posterior.
     """
     batch, scale = _batch(y, operator, theta_observed), _scale(basis, dimension)
     noise, theta_noise = (
@@ -221,7 +222,9 @@ def lepski(
         positive("theta_noise", theta_noise, or_zero=True),
     )
     power = positive("ill_posedness", ill_posedness, or_zero=True) + scale.dimension / 2
-    reach = noise ** (-1 / (positive("least_smoothness", least_smoothness, or_zero=True) + power))
+    rate = positive("least_smoothness", least_smoothness, or_zero=True) + power
+    unit = 10.0 ** math.floor(math.log10(max(abs(batch.y).max(), 1)))
+    reach = (noise / unit) ** (-1 / rate)
     top = scale.level_below(reach).level if max_level is None else count("max_level", max_level)
     sizes = _sizes(scale, top, batch.largest_size(least_squares))
     levels = np.arange(1, sizes.size + 1)
@@ -271,13 +274,15 @@ def _calibrate(spreads: Floats, shape: Floats) -> tuple[Floats, Floats]:
     """Delta and the thresholds, from the size of the noise in each level's estimate.
 
     A level that T happens to make nearly singular has more noise than the trend, and must not
-    overrule those below it. One that is cut off has no spread, and no say.
+    overrule those below it. Under a severely ill-posed operator the first levels have far less,
+    and must still be told apart. One that is cut off has no spread, and no say.
     """
     middle = shape.size - 1 - (spreads > 0).sum(axis=1) // 2
     medians = np.sort(spreads / shape)[np.arange(len(spreads)), middle]
     trend = np.outer(medians, shape)
-    excess = np.where(spreads > 0, np.maximum(spreads - trend, 0), math.inf)
-    return NOISE_MULTIPLE * medians, NOISE_MULTIPLE * trend + EXCESS_MULTIPLE * excess
+    widened = NOISE_MULTIPLE * trend + EXCESS_MULTIPLE * np.maximum(spreads - trend, 0)
+    thresholds = np.minimum(widened, EXCESS_MULTIPLE * spreads)
+    return NOISE_MULTIPLE * medians, np.where(spreads > 0, thresholds, math.inf)
 
 
 def mild_level(

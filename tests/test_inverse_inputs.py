@@ -121,6 +121,28 @@ def test_vanishing_scales_pin_their_coefficients(operator, observed, family, tin
     assert abs(run["f"][..., 1:]).max() <= (1e-130 if tiny else 0)
 
 
+@pytest.mark.parametrize("operator", [Heat(1e4), SingularValues(), Matrix()])
+def test_no_chain_starts_in_the_horseshoes_pole(operator):
+    observed = {Heat: 1.0, SingularValues: np.zeros(3), Matrix: np.zeros((3, 3))}[type(operator)]
+    prior = fp.SeriesPrior(fp.Horseshoe(), 1.0)
+    (sampler,) = fp.InverseModel(Y, operator, 0.1, prior, observed).parts()
+    assert abs(sampler.start(np.random.default_rng(0))["f"]).min() > 1e-3
+
+
+def test_noise_may_take_the_observed_width_below_zero():
+    model = fp.InverseModel(Y, Blur(), 1e6, GAUSSIAN, -0.05, 0.05)
+    widths = fp.sample(model, 300, thin=5)["theta"].ravel()
+    assert stats.kstest(widths, stats.truncnorm(1, np.inf, -0.05, 0.05).cdf).pvalue > 1e-3
+
+
+def test_size_cuts_off_an_array_of_scales():
+    def sample(scales):
+        prior = fp.SeriesPrior(fp.Gaussian(), scales)
+        return fp.sample(fp.InverseModel(Y, Heat(), 0.1, prior, 1.0, size=2), 5)["f"]
+
+    assert np.array_equal(sample([3.0, 2.0, 1.0]), sample([3.0, 2.0]))
+
+
 def test_an_error_in_a_users_function_reaches_the_user():
     def fragile(theta):
         if theta > 1.1:
@@ -145,10 +167,11 @@ def test_an_error_in_a_users_function_reaches_the_user():
         ({"theta_noise": [0.1, 0.1]}, "theta_noise must be one number"),
         ({"theta_prior": fp.SeriesPrior(fp.Laplace(), 0.0)}, "theta_prior must be positive"),
         ({"theta_observed": -50.0}, "operator is too large"),
+        ({"prior": fp.SeriesPrior(fp.Gaussian(), 1e170)}, "scales must be below"),
         ({"size": 4}, "takes 3 coefficients"),
         ({"rho": 2}, "rho must lie"),
         ({"sampler": "nuts"}, "sampler must be one of"),
-        ({"operator": Blur(), "theta_observed": -0.1}, "operator's domain"),
+        ({"operator": Blur(), "theta_observed": -1.0}, "operator's domain"),
         ({"operator": SingularValues()}, r"shape \(3,\)"),
         ({"operator": Convolution(), "y": [1, 2]}, "odd number"),
         ({"operator": Convolution(), "theta_observed": [1, 1], "size": 2}, "size must be odd"),

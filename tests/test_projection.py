@@ -105,6 +105,23 @@ def test_the_default_constant_is_near_the_best_level_in_any_units(ill_posedness,
     assert np.array_equal(scaled.level, chosen.level)
 
 
+def test_large_data_have_the_same_candidates():
+    k = np.arange(1.0, 513)
+    y = np.random.default_rng(0).normal(2 * k**-3, 1e-4)
+    small, large = (
+        fp.lepski(unit * y, SingularValues(), unit * 1e-4, 1 / k, ill_posedness=1)
+        for unit in (1, 1000)
+    )
+    assert small.level == large.level > 1
+
+
+def test_the_default_constant_suits_a_severely_ill_posed_operator():
+    f = np.sin(np.arange(1.0, 41)) / np.arange(1.0, 41) ** 2
+    y = np.random.default_rng(0).normal(Heat().apply(1.0, f), 1e-7, (50, 40))
+    chosen = fp.lepski(y, Heat(), 1e-7, 1.0, ill_posedness=2, basis="sine")
+    assert (chosen.size == 3).all()
+
+
 @pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("noise", "exact", "levels", "share"), [(1e-2, 0.0854, [2, 3], 1), (1e-3, 0.0266, [4, 5], 0.87)]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import (
+    Floats,
     InputError,
     broadcast,
     choice,
@@ -17,11 +18,13 @@ from ..checks import (
     real_array,
     require,
 )
+from ..kernels.families import HUGE
 from ..operators import (
     Convolution,
     Formula,
     Matrix,
     Operator,
+    Parametric,
     SingularValues,
     check_operator,
     observed_operators,
@@ -33,6 +36,8 @@ from .inverse_samplers import EntriesSampler, Evidence, ParametricSampler, Spect
 # In units of the noise: the largest y that floats resolve, and the largest entry of the operator
 # whose square is safe to work with.
 LARGEST_SIGNAL_TO_NOISE, LARGEST_GAIN = 1e15, 1e100
+# Where T lies outside the operator's domain, this many thetas are tried, at this multiple of delta.
+DOMAIN_TRIALS, DOMAIN_REACH = 200, 2.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +113,9 @@ class InverseModel(Posterior):
     @cached_property
     def _sampler(self) -> Sampler:
         y, theta = np.asarray(self.y), np.asarray(self.theta_observed)
-        values = observed_operators(self.operator, theta[np.newaxis], y.size)[0]
+        theta_noise = broadcast("theta_noise", self.theta_noise, theta.shape)
+        home = self._inside_domain(theta, theta_noise, y.size)
+        values = observed_operators(self.operator, home[np.newaxis], y.size)[0]
         size = values.shape[-1] if self.size is None else self.size
         if size > values.shape[-1]:
             raise InputError(
@@ -118,17 +125,25 @@ class InverseModel(Posterior):
             raise InputError(f"noise must exceed the rounding error of y, but is {self.noise}")
         if abs(values).max() > LARGEST_GAIN * self.noise:
             raise InputError(
-                f"at theta_observed the operator is too large: {abs(values).max():.3g}"
+                f"at theta_observed the operator is too large: {abs(values).max():.3g} is over "
+                f"{LARGEST_GAIN:g} times noise"
             )
+        # An array of scales may cover the coefficients that `size` cuts off.
+        uncut = np.shape(self.prior.scales) == values.shape[-1:]
+        scales = self.prior.scales_for(values.shape[-1] if uncut else size)[:size]
+        if scales.max() > HUGE / max(abs(values).max() / self.noise, 1):
+            raise InputError(f"the prior's scales must be below {HUGE:g}, also in noise sds")
         # A power of a Gaussian likelihood is one with more noise.
         inflation = self.rho**-0.5
         evidence = Evidence(
             y=(y if values.ndim == 2 else y[:size]) / (self.noise * inflation),
             noise=self.noise * inflation,
+            home=home,
             values=values[..., :size],
             prior=self.prior,
+            scales=scales,
             theta=theta,
-            theta_noise=broadcast("theta_noise", self.theta_noise, theta.shape) * inflation,
+            theta_noise=theta_noise * inflation,
             theta_prior=self.theta_prior,
             gibbs=self.sampler == "gibbs",
         )
@@ -137,3 +152,15 @@ class InverseModel(Posterior):
         if isinstance(self.operator, SingularValues | Convolution):
             return SpectralSampler(evidence, self.operator)
         return ParametricSampler(evidence, self.operator, y.size)
+
+    def _inside_domain(self, theta: Floats, theta_noise: Floats, rows: int) -> Floats:
+        """T, unless its noise took it where the operator fails, as with a width below zero."""
+        if not (isinstance(self.operator, Formula | Parametric) and theta_noise.any()):
+            return theta
+        trial, rng = theta, np.random.default_rng(0)
+        for _ in range(DOMAIN_TRIALS):
+            with np.errstate(all="ignore"):
+                if (abs(self.operator.evaluate(trial, rows)) <= LARGEST_GAIN * self.noise).all():
+                    return trial
+            trial = np.asarray(rng.normal(theta, DOMAIN_REACH * theta_noise))
+        return theta

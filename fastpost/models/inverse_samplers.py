@@ -28,8 +28,10 @@ class Evidence(NamedTuple):
 
     y: Floats
     noise: float
-    values: Array  # K_T
+    home: Floats  # T, or a theta near it if T lies outside the operator's domain
+    values: Array  # K at that theta
     prior: SeriesPrior
+    scales: Floats
     theta: Floats
     theta_noise: Floats
     theta_prior: SeriesPrior | None
@@ -71,7 +73,7 @@ class _InverseSampler(Sampler):
         self.evidence, self.theta_shape = evidence, theta_shape
         self.size: int = evidence.values.shape[-1]
         df = family.tail_index if math.isfinite(family.tail_index) else 1.0
-        scales = evidence.prior.scales_for(self.size)
+        scales = evidence.scales
         if evidence.values.ndim == 2:  # These samplers square the scales.
             scales = np.where(scales > 0, np.maximum(scales, 1 / HUGE), 0.0)
         self.prior = Coefficients(family.kernel, scales, _is_gaussian(family), df)
@@ -86,7 +88,15 @@ class _InverseSampler(Sampler):
             variables["f_given_theta"] = Variable((self.size,), ("coefficient",), mean_of="f")
         return variables
 
-    def _first_f(self, values: Array, variances: Floats | float = 1.0) -> Floats:
+    def _first_f(
+        self, values: Array, rng: np.random.Generator, variances: Floats | float = 1.0
+    ) -> Floats:
+        """A rough draw. The mean itself may be zero, where a horseshoe's pole traps the chain."""
+        gains = abs(values) if values.ndim == 1 else np.linalg.norm(values, axis=0)
+        sds = self.prior.scales / np.hypot(1, gains / self.evidence.noise * self.prior.scales)
+        return self._mean_f(values, variances) + sds * rng.standard_normal(self.size)
+
+    def _mean_f(self, values: Array, variances: Floats | float) -> Floats:
         """The mean of f under an operator, were its prior Gaussian."""
         y, scales = self.evidence.y, self.prior.scales
         spreads = values * (scales / self.evidence.noise)
@@ -132,8 +142,8 @@ class ParametricSampler(_InverseSampler):
         with np.errstate(all="ignore"):
             values = self._evaluate(theta)
             if not np.isfinite((values / self.evidence.noise) ** 4).all():
-                theta, values = self.evidence.theta.flatten(), self.evidence.values
-        state = {"theta": theta, "values": values.flatten(), "f": self._first_f(values)}
+                theta, values = self.evidence.home.flatten(), self.evidence.values
+        state = {"theta": theta, "values": values.flatten(), "f": self._first_f(values, rng)}
         return state | {"history": history, "steps": widths.copy(), "tally": np.zeros(1)}
 
     def advance(
@@ -203,7 +213,7 @@ class SpectralSampler(_InverseSampler):
 
     def start(self, rng: np.random.Generator) -> State:
         theta = rng.normal(self.parameters.centres, self.parameters.widths)
-        f = self._first_f(self.operator.evaluate(theta, self.size))
+        f = self._first_f(self.operator.evaluate(theta, self.size), rng)
         return {"theta": theta, "f": f, "tally": np.zeros(len(self.layout))}
 
     def advance(
@@ -256,7 +266,7 @@ class EntriesSampler(_InverseSampler):
         spreads = self.widths.reshape(shape)[: self.groups] ** 2 * (not self.evidence.gibbs)
         variances = np.ones(self.groups)
         for _ in range(3):  # f sets the noise that the matrix adds, which in turn sets f.
-            f = self._first_f(theta.reshape(shape) * self.evidence.noise, variances)
+            f = self._first_f(theta.reshape(shape) * self.evidence.noise, rng, variances)
             variances = 1 + spreads @ f**2
         state = {"theta": theta, "free": self.widths > 0, "f": f}
         return state | {"variances": variances, "tally": np.zeros(1)}
