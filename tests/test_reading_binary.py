@@ -146,3 +146,16 @@ def test_sixteen_bit_colour_is_never_cut_to_eight(tmp_path):
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + pixel + chunk(b"IEND"))
     with pytest.raises(InputError, match="16-bit colour"):
         fp.read(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("name", [None, "time"])
+def test_pandas_index_in_parquet_is_x(tmp_path, name):
+    index = pd.Index([0.5, 1.5, 4.0], name=name)
+    index.to_series().mul(-2).to_frame("signal").to_parquet(tmp_path / "a.parquet")
+    assert_array_equal(fp.read(tmp_path / "a.parquet"), [[0.5, -1], [1.5, -3], [4, -8]])
+
+
+def test_of_two_datasets_the_axis_is_x(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["intensity"], file["wavelength"] = [1.0, 3.0, 2.0], np.uint16([600, 500, 400])
+    assert_array_equal(fp.read(tmp_path / "a.h5").x, [600, 500, 400])

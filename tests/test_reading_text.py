@@ -145,6 +145,13 @@ def test_instrument_exports(read, frame, delimiter, decimal, labels):
         ("#a\t\t#b\n1\t\n3\t\n", [[1, np.nan], [3, np.nan]]),
         ("x,y,\n1,2,\n3,4,\n", [[1, 2], [3, 4]]),
         ('y\n1.5\n""\n\nNaN\n2.5\n', [1.5, np.nan, np.nan, 2.5]),
+        ("x;y\n1;1 234,5\n2;12 000\n", [[1, 1234.5], [2, 12000]]),
+        ("1 234\n2 345\n", [[1, 234], [2, 345]]),
+        (",0\n0,1.5\n1,2.5\n", [[0, 1.5], [1, 2.5]]),
+        ("0,1,2\n1.5,2.0,3.0\n4.5,5.0,6.0\n", [[1.5, 2, 3], [4.5, 5, 6]]),
+        ("0,1\n0.5,0.6\n1,0.4\n", [[0, 1], [0.5, 0.6], [1, 0.4]]),
+        ("0,1\n1,0.25\n" + "2,0\n" * 9, [[0, 1], [1, 0.25], *[[2, 0]] * 9]),
+        ("gain = 2.5\n" * 20 + "x,y\n1.5,2.5\n3.5,4.5\n", [[1.5, 2.5], [3.5, 4.5]]),
         ("a,b\n1,5\n7,2\n", [[1, 5], [7, 2]]),
         ("depth\n1,5\n7,2\n3,4\n", [1.5, 7.2, 3.4]),
         ("1,05\n7,25\n", [1.05, 7.25]),
@@ -163,6 +170,8 @@ def test_numbers_as_people_write_them(read, content, expected):
         ("1,5\n7,2\n", "one number or two.*--delimiter", {"delimiter": "comma"}, [[1, 5], [7, 2]]),
         ("1\t1,234\n2\t987\n", "decimals or thousands", {"decimal": "."}, [[1, 1234], [2, 987]]),
         ("1\t1,234\n2\t987\n", "decimals or thousands", {"decimal": ","}, [[1, 1.234], [2, 987]]),
+        ("1;1.024\n2;987\n", "decimals or thousands", {"decimal": ","}, [[1, 1024], [2, 987]]),
+        ("0\n" + "7.5\n8.5\n" * 5, "data or the columns' names", {"lines": "2:"}, [7.5, 8.5] * 5),
         ("a b\n1 2\n3 4\nnext\n5 6\n", "line 4.*--lines", {"lines": ":3"}, [[1, 2], [3, 4]]),
         ("1 2\n3 4\n5 6 7\n8 9 10\n", "line 1.*--lines", {"lines": "3:"}, [[5, 6, 7], [8, 9, 10]]),
         ("2\nvalues\n1.5\n2.5\n", "line 2.*--lines", {"lines": "3:"}, [1.5, 2.5]),
@@ -226,9 +235,22 @@ def test_a_span_of_lines(read):
     assert_array_equal(table.y, np.arange(600, 901) + 0.5)
 
 
-def test_a_number_with_its_unit_is_not_passed_over_as_text(read):
-    with pytest.raises(InputError, match="line 2, column 2 'y': '12 %' is not a number"):
-        read("x,y\n1,12 %\n2,14 %\n")
+@pytest.mark.parametrize("cell", ["12 %", "1.5mV", "7 counts", "(1.0+2.0j)", "1.5-101"])
+def test_x_does_not_pose_as_y_when_y_is_more_than_a_number(read, cell):
+    with pytest.raises(InputError, match=r"line 2, column 2 'y': .* is not a number"):
+        read("x,y\n" + f"1.25,{cell}\n" * 2)
+
+
+def test_x_does_not_pose_as_y_when_y_is_mostly_text(read):
+    with pytest.raises(InputError, match="line 2, column 2 'y': 'low' is not a number"):
+        read("x,y\n" + "1.5,low\n" * 9 + "2.5,3\n")
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("form", ["%Y-%m-%d;%H:%M:%S", "%d.%m.%Y;%H:%M:%S.%f", "%m/%d/%Y;%I:%M %p"])
+def test_a_date_takes_its_time_from_the_next_column(read, form):
+    times = np.datetime64("2024-03-20", "us") + np.arange(99) * np.timedelta64(25, "m")
+    assert_array_equal(read("".join(f"{time:{form}};1,5\n" for time in times.tolist())).x, times)
 
 
 @pytest.mark.usefixtures("either_parser")

@@ -13,12 +13,13 @@ import fastpost as fp
 
 from ..checks import Array, Floats, InputError
 from ..files import reader
-from ..files.binary import ArraySource
+from ..files.binary import IMAGE_WIDTH, ArraySource
 from ..files.table import Column, Source, choose_axes, find_column, listing
 from .options import Axes, Reading
 
 # Spacings that differ by less than this are the same but for rounding in the files.
 SPACING_TOLERANCE = 0.05
+IMAGE_ADVICE = "pass --image if the table is one image, or "
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class KernelFile:
                 self._read[as_image] = read_signal(self.file, self.reading, axes)
             except InputError as error:
                 advice = str(error).replace("--x and --y", "--y").replace("--sheet", "--dataset")
+                advice = advice.replace(IMAGE_ADVICE, "")
                 raise InputError(
                     re.sub(r"--(y|lines|dataset|sigma)\b", r"--kernel-\1", advice)
                 ) from error
@@ -163,6 +165,11 @@ def read_signal(file: str, reading: Reading, axes: Axes) -> Signal:
             pixels = np.column_stack(source.load(source.usable).arrays)
             size = "an image of {:,} x {:,}".format(*pixels.shape)
             return Signal(pixels, None, level, ("", ""), _report(file, size, source, {}))
+        if axes.y is None and len(source.usable) >= IMAGE_WIDTH:
+            raise InputError(
+                f"{IMAGE_ADVICE}choose columns with --x and --y, "
+                f"by name or number, from {listing(source.columns)}"
+            )
         x, y = choose_axes(source.columns, axes.x, axes.y, taken=sigma)
         table = source.load([column for column in (x, y, sigma) if column], complete=x)
         arrays = dict(zip(table.columns, table.arrays, strict=True))
@@ -212,7 +219,8 @@ def _report(file: str, size: str, source: Source, roles: dict[str, Column | None
     parts = [f"Read {reader.display_name(file)} ({source.describe()}): {size}"]
     if len(source.columns) > 1 or source.columns[0].label:
         parts += [f"{role} is column {column}" for role, column in roles.items() if column]
-    if text := [column for column in source.columns if column.kind == "text"]:
+    times = [column.index + 1 for column in source.columns if column.has_times]
+    if text := [each for each in source.columns if each.kind == "text" and each.index not in times]:
         parts.append(f"passed over the text in column {listing(text)}")
     return "; ".join(parts)
 

@@ -17,6 +17,9 @@ from .table import Chunk, Column, Kind, Source, Table, check_size, listing
 VALUES_PER_CHUNK = 2**20
 # A 2-D array is a list of columns (or of rows) if it is narrower than this, and otherwise an image.
 IMAGE_WIDTH = 8
+# An array that never turns within this many values is taken for an axis.
+AXIS_VALUES = 1000
+UNNAMED_INDEX = "__index_level_"
 
 
 class ArraySource(Source):
@@ -91,14 +94,22 @@ class ParquetSource(Source):
         self.rows = self._file.metadata.num_rows
         kinds: dict[Any, Kind] = {types.is_timestamp: "dates", types.is_date: "dates"}
         kinds |= dict.fromkeys([types.is_integer, types.is_floating, types.is_decimal], "numbers")
+        # pandas stores its index last. One of unnamed integers only numbers the rows.
+        schema = self._file.schema_arrow
+        axes = (schema.pandas_metadata or {}).get("index_columns", [])
+        fields = [
+            field
+            for field in sorted(schema, key=lambda field: field.name not in axes)
+            if not (field.name.startswith(UNNAMED_INDEX) and types.is_integer(field.type))
+        ]
+        self._names = [field.name for field in fields]
         self.columns = [
             Column(
                 index,
                 next((kind for test, kind in kinds.items() if test(field.type)), "text"),
-                field.name,
+                "" if field.name.startswith(UNNAMED_INDEX) else field.name,
             )
-            for index, field in enumerate(self._file.schema_arrow)
-            if not field.name.startswith("__index_level_")  # pandas' row numbers
+            for index, field in enumerate(fields)
         ]
 
     def describe(self) -> str:
@@ -107,12 +118,12 @@ class ParquetSource(Source):
     def chunks(self, columns: Sequence[Column], complete: Column | None = None) -> Iterator[Chunk]:
         from .arrow import to_numpy
 
-        names = list({column.name for column in columns})
+        names = [self._names[column.index] for column in columns]
         # One row group at a time: a reader of the whole file holds on to every buffer it has read.
         for group in range(self._file.num_row_groups):
             try:
-                for batch in self._file.iter_batches(VALUES_PER_CHUNK, [group], names):
-                    yield [to_numpy(batch[column.name]) for column in columns]
+                for batch in self._file.iter_batches(VALUES_PER_CHUNK, [group], [*{*names}]):
+                    yield [to_numpy(batch[name]) for name in names]
             except (ValueError, OSError) as error:
                 raise InputError(f"cannot be read: {error}") from error
 
@@ -149,7 +160,7 @@ def sheet_as_text(path: Path, sheet: str | None) -> tuple[str, str]:
         from python_calamine import CalamineWorkbook
     except ImportError:
         raise InputError(
-            "reading spreadsheets needs an extra: pip install 'fastpost[excel]'"
+            "reading spreadsheets needs an extra: in fastpost's folder, run pip install '.[excel]'"
         ) from None
 
     with CalamineWorkbook.from_path(path) as book:
@@ -192,9 +203,18 @@ def _choose_arrays(arrays: Mapping[str, Any], dataset: str | None, form: str) ->
     arrays = {name: array for name, array in arrays.items() if array.shape}
     shapes = {array.shape for array in arrays.values()}
     if dataset is None and len(arrays) > 1 and len(shapes) == 1 and len(shapes.pop()) == 1:
+        if len(arrays) == 2:  # Their order means nothing: HDF5's is that of the alphabet.
+            arrays = dict(sorted(arrays.items(), key=lambda item: not _is_axis(item[1])))
         return ArraySource(arrays, form)
     name = pick(list(arrays), dataset, "--dataset")
     return ArraySource({name: arrays[name]}, f"{form}, dataset {name!r}")
+
+
+def _is_axis(array: Any) -> bool:
+    if array.dtype.kind not in "iufM":
+        return False
+    head = array[:AXIS_VALUES]
+    return bool((head[1:] > head[:-1]).all() or (head[1:] < head[:-1]).all())
 
 
 def _unmapped(array: Any, key: Any) -> Any:

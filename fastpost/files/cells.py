@@ -38,12 +38,15 @@ _DAMAGED = re.compile(
     re.VERBOSE,
 )
 _QUANTITY = re.compile(r"[<>~$€£(]?\s*[+-]?\d[\d., ]*(?:[%)$€£-]| \D{1,4})?")
+_STARTS_AS_NUMBER = re.compile(r"\(?[+-]?\.?\d[^:/]*")
+_TIME = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [AP]M)?")
+_SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?: \d{3})+(?:[.,]\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.Z+-]*)?")
 _DAY_FORMATS = (
-    *("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
 )
-_TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _DATE_TIME_GAP = re.compile(r"(?<=\d{4}-\d\d-\d\d) (?=\d\d:\d\d)")
 _GROUP_MARKS = "'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _TO_ASCII = str.maketrans(
@@ -110,7 +113,13 @@ def split(line: str, delimiter: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     else:
         cells = [cell for cell in line.split(delimiter) if cell or delimiter != " "]
-    return [cell.strip() for cell in cells]
+    cells = [cell.strip() for cell in cells]
+    # Between these delimiters, and only there, "1 234" cannot be two cells.
+    return list(map(_tied, cells)) if delimiter in ";|\t" and cells[1:] and " " in line else cells
+
+
+def _tied(cell: str) -> str:
+    return cell.replace(" ", "\N{NO-BREAK SPACE}") if _SPACED_THOUSANDS.fullmatch(cell) else cell
 
 
 def uncomment(line: str) -> str:
@@ -125,6 +134,10 @@ def is_number(cell: str) -> bool:
 
 def is_date(cell: str) -> bool:
     return _ISO_DATE.fullmatch(cell) is not None
+
+
+def is_time(cell: str) -> bool:
+    return _TIME.fullmatch(cell) is not None
 
 
 def is_value(cell: str) -> bool:
@@ -149,8 +162,13 @@ def is_quantity(cell: str) -> bool:
     return _QUANTITY.fullmatch(cell) is not None
 
 
+def starts_as_number(cell: str) -> bool:
+    """Whether `cell` is a number with anything but a date's or a time's marks after it."""
+    return _STARTS_AS_NUMBER.fullmatch(cell) is not None
+
+
 def date_formats(cells: list[str]) -> list[str]:
-    """The ways other than ISO 8601 to read all of `cells` as dates."""
+    """The common ways to read all of `cells` as dates."""
     formats = [day + time for day in _DAY_FORMATS for time in _TIME_FORMATS]
     for cell in cells:
         formats = [each for each in formats if _is_written_as(each, cell)]

@@ -19,8 +19,10 @@ from .cells import (
     is_number,
     is_quantity,
     is_text,
+    is_time,
     is_value,
     split,
+    starts_as_number,
     uncomment,
 )
 from .header import Heading, find_headings
@@ -30,7 +32,11 @@ SAMPLED_LINES = 150
 # Integers that rise or fall for this many rows are an axis, not the whole parts of decimals.
 AXIS_ROWS = 10
 NUMERIC_SHARE = 0.25
+# A setting counts this much less than a row, so that a long list of them hides no short table.
+SETTING_DISCOUNT = 10
 
+_SETTING = re.compile(r"\s*[^\W\d][^=:]*(?:=|:\s)")
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?")
 _PHRASE = re.compile(r"[^\W\d] \d|\d [^\W\d]")
 
 
@@ -81,6 +87,8 @@ def find_layout(lines: list[str], dialect: Dialect) -> Layout:
     first = next(index for index, cells in enumerate(cut) if shape.is_row(cells))
     start = skipped if dialect.first_line else _include_flawed_rows(cut, first, shape)
     rows = [cells for cells in cut[first:] if shape.is_row(cells)]
+    if first == 0 and not dialect.first_line and _numbers_the_columns(rows):
+        start, rows = 1, rows[1:]
     may_hide_commas = shape.width == 1 or (shape.delimiter == " " and shape.valued == (0,))
     if may_hide_commas and not (dialect.delimiter or dialect.decimal):
         unquoted = [cells[0] for cells in rows if '"' not in candidates[first]]
@@ -107,10 +115,11 @@ def _likeliest_shape(lines: list[str], dialect: Dialect) -> Shape:
                 continue  # Between tabs, "run 7" is one cell.
             cells = split(line, delimiter)
             if characters := sum(len(cell) + 1 for cell in cells if is_value(cell)):
+                weight = 1 if _SETTING.match(line) else SETTING_DISCOUNT
                 valued = tuple(index for index, cell in enumerate(cells) if not is_text(cell))
-                explained[Shape(delimiter, len(cells), valued)] += characters
+                explained[Shape(delimiter, len(cells), valued)] += characters * weight
     if not explained:
-        raise InputError("found no rows of numbers")
+        raise InputError("found no rows of numbers; if they start far down, pass --lines FIRST:")
     return max(explained, key=explained.__getitem__)
 
 
@@ -135,6 +144,26 @@ def _is_flawed_row(lines: list[list[str]], shape: Shape) -> bool:
     among_settings = any(len(line) == len(cells) and any(map(is_number, line)) for line in earlier)
     below_header = len(earlier[-1]) == shape.width and not any(map(is_value, earlier[-1]))
     return below_header and not among_settings
+
+
+def _numbers_the_columns(rows: list[list[str]]) -> bool:
+    """Whether the first row is 0, 1, ..., which pandas writes as the names of unnamed columns."""
+    first, *rest = rows
+    names = first[1:] if first[0] == "" else first
+    if not rest or names != list(map(str, range(len(names)))):
+        return False
+    if names != first or (len(names) > 2 and not any(map(str.isdigit, rest[0]))):
+        return True
+    below = [list(map(float, cells)) for cells in rest if all(map(_PLAIN.fullmatch, cells))]
+    if len(below) < AXIS_ROWS or below[1][0] == 2 * below[0][0]:  # An axis that starts at 0.
+        return False
+    low, high = min(row[-1] for row in below), max(row[-1] for row in below)
+    if not 2 * low - high <= int(names[-1]) <= 2 * high - low:
+        raise InputError(
+            f"line 1, {' '.join(first)!r}, could be data or the columns' names: "
+            "pass --lines 1: to keep it, or --lines 2: to leave it out"
+        )
+    return False
 
 
 def _commas_are_delimiters(numbers: list[str], above: list[str]) -> bool:
@@ -170,13 +199,12 @@ def _notation(rows: list[list[str]], shape: Shape, dialect: Dialect) -> Notation
         decimal = "." if len(points) > len(commas) else ","
     elif not (unclear := [number for number in numbers if "," in number]):
         decimal = "."
+        if shape.delimiter != "," and (number := _pointed_thousand(rows, shape)):
+            raise _unclear_mark("point", number)
     elif shape.delimiter == ";" and not any("." in number for number in numbers):
         decimal = ","
     else:
-        raise InputError(
-            f"the comma in {unclear[0]!r} could mark decimals or thousands: "
-            "pass --decimal ',' or --decimal '.'"
-        )
+        raise _unclear_mark("comma", unclear[0])
     plain = Notation(decimal, grouped=False)
     own, other = (points, commas) if decimal == "." else (commas, points)
     marked = [number for number in own if not plain.matches(number)]
@@ -184,12 +212,37 @@ def _notation(rows: list[list[str]], shape: Shape, dialect: Dialect) -> Notation
     return Notation(decimal, grouped=grouped)
 
 
+def _pointed_thousand(rows: list[list[str]], shape: Shape) -> str | None:
+    """A number like 1.024 in a column of whole numbers like 987."""
+    for column in zip(*map(shape.values, rows), strict=True):
+        pointed: list[str] = [cell for cell in column if "." in cell]
+        has_hundreds = any(len(cell) == 3 and cell.isdigit() for cell in column)
+        if pointed and has_hundreds and all(map(COMMA.matches, pointed)):
+            return pointed[0]
+    return None
+
+
+def _unclear_mark(mark: str, number: str) -> InputError:
+    return InputError(
+        f"the {mark} in {number!r} could mark decimals or thousands: "
+        "pass --decimal ',' or --decimal '.'"
+    )
+
+
 def _column(index: int, heading: Heading, rows: list[list[str]], shape: Shape) -> Column:
     cells = [row[index] for row in rows if not is_missing(row[index])]
+    if index + 1 < shape.width and all(is_time(row[index + 1]) for row in rows):
+        joined = [" ".join(row[index : index + 2]) for row in rows]
+        if formats := date_formats(joined):
+            return Column(index, "dates", *heading, tuple(formats), has_times=True)
     if index in shape.valued:
         return Column(index, "dates" if cells and is_date(cells[0]) else "numbers", *heading)
     if formats := date_formats(cells):
         return Column(index, "dates", *heading, tuple(formats))
     # Passing over a column such as "12 %" as text would let the one before it pose as the data.
     is_numeric = sum(map(is_quantity, cells)) > NUMERIC_SHARE * len(cells)
+    if shape.valued == (index - 1,):
+        is_numeric |= any(map(is_number, cells)) or (
+            sum(map(starts_as_number, cells)) > NUMERIC_SHARE * len(cells)
+        )
     return Column(index, "numbers" if is_numeric else "text", *heading)

@@ -53,7 +53,8 @@ def read(
     with opened(path, dialect(delimiter, decimal, lines), dataset) as source:
         if columns is None:
             return source.load(source.usable)
-        keys = [columns] if isinstance(columns, str | int) else columns
+        if not (keys := np.ravel(columns).tolist()):
+            raise InputError("columns must name at least one column")
         return source.load([find_column(source.columns, key) for key in keys])
 
 

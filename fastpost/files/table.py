@@ -29,6 +29,8 @@ class Column:
     """Its cells in every row of the header, any of which selects it."""
     date_formats: tuple[str, ...] = ()
     """The formats that fit it, if it holds dates as text that is not ISO 8601."""
+    has_times: bool = False
+    """Whether the next column holds the time of day of each of its dates."""
 
     @property
     def label(self) -> str:

@@ -43,7 +43,7 @@ class TextSource(Source):
         self._form = form
         self._blocks = _blocks(file)
         above = (dialect.first_line or 1) - 1
-        head = _decode(next(self._blocks, b""))
+        head = ""
         while head.count("\n") <= above + 1 and (more := next(self._blocks, None)):
             head += _decode(more)
         if not head.strip():
@@ -146,7 +146,7 @@ class TextSource(Source):
             parse = partial(parse_date, column.date_formats)
         values = np.empty(len(rows), "datetime64[us]" if column.kind == "dates" else np.float64)
         for position, (number, cells) in enumerate(rows):
-            cell = cells[column.index]
+            cell = " ".join(cells[column.index : column.index + 1 + column.has_times]).strip()
             try:
                 if complete and is_missing(cell):
                     raise ValueError("leaves the point without a position")
@@ -164,6 +164,8 @@ def _parse_flawless(
     """What reading line by line would give, or None if any line might need that."""
     from .arrow import parse_rows
 
+    if any(column.has_times for column in columns):
+        return None
     if any(
         mark[:1] in data and b"\n" + mark in b"\n" + data for mark in map(str.encode, COMMENT_MARKS)
     ):
@@ -201,7 +203,6 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
 
 def _decode(data: bytes) -> str:
     text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
-
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
