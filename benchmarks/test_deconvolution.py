@@ -45,11 +45,12 @@ def tikhonov_error(y, kernel, truth):
 
 
 def wiener_error(y, kernel, truth):
-    second_differences = np.array([-1.0, 2, -1])
+    """The peer takes images only, so the signal is one row of an image."""
+    second_differences = np.array([[-1.0, 2, -1]])
     estimate, _ = restoration.unsupervised_wiener(
-        y, np.fft.fftshift(kernel), second_differences, clip=False, rng=0
+        y[None], np.fft.fftshift(kernel)[None], second_differences, clip=False, rng=0
     )
-    return error(estimate, truth)
+    return error(estimate[0], truth)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

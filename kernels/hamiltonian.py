@@ -4,9 +4,9 @@ from .elementary import exp
 from .families import Density, log_density
 from .jit import Array, Floats, inline, kernel, summing_kernel
 
-# Half the width of the difference that stands in for a derivative. It rounds off the cusps of
-# the Laplace and horseshoe densities, and the acceptance test corrects for that.
-DIFFERENCE = 0.25
+# Half the width of the difference that stands in for a derivative. It rounds off a density's
+# cusp, and the acceptance test corrects for that.
+DIFFERENCE = 0.05
 
 
 @kernel

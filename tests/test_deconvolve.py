@@ -230,7 +230,7 @@ def test_a_kernels_noise_enters_the_band(length):
 
 def test_rho_widens_the_band(plain):
     _, y, usual = plain
-    assert np.median(quick(y, LOPSIDED, rho=0.1).sd / usual.sd) > 1.5
+    assert np.median(quick(y, LOPSIDED, rho=0.04).sd / usual.sd) > 1.5
 
 
 def test_priors_are_used(plain):
@@ -279,6 +279,7 @@ def test_a_fluorescence_decay_leaves_counting_noise(shared_data):
         ({"boundary": "mirror"}, "boundary must be"),
         ({"x": np.arange(20) ** 2}, "evenly spaced"),
         ({"prior": "cauchy"}, "prior must be"),
+        ({"prior": fp.PExponential(0.5)}, "at least 0.8"),
         ({"rho": 2}, "rho must"),
     ],
 )

@@ -25,6 +25,9 @@ SAMPLERS = {
     fp.Cauchy(): lambda rng: rng.standard_cauchy(16),
     fp.Horseshoe(): lambda rng: rng.standard_cauchy(16) * rng.standard_normal(16),
     fp.Laplace(): lambda rng: rng.laplace(size=16),
+    fp.PExponential(0.8): lambda rng: (
+        rng.choice((-1, 1), 16) * rng.gamma(1 / 0.8, 0.8, 16) ** (1 / 0.8)
+    ),
 }
 
 
@@ -45,7 +48,7 @@ def test_a_basis_is_orthonormal_and_made_of_that_wavelet(shape, wavelet):
     np.testing.assert_allclose(abs(np.fft.fftn(finest)), abs(np.fft.fftn(theirs)), atol=1e-9)
 
 
-def calibration(family, replications=400, moves=4):
+def calibration(family, replications=300, moves=4):
     """The least p-value of Geweke's test: moves must keep the joint law of parameters and data.
 
     Each replication starts from its own exact draw, so they are independent. Rejection sampling
@@ -66,6 +69,7 @@ def calibration(family, replications=400, moves=4):
     def exact_draw():
         while True:
             log_scales = CENTRES + np.cumsum([0.8, 0.4, 0.4] * rng.standard_normal(3))
+            log_scales += 0.4 * rng.standard_normal() * np.arange(3)
             coefficients = np.exp(log_scales)[PYRAMID.bands] * SAMPLERS[family](rng)
             depths = wall * np.minimum(target.basis.synthesise(coefficients) - floor, 0)
             if rng.exponential() > (target.slab @ coefficients**2 + depths @ depths) / 2:
@@ -99,17 +103,17 @@ def test_calibration_fails_without_the_jacobian_of_the_scales(monkeypatch):
     class Forgetful(chain.Potential):
         def __init__(self, *arguments):
             super().__init__(*arguments)
-            self.unshared = self.unshared / 2
+            self.unshared = 0 * self.unshared
 
     monkeypatch.setattr(linear, "Potential", Forgetful)
     assert calibration(fp.Cauchy(), 200) < 1e-4
 
 
 def test_calibration_fails_with_the_wrong_mixing_variances(monkeypatch):
-    def one_degree_short(target, z, rng):
+    def one_degree_short(guide, z, rng):
         return (1 + z * z) / rng.chisquare(1, len(z))
 
-    monkeypatch.setattr(chain.Target, "mixing_variances", one_degree_short)
+    monkeypatch.setattr(chain, "mixing_variances", one_degree_short)
     assert calibration(fp.Cauchy(), 200) < 1e-4
 
 

@@ -10,6 +10,7 @@ from ..checks import Floats
 from ..families import Cauchy, Family, Student
 from ..linear.metric import Metric
 from ..linear.prior import BandPrior
+from ..linear.pyramid import ShiftedBasis
 from ..models.linear import LinearModel, Member
 from ..parallel import threaded_map
 
@@ -20,6 +21,8 @@ CANDIDATES: dict[int, list[tuple[str, Family]]] = {
     2: [(name, Student(2)) for name in ("haar", "db2", "sym4")] + [("sym6", Student(10))],
 }
 ROUNDS = 40
+# The most by which a log scale starts below its parent's.
+STEEPEST_START = 1.3
 # The first guess stops at this many conjugate gradient steps, or this relative residual.
 MOST_ITERATIONS, TOLERANCE = 60, 1e-6
 # Chains that stay in one mode miscount degrees of freedom by about this share.
@@ -69,6 +72,20 @@ def first_guess(model: LinearModel) -> Floats:
         M=LinearOperator(square, Metric(target.curvature, weight, precisions).solve, dtype=float),
     )
     return basis.synthesise(solution)
+
+
+def rescaled_members(model: LinearModel) -> tuple[Member, ...]:
+    """The members, starting from the guess's scales. It says nothing of bands that it lacks."""
+    pyramid, members = model.prior.pyramid, []
+    for member in model.members:
+        basis = ShiftedBasis(pyramid, member.wavelet, member.shift, model.guess.shape)
+        squares = pyramid.sums(basis.analyse(model.guess) ** 2) / pyramid.counts
+        log_scales = np.log(np.maximum(squares, np.finfo(float).tiny)) / 2
+        log_scales[0] = model.prior.centres[0]
+        for band, parent in enumerate(pyramid.parents, 1):
+            log_scales[band] = max(log_scales[band], log_scales[parent] - STEEPEST_START)
+        members.append(dataclasses.replace(member, log_scales=log_scales))
+    return tuple(members)
 
 
 def rehearse(model: LinearModel, seed: int, threads: int) -> list[Trial]:

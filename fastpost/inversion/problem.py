@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats, InputError
-from ..families import Family
+from ..families import Family, PExponential
 from ..linear.maps import LinearMap
+from ..linear.mixing import LEAST_POWER
 from ..linear.prior import BandPrior
 from ..linear.pyramid import Pyramid, Shape, ShiftedBasis
 from ..linear.report import KernelDoubt
@@ -17,7 +18,7 @@ from .noise import NoiseModel
 MOST_COEFFICIENTS = 2**22
 # Before the data speak, a log scale falls by this much a level, as Brownian motion's does,
 # give or take the spread. Scales that the user gives are held by a spread of almost nothing.
-SLOPE, SPREAD, NO_SPREAD = 0.8, 0.7, 1e-6
+SLOPE, SPREAD, NO_SPREAD = 0.9, 0.7, 1e-6
 # An operator that passes less than this share of a constant says nothing of the function's level.
 LEAST_CONSTANT_GAIN = 1e-2
 # Differences below this share of the data's size are rounding errors.
@@ -111,3 +112,6 @@ def check_prior(prior: object) -> None:
         and prior.scales.ndim
     ):
         raise InputError("prior's scales must be one number or a decay such as Geometric(1)")
+    family = prior.family if isinstance(prior, SeriesPrior) else prior
+    if isinstance(family, PExponential) and family.p < LEAST_POWER:
+        raise InputError(f"prior's p must be at least {LEAST_POWER}: Horseshoe() is sparser still")

@@ -38,6 +38,8 @@ class Tuner:
         """Tune the model, and return the merits of its members."""
         revise = self.problem.noise.revise
         self._adopt(pilot.first_guess(self.model))
+        if self.model.outline is not None:
+            self.model = replace(self.model, members=pilot.rescaled_members(self.model))
         for done in range(MOST_TRIALS):
             before = self.model.noise
             trials = self._rehearse()

@@ -1,35 +1,31 @@
 """Hamiltonian moves of all the wavelet coefficients and their scales, in one basis.
 
-Each move first draws auxiliary variables: every coefficient's mixing variance u, given which a
-Student prior is normal, and a reference r near each log scale. They fix the prior variances
+Each move first draws auxiliary variables: every coefficient's mixing variance u, given which its
+prior is normal, and a reference r near each log scale. They fix the prior variances
 v = u exp(2 r), and with them a mass matrix close to the posterior precision.
 
 The position is (x, offset), where log s = r + offset and c = x exp(share * offset). The share
 1 / (1 + v * curvature) is 0 where the data fix a coefficient and 1 where only the prior does,
 so that neither kind of coefficient holds the scale back.
 
-Any other family draws u as if it were a Student law, its guide, and the energy makes up the
-difference.
+A family whose u cannot be drawn borrows that of a similar one, its guide, and the energy makes up
+the difference.
 """
 
-import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..checks import Floats
-from ..families import Cauchy, Family, Student
+from ..families import Family
 from ..kernels.hamiltonian import add_excess, gather_gradient, stretch
 from .likelihood import LinearLikelihood
 from .metric import Curvature, Metric
+from .mixing import guide_for, mixing_variances
 from .prior import BandPrior
 from .pyramid import ShiftedBasis
 
-# The guide of a family with light tails has this many degrees of freedom.
-LIGHT_TAILS = 30.0
-# The sd of the reference about the log scale.
-REFERENCE_SPREAD = 0.3
 # The three-stage integrator of Blanes, Casas and Sanz-Serna (2014), as fractions of a step.
 # For the same work its energy error is far below leapfrog's, which matters in high dimensions.
 OUTER_KICK, OUTER_DRIFT = 0.11888010966548, 0.29619504261126
@@ -51,16 +47,8 @@ class Target:
     curvature: Curvature
     slab: Floats
     """The precision of a normal factor that trims each coefficient's tails."""
-
-    @functools.cached_property
-    def guide(self) -> Student:
-        """The Student law that is most like the family, and equals it where it can."""
-        tails = self.family.tail_index
-        return Student(tails if math.isfinite(tails) else LIGHT_TAILS)
-
-    def mixing_variances(self, z: Floats, rng: np.random.Generator) -> Floats:
-        """A draw of u given z, where z is N(0, u) and follows the guide."""
-        return (self.guide.df + z * z) / rng.chisquare(self.guide.df + 1, len(z))
+    reach: Floats
+    """The sd of each band's reference about its log scale, which bounds one move."""
 
     def inverse_scales(self, log_scales: Floats) -> Floats:
         """One over each coefficient's prior scale."""
@@ -93,8 +81,9 @@ class Potential:
         self.target, self.weight = target, weight
         prior, pyramid = target.prior, target.prior.pyramid
         self.bands = pyramid.bands
-        mixing = target.mixing_variances(coefficients * target.inverse_scales(log_scales), rng)
-        offsets = REFERENCE_SPREAD * rng.standard_normal(len(log_scales))
+        self.guide = guide_for(target.family)
+        mixing = mixing_variances(self.guide, coefficients * target.inverse_scales(log_scales), rng)
+        offsets = target.reach * rng.standard_normal(len(log_scales))
         self.references = log_scales - offsets
         self.inverse_mixing = 1 / mixing
         precisions = self.inverse_mixing * target.inverse_scales(self.references) ** 2
@@ -102,7 +91,7 @@ class Potential:
         precisions += target.slab
         self.unshared = pyramid.sums(1 - self.shares)
         information = pyramid.sums((1 - self.shares) * (2 - self.shares))
-        information += prior.precision.diagonal() + REFERENCE_SPREAD**-2
+        information += prior.precision.diagonal() + target.reach**-2
         self.metric = Metric(target.curvature, weight, np.concatenate([precisions, information]))
         self.position = np.concatenate([coefficients / self._factors(offsets), offsets])
 
@@ -124,11 +113,11 @@ class Potential:
         z = coefficients * inverse_scales
         prior_slopes = z * self.inverse_mixing
         energy = self.weight * misfit + (prior_slopes @ z + restraints @ coefficients) / 2
-        if not isinstance(target.family, Student | Cauchy):
-            energy += add_excess(target.family.kernel, target.guide.kernel, z, prior_slopes)
+        if target.family is not self.guide:
+            energy += add_excess(target.family.kernel, self.guide.kernel, z, prior_slopes)
 
         departures = log_scales - prior.centres
-        walk, tether = prior.precision @ departures, offsets / REFERENCE_SPREAD**2
+        walk, tether = prior.precision @ departures, offsets / target.reach**2
         energy += walk @ departures / 2 + (tether / 2 + self.unshared) @ offsets
         gradient = np.empty_like(position)
         gradient[len(self.bands) :] = walk + tether + self.unshared

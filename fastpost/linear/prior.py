@@ -17,8 +17,9 @@ ROOT_SPREAD = 2.0
 class BandPrior(Value):
     """c_j = s_b z_j for coefficient j of band b, with z_j from a family.
 
-    log s_b - centres[b] is a normal random walk from coarse bands to fine ones, with steps of
-    sd `spread`. So bands that the data cannot see continue the decay of those that they can.
+    log s_b - centres[b] is a normal random walk from coarse bands to fine ones. Its steps, and a
+    drift that all share, have sd `spread`. So bands that the data cannot see continue the decay of
+    those that they can.
     """
 
     pyramid: Pyramid
@@ -31,4 +32,5 @@ class BandPrior(Value):
         steps = np.eye(len(self.centres))
         steps[np.arange(1, len(steps)), self.pyramid.parents] = -1
         steps[0, 0] = 1 / ROOT_SPREAD
-        return steps.T @ steps / self.spread**2
+        covariance = np.linalg.inv(steps.T @ steps) + np.outer(*[self.pyramid.levels] * 2)
+        return np.linalg.inv(covariance) / self.spread**2

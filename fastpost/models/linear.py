@@ -23,6 +23,7 @@ AXES = {1: ("point",), 2: ("row", "column")}
 TARGET_ACCEPTANCE = 0.8
 # A trajectory of this duration takes a well-preconditioned normal to an independent draw.
 QUARTER_TURN = math.pi / 2
+REACHES = (0.25, 0.9)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,7 +144,10 @@ class LinearModel(Model):
         slab = np.zeros(len(variances))
         if self.outline is not None:
             slab = self.outline.slab(basis, member.log_scales)
-        return Target(self.likelihood, self.prior, member.family, basis, curvature, slab)
+        # A log scale that k coefficients inform is known to about 1 / sqrt(k).
+        seen = self.prior.pyramid.sums(1 - 1 / (1 + curvature.diagonal * variances))
+        reach = np.clip(3 / np.sqrt(1 + seen), *REACHES)
+        return Target(self.likelihood, self.prior, member.family, basis, curvature, slab, reach)
 
     def _scattered(self, index: int, rng: np.random.Generator) -> Floats:
         """The guess's coefficients, plus noise of about the posterior's size."""
