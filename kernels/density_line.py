@@ -27,7 +27,7 @@ def interest(data: Counts, chain: Chain, usage: Floats, row: int) -> float:
     """How likely an atom is to matter. It must not depend on the coefficients."""
     atom = data.coupled[row]
     reach = min(chain.scales[atom] * math.sqrt(data.gram[row, row]), 1.0)
-    return (usage[row] + 0.5 * math.sqrt(reach)) * (atom > 0)
+    return float(usage[row] + 0.5 * math.sqrt(reach)) if atom > 0 else 0.0
 
 
 @kernel

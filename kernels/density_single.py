@@ -46,10 +46,11 @@ def fit_proposal(
         # The usual case, by far: the data neither see the spike nor want the bump.
         return Proposal(1 - LEAST_SHARE, 0.0, scale, centre, math.sqrt(variance))
     inverse = 1 / (variance + scale * scale)
-    spike = exp(-0.5 * centre * centre * inverse) * math.sqrt(inverse) * variance * inverse
     reach = math.sqrt(centre * centre + variance)
-    bump = exp(log_density(family, reach / scale)) * SQRT_2_PI / scale
-    share = min(max(spike / (spike + bump + 1e-300), LEAST_SHARE), 1 - LEAST_SHARE)
+    # The odds of the bump, from one exponential because the two weights may both underflow.
+    odds = exp(log_density(family, reach / scale) + 0.5 * centre * centre * inverse)
+    odds *= SQRT_2_PI / (scale * math.sqrt(inverse) * variance * inverse)
+    share = min(max(1 / (1 + odds), LEAST_SHARE), 1 - LEAST_SHARE)
     width = scale * math.sqrt(variance * inverse)
     return Proposal(share, centre * scale * scale * inverse, width, centre, math.sqrt(variance))
 

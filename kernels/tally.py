@@ -6,6 +6,7 @@ table that no point reaches are never touched.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,7 @@ LEFT = RIGHT + BINS // 2
 BATCH, CACHE_LINE, LOOK_AHEAD = 128, 8, 1024
 
 
-@intrinsic
-def prefetch(context: Any, address: Any) -> Any:
+def _prefetch(context: Any, address: Any) -> Any:
     """Start loading the cache line at an address, which need not be valid."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -40,6 +40,9 @@ def prefetch(context: Any, address: Any) -> Any:
         builder.call(function, [pointer, *for_reading_keep_data])
 
     return types.void(types.uintp), generate
+
+
+prefetch: Callable[[Any], None] = intrinsic(_prefetch)  # type: ignore[assignment]
 
 
 @inline

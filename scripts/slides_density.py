@@ -36,7 +36,7 @@ def draw_posterior(ax: Axes, n: int, prior: fp.SeriesPrior, rho: float) -> float
     truth = true_density()
     counts = np.random.default_rng(n).multinomial(n, truth / BINS)
     model = fp.DensityModel(counts, "sym8", prior, rho, levels=LEVELS)
-    densities = model.density(fp.sample(model, 500, warmup=200)["f"]).reshape(-1, BINS)
+    densities = model.density(fp.sample(model)["f"]).reshape(-1, BINS)
     mean = densities.mean(axis=0)
     band = np.quantile(densities, [0.025, 0.975], axis=0)
     ax.fill_between(model.x, *band, alpha=0.3, lw=0, label="95% band")
@@ -56,7 +56,7 @@ def draw_study(path: Path, columns: dict[str, tuple[fp.SeriesPrior, float]]) -> 
         for column, (title, (prior, rho)) in enumerate(columns.items()):
             errors[row, column] = draw_posterior(axes[row, column], n, prior, rho)
             axes[row, column].set_title(f"{title}, n = {n:,}")
-    axes[0, 0].legend(loc="upper right", frameon=False)
+    axes[0, 0].legend(loc="center left", frameon=False)
     figure.savefig(path, dpi=100)
     return errors
 

@@ -114,6 +114,12 @@ def test_chains_mix_where_the_density_is_nearly_zero_over_most_of_its_range(n):
     assert (abs(draws.mean(axis=(0, 1)) - truth) <= 5 * draws.std(axis=(0, 1)))[truth > 0.1].all()
 
 
+@pytest.mark.parametrize("family", [fp.Gaussian(), fp.Laplace()])
+def test_chains_mix_where_a_light_tailed_prior_fights_the_data(family):
+    model = fp.DensityModel(10**6 * COUNTS, "db2", fp.SeriesPrior(family, fp.Geometric(9)))
+    assert fp.sample(model, warn=False).summary().largest_rhat < 1.02
+
+
 @pytest.mark.parametrize("sampler", ["blocked", "pcn"])
 def test_the_constant_normalises_and_a_zero_scale_fixes_its_coefficient(sampler):
     prior = fp.SeriesPrior(fp.Cauchy(), [1, 1, 0, 1e-200])

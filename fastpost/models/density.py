@@ -127,7 +127,7 @@ class DensityModel(Model):
 
     @functools.cached_property
     def _tempered(self) -> Floats:
-        return self.rho * np.asarray(self.counts)
+        return self.rho * np.asarray(self.counts, np.float64)
 
     @functools.cached_property
     def _atoms(self) -> Atoms:

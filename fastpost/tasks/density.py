@@ -40,7 +40,7 @@ class DensityCurves(SampledCurves):
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         curves = self._stretched(super().draws(count, rng))
-        return np.asarray(curves / np.trapezoid(curves, self.x)[:, None])
+        return np.asarray(curves / np.reshape(np.trapezoid(curves, self.x), (-1, 1)))
 
     def pointwise(self, level: float) -> tuple[Floats, Floats]:
         lower, upper = map(self._stretched, super().pointwise(level))

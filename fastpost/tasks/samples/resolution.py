@@ -48,7 +48,8 @@ def _search(sketch: Sketch, binned: bool) -> tuple[Tree, list[Floats]]:
     unit, total = sketch.unit, sketch.total
     crowd = max(total * CROWDED_SHARE, CROWDED_COUNT * unit)
     least_depth = min(math.log2(total / unit) + 0.5, LEAST_DEPTH)
-    searched, scores, cells = [], [], np.zeros(1, np.int64)
+    searched: Tree = []
+    scores, cells = [], np.zeros(1, np.int64)
     while cells.size and len(searched) < MOST_DEPTH:
         size = 2 ** len(searched)
         ends = np.array([cells, cells + 1]) / size

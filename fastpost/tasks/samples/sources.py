@@ -92,17 +92,17 @@ def _reduce_chunks(chunks: Iterable[tuple[Any, ...]], advance: Advance) -> Sketc
 
 def _reduce_dask(samples: Any, weights: Any) -> Sketch:
     """Sketch each block on the worker that holds it, and merge the sketches in a tree."""
-    import dask
     import dask.array
+    from dask.delayed import delayed
 
     columns = [samples.squeeze() if samples.ndim > 1 else samples]
     if weights is not None:
         columns.append(dask.array.asarray(weights).reshape(-1).rechunk(columns[0].chunks))
     blocks = zip(*(column.to_delayed().ravel() for column in columns), strict=True)
-    parts = [dask.delayed(_reduce_block)(*block) for block in blocks]
+    parts = [delayed(_reduce_block)(*block) for block in blocks]
     while len(parts) > 1:
         groups = slices(len(parts), SKETCHES_PER_MERGE)
-        parts = [dask.delayed(_merged)(*parts[group]) for group in groups]
+        parts = [delayed(_merged)(*parts[group]) for group in groups]
     sketch: Sketch = parts[0].compute()
     return sketch
 
