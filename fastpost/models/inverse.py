@@ -129,7 +129,7 @@ class InverseModel(Posterior):
                 f"{LARGEST_GAIN:g} times noise"
             )
         # An array of scales may cover the coefficients that `size` cuts off.
-        uncut = np.shape(self.prior.scales) == values.shape[-1:]
+        uncut = getattr(self.prior.scales, "shape", None) == values.shape[-1:]
         scales = self.prior.scales_for(values.shape[-1] if uncut else size)[:size]
         if scales.max() > HUGE / max(abs(values).max() / self.noise, 1):
             raise InputError(f"the prior's scales must be below {HUGE:g}, also in noise sds")
