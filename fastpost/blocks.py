@@ -24,8 +24,9 @@ CHECKPOINT_SHARE = 0.1
 PIECE_VALUES, BLOCK_DRAWS = 2**20, 2**20
 # Adding and removing this rounds a rate so that sums are exact, whatever their order.
 GRAIN = 2.0
-# The first piece is one sweep. Later ones grow by at most this much, in case sweeps get slower.
-MOST_GROWTH = 64
+# The first piece is one sweep. Later pieces and blocks are at most this many times the longest
+# piece so far, since a few sweeps say little about the pace.
+MOST_GROWTH = 12
 
 
 @dataclass(eq=False)
@@ -43,7 +44,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self._draw_size = sum(strand.size for strand in self.strands[:: self.store.plan.chains])
-        self._seconds_per_value = PIECE_SECONDS / self.strands[0].size
+        self._seconds_per_value, self._longest_piece = PIECE_SECONDS / self.strands[0].size, 1
 
     def run(self, show_progress: bool | None) -> None:
         """Sample until the store's plan is done."""
@@ -78,11 +79,14 @@ class Loop:
 
         return [self.strands[position] for position in sorted(range(len(self.strands)), key=turn)]
 
+    def _cautious(self, sweeps: float) -> int:
+        return max(min(int(sweeps), MOST_GROWTH * self._longest_piece), 1)
+
     def _next_block(self, affordable: float) -> range:
         plan, done = self.store.plan, self.tally.sweeps
         length = BLOCK_DRAWS * plan.thin
         if self.store.durable:
-            length = min(max(int(affordable), self.shortest_block), length)
+            length = min(max(self._cautious(affordable), self.shortest_block), length)
         # A short remainder joins this block.
         return range(done, done + length if done + 1.5 * length < plan.sweeps else plan.sweeps)
 
@@ -93,14 +97,14 @@ class Loop:
         while done < block.stop and not self._stop.is_set():
             values = min(PIECE_SECONDS / self._seconds_per_value, PIECE_VALUES)
             end = min(block.stop, plan.warmup) if done < plan.warmup else block.stop
-            piece = range(done, min(done + max(int(values / strand.size), 1), end))
+            piece = range(done, min(done + self._cautious(values / strand.size), end))
             places = {
                 name: self.store.place(name, strand.chain, plan.rows(piece), outlet.columns)
                 for name, outlet in strand.outlets.items()
             }
             draws, accepted, seconds = self._sample(strand, piece, places)
-            pace = seconds / (len(piece) * strand.size)
-            self._seconds_per_value = max(pace, self._seconds_per_value / MOST_GROWTH)
+            self._seconds_per_value = seconds / (len(piece) * strand.size)
+            self._longest_piece = max(self._longest_piece, len(piece))
             own_rates = draws.pop(ACCEPTANCE) * share + GRAIN - GRAIN
             with self._tally_lock:
                 self.tally.accepted[strand.chain] += accepted * share
