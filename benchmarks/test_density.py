@@ -1,5 +1,7 @@
 """`density` beside ArviZ's KDE for accuracy, and beside the disk and NumPy for a billion points."""
 
+import os
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -97,6 +99,7 @@ def billion(tmp_path):
             for _ in range(10**2):
                 parts = rng.integers(10, size=10**7, dtype=np.uint8)
                 file.write((means[parts] + sds[parts] * rng.standard_normal(10**7)).data)
+            os.fsync(file.fileno())  # Or the timings would compete with the writing.
         yield path
     finally:
         path.unlink()

@@ -94,6 +94,10 @@ def test_rounding_leaves_neither_modes_nor_blur():
     assert distance(fit, stats.norm(0, 2), -10, 10) < 0.005
 
 
+def test_rounding_to_a_few_digits_in_a_large_sample():
+    assert distance(fp.density(normal(200_000).astype(np.float16)), stats.norm) < 0.01
+
+
 def test_heaps_of_coarser_rounding_are_no_modes():
     fit = fp.density(np.append(np.round(5 * normal(3000)), 5 * normal(3000, 1)))
     assert (fit.details["point_masses"], modes(fit.mean)) == ({}, 1)

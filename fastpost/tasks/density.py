@@ -188,7 +188,7 @@ def _check_sample(sketch: Sketch, limits: tuple[float, float]) -> None:
         raise InputError(f"samples is constant: every value is {least:g}, so there is no density")
     bulk = np.ptp(sketch.quantile(sketch.total * np.array([0.25, 0.75])) / 2)
     width = greatest / 2 - least / 2
-    if width > WIDEST or not BULK_WIDTHS[0] < (bulk or width) < BULK_WIDTHS[1]:
+    if width > WIDEST * min(bulk or 1, 1) or not BULK_WIDTHS[0] < (bulk or width) < BULK_WIDTHS[1]:
         raise InputError(
             f"samples run from {least} to {greatest}, too near the floats' limits: rescale them"
         )

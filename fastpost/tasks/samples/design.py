@@ -35,7 +35,7 @@ def design(
     # The error of taking a bin's density at its middle must shrink as the noise does.
     parts = 2 ** int(np.clip(math.log10(sketch.total / sketch.unit) / 2 - 0.4, 1, 3))
     edges = cut_points(tree, parts, margin=DEGREE // 2)
-    if binned and sketch.knots.size > 2:
+    if binned and sketch.knots.size > 3:
         sketch = _sloped(sketch)
     dispersion = _dispersion(sketch, edges)
     levels, knots = _splines(tree)

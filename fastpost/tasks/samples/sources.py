@@ -13,16 +13,14 @@ from typing import Any
 import numpy as np
 
 from ...checks import Array, Floats, InputError
-from ...parallel import slices, thread_count, threaded_map
+from ...parallel import slices, threaded_map
 from ..inputs import floats
 from .sketch import Sketch
 from .tally import PIECE, Tally
 
 # The work is cut into this many spans, unless they would be shorter than this. The cuts ignore
 # the number of threads, and so does the result.
-SPANS, SHORTEST_SPAN = 16, 2 * PIECE
-# Each thread holds a piece, and this many already fill the memory bus.
-MOST_THREADS = 8
+SPANS, SHORTEST_SPAN = 8, 2 * PIECE
 SKETCHES_PER_MERGE = 8
 NUMBERS_PER_CHUNK = 2**16
 MADV_POPULATE_READ = 22
@@ -75,7 +73,7 @@ def reduce(samples: Any, weights: Any, threads: int | None, advance: Advance) ->
 
     length = _length(samples) or 0
     spans = slices(length, max(math.ceil(length / SPANS), SHORTEST_SPAN))
-    return _merged(*threaded_map(reduce_span, spans, min(thread_count(threads), MOST_THREADS)))
+    return _merged(*threaded_map(reduce_span, spans, threads))
 
 
 def _reduce_chunks(chunks: Iterable[tuple[Any, ...]], advance: Advance) -> Sketch:

@@ -72,8 +72,9 @@ def _prominent(sketch: Sketch) -> np.typing.NDArray[np.bool_]:
         return np.zeros(weights.size, np.bool_)
     beside = np.pad(weights[points], 2)
     left, right = beside[1:-3], beside[3:-1]
-    if points.size > 2 * FEW_VALUES:  # Two point masses may be neighbours.
-        left, right = np.minimum(left, beside[:-4]), np.minimum(right, beside[4:])
+    if points.size > 2 * FEW_VALUES:  # Look past a neighbour that is itself a point mass.
+        left = np.where(left >= PROMINENCE * beside[:-4], beside[:-4], left)
+        right = np.where(right >= PROMINENCE * beside[4:], beside[4:], right)
     typical = np.sort(weights[points])[: max(points.size - MOST_MASSES, 1)].mean()
     usual = np.maximum(np.maximum(left, right), typical)
     notable = sketch.at[0, points] >= min(sketch.total / 200, np.sqrt(sketch.total) * 5)
