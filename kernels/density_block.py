@@ -21,6 +21,8 @@ from .jit import Floats, inline, kernel
 
 # A coefficient joins the block when its information is this share of its prior precision.
 LEAST_INFORMATION = 0.3
+# So does one that the data press against a steeper prior than the normal, by this curvature.
+STIFF = 5.0
 MOST_LEAPS = 12
 
 
@@ -57,7 +59,7 @@ def choose_block(
         precision = 0.0 if atom == 0 else fixed[atom] / (scale * scale)
         if df > 0 and atom > 0:
             precision = 2 * rng.standard_gamma((df + 1) / 2) / (df * scale * scale + value * value)
-        if data.gram[row, row] > LEAST_INFORMATION * precision:
+        if data.gram[row, row] > LEAST_INFORMATION * precision or fixed[atom] > STIFF:
             rows[size], atoms[size], precisions[size] = row, atom, precision
             curvatures[size] = data.gram[row, row] + precision
             size += 1

@@ -114,7 +114,7 @@ def test_chains_mix_where_the_density_is_nearly_zero_over_most_of_its_range(n):
     assert (abs(draws.mean(axis=(0, 1)) - truth) <= 5 * draws.std(axis=(0, 1)))[truth > 0.1].all()
 
 
-@pytest.mark.parametrize("family", [fp.Gaussian(), fp.Laplace()])
+@pytest.mark.parametrize("family", [fp.Gaussian(), fp.Laplace(), fp.PExponential(4)])
 def test_chains_mix_where_a_light_tailed_prior_fights_the_data(family):
     model = fp.DensityModel(10**6 * COUNTS, "db2", fp.SeriesPrior(family, fp.Geometric(9)))
     assert fp.sample(model, warn=False).summary().largest_rhat < 1.02

@@ -56,7 +56,7 @@ class LogSeries:
         self.mode, self.log_rates = self._find_mode()
         self.totals, self.peaks = self._products(np.arange(scales.size), counts), _peaks(atoms)
         self._recent: dict[bytes, Counts] = {}
-        stiffness = _stiffness(family, self.mode / self.scales)
+        stiffness = _stiffness(family, np.append(0, self.mode[1:]) / self.scales)
         self.moves = Moves(_auxiliary_df(family), stiffness, most_rounds)
 
     def start(self) -> State:
@@ -121,19 +121,25 @@ class LogSeries:
         penalised = chosen > 0
         weights = self.counts + min(0.5, self.counts.mean())
         target = self._products(chosen, weights * (np.log(weights) - self.log_exposure))
-        precisions = penalised * _pull(self.family, 1 / scales) / scales**2
-        values = self._solve(weights, np.minimum(precisions, 1 / scales**2), target)
+        wide = _pull(self.family, 1 / scales) if _power(self.family) < 2 else 1.0
+        values = self._solve(weights, penalised * np.minimum(wide, 1) / scales**2, target)
+        if (power := _power(self.family)) > 2:  # No count could pay for a larger coefficient.
+            reach = np.where(penalised, scales * (1 + self.counts.sum()) ** (1 / power), np.inf)
+            values = values.clip(-reach, reach)
         log_rates = self.log_exposure + self._curve(values)
+        flattest = penalised * (power > 2) / scales**2
         for _ in range(NEWTON_STEPS):
             rates = np.exp(log_rates)
-            precisions = penalised * _pull(self.family, values / scales) / scales**2
+            precisions = penalised * _pull(self.family, penalised * values / scales) / scales**2
             gradient = self._products(chosen, self.counts - rates) - precisions * values
-            step = self._solve(rates, precisions, gradient)
-            change = self._curve(step)
+            step = self._solve(
+                rates, np.maximum(precisions * max(power - 1, 1), flattest), gradient
+            )
+            change, penalty = self._curve(step), self._penalty(values)
             for length in 0.5 ** np.arange(40):
                 grown = np.exp((log_rates + length * change).clip(max=MOST_LOG_RATE)) - rates
                 gain = (self.counts * length * change - grown).sum()
-                gain -= (precisions * length * step * (values + length * step / 2)).sum()
+                gain -= self._penalty(values + length * step) - penalty
                 if gain > 0:
                     values, log_rates = values + length * step, log_rates + length * change
                     break
@@ -142,6 +148,15 @@ class LogSeries:
         mode = np.zeros_like(self.scales)
         mode[chosen] = values
         return mode, log_rates
+
+    def _penalty(self, values: Floats) -> float:
+        """The negative log prior whose gradient `_pull` gives."""
+        z, power = (values / self.scales[self.coupled])[self.coupled > 0], _power(self.family)
+        if power:
+            with np.errstate(over="ignore"):
+                return float((_size(z, power) ** power).sum() / power)
+        df = self.family.tail_index
+        return float((df + 1) / 2 * np.log(df + z**2).sum())
 
     def _curve(self, values: Floats) -> Floats:
         curve = np.zeros_like(self.counts)
@@ -198,14 +213,20 @@ def _auxiliary_df(family: Family) -> float:
     return family.tail_index if math.isfinite(family.tail_index) else 1.0
 
 
+def _size(z: Floats, power: float) -> Floats:
+    """|z|, with its corner rounded off where a power of it would keep one."""
+    return np.asarray(np.hypot(z, power < 2))
+
+
 def _pull(family: Family, z: Floats) -> Floats:
     """Roughly -(log h)'(z) / z: the precision of the normal that pulls as hard as the family."""
     if _power(family):
-        return np.asarray(np.hypot(1, z) ** min(_power(family) - 2, 0))
+        return np.asarray(_size(z, _power(family)) ** (_power(family) - 2))
     return (family.tail_index + 1) / (family.tail_index + z**2)
 
 
 def _stiffness(family: Family, z: Floats) -> Floats:
     """Roughly -(log h)''(z) for a log-concave family, and never quite zero."""
-    power, size = _power(family), np.hypot(1, z)
-    return np.asarray(np.maximum((power - 1) * size ** (power - 2), size**-2))
+    power = _power(family)
+    least = 1.0 if power > 2 else 1 / (1 + z**2)
+    return np.asarray(np.maximum((power - 1) * _size(z, power) ** (power - 2), least))

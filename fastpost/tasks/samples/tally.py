@@ -47,7 +47,7 @@ class Grid:
         bins = self._bins(values)
         if (bins[CROWD:] == bins[:-CROWD]).any() or self.size > MOST_COUNTED - 2 * PIECE:
             return False
-        # On a lattice, values repeat no more often than they are neighbours. Floats of few digits do.
+        # More repeats than neighbours: values rounded to a few digits, which fit no lattice.
         if (repeats > 1).sum() > 2 * (np.diff(values) < 1.5 * self.step).sum() + 2 * TIES:
             return False
         if not self._needs_ties(values, repeats):
