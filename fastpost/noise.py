@@ -13,7 +13,8 @@ from .checks import Array, Floats
 from .denoising import colour
 from .denoising.details import measurable, white_variance
 from .denoising.spectrogram import floor_under_oscillations
-from .denoising.variation import sd_profile
+from .denoising.variation import sd_profile, shot_profile
+from .denoising.windows import window_means
 
 # Noise below these shares of the data's magnitude and range is the rounding of float64 and of the
 # wavelets' filters.
@@ -24,6 +25,16 @@ DEAD_RUN = 12
 LEAST_LIVE_SHARE = 0.1
 # In an image with a shorter side, neither variation nor correlation is looked for.
 SMALLEST_PATTERNED = 32
+# Data on a few levels are noisy if they flick to the next level and back this often: in all, and as
+# a share of their changes.
+FEWEST_FLICKS, FLICK_SHARE = 4, 0.05
+# Flicks of up to this many levels count as noise, over this reach.
+LARGEST_FLICK, FLICK_REACH = 3, 16.0
+# Noise of this many steps between levels can be measured as if it were continuous.
+RESOLVED_SD = 0.5
+# Unevenly spaced values are moved along a trend, smoothed so often over this reach, if that leaves
+# this share of their roughness or less.
+TREND_PASSES, TREND_REACH, EVENED_SHARE = 3, 3.0, 0.9
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,54 @@ class Noise:
 
 def noise_level(y: Floats) -> float:
     """The sd of white noise on a signal or an image, or 0 if there is none. NaN is missing."""
+    sd = _white_sd(y)
+    return max(sd, float(np.mean(_flicker_sd(y, sd))))
+
+
+def estimate_noise(y: Floats, positions: Floats | None = None) -> Noise:
+    """The noise on a signal or an image: constant and white unless the data show otherwise.
+
+    The sd is 0 if no noise is found. A signal's `positions` must be in ascending order.
+    """
+    noise = _continuous_noise(y if y.ndim == 2 else _evened(y, positions))
+    return Noise(np.maximum(noise.sd, _flicker_sd(y, noise.sd.min())), noise.powers)
+
+
+def _evened(y: Floats, positions: Floats | None) -> Floats:
+    """The signal as if evenly spaced. On a steep slope, uneven steps would pass for noise."""
+    seen = ~np.isnan(y)
+    if positions is None and seen.all():
+        return y
+    places = np.flatnonzero(seen) if positions is None else positions[seen] - positions[0]
+    even, trend, weights = places, y[seen], np.ones(places.size)
+    for _ in range(TREND_PASSES):
+        even, trend = (window_means(part, weights, TREND_REACH) for part in (even, trend))
+    moved = y.copy()
+    moved[seen] += trend - np.interp(places, even, trend)
+    after, before = (abs(np.diff(values[seen], 2)).sum() for values in (moved, y))
+    return moved if after < EVENED_SHARE * before else y
+
+
+def _flicker_sd(y: Floats, found: float) -> Floats | float:
+    """The noise in coarsely rounded values or rare counts, of which a median sees nothing.
+
+    Its variance is step^2 (1/12 + the flicks' local mean square), or 0 if `found` will do.
+    """
+    changes = np.diff(y / 2)
+    sizes = abs(changes)
+    half_step = np.min(sizes, where=sizes > 0, initial=np.inf)
+    if found >= RESOLVED_SD * 2 * half_step:
+        return 0.0
+    steps, flicks = np.nan_to_num(changes / half_step).round(), np.zeros(y.shape)
+    steps[abs(steps) > LARGEST_FLICK] = 0
+    flicks[..., 1:-1] = np.maximum(-steps[..., 1:] * steps[..., :-1], 0)
+    if np.sum(flicks == 1) < max(FEWEST_FLICKS, FLICK_SHARE * np.sum(sizes > 0)):
+        return 0.0
+    rate = window_means(flicks, np.ones(y.shape), FLICK_REACH)
+    return np.asarray(2 * half_step * np.sqrt(1 / 12 + rate))
+
+
+def _white_sd(y: Floats) -> float:
     values, unit = _live_values(y)
     if not unit:
         return 0.0
@@ -63,11 +122,7 @@ def noise_level(y: Floats) -> float:
     return 0.0 if _is_rounding(sd, unit, y) else sd * unit
 
 
-def estimate_noise(y: Floats) -> Noise:
-    """The noise on a signal or an image: constant and white unless the data show otherwise.
-
-    The sd is 0 if no noise is found.
-    """
+def _continuous_noise(y: Floats) -> Noise:
     values, unit = _live_values(y)
     if not unit:
         return Noise(np.zeros(y.shape))
@@ -98,7 +153,9 @@ def _image_noise(image: Floats) -> Noise:
         return Noise(np.full(image.shape, math.sqrt(variance)))
     if correlated := colour.image_spectra(image):
         return Noise(np.full(image.shape, math.sqrt(correlated[0])), correlated[1])
-    profile = sd_profile(image)
+    profile = shot_profile(image)
+    if profile is None:
+        profile = sd_profile(image)
     return Noise(profile * math.sqrt(white_variance(image, profile)))
 
 

@@ -159,6 +159,60 @@ def test_correlated_noise_is_noticed_and_removed(noise):
     assert covered(fit, truth).mean() > 0.93
 
 
+@pytest.mark.parametrize("step", [0.1, 0.3, 0.9])
+def test_a_tone_is_told_from_correlated_noise(step):
+    truth = 3 * np.sin(step * np.arange(1000))
+    fit = fp.denoise(truth + autoregressive(1000, 0.8))
+    assert error(fit, truth) < 0.7
+    assert covered(fit, truth).mean() > 0.93
+
+
+def test_a_smooth_random_signal_is_not_taken_for_noise():
+    truth = 5 * smoothed(2048, np.hanning(21), seed=1)
+    assert error(fp.denoise(truth + white(2048)), truth) < 0.35
+
+
+def test_correlated_noise_is_found_in_a_few_hundred_points():
+    truth = signal("Doppler", 300, 7)
+    fits = [fp.denoise(truth + autoregressive(300, 0.7, seed)) for seed in range(6)]
+    assert np.mean([covered(fit, truth) for fit in fits]) > 0.93
+
+
+@pytest.mark.parametrize("sd", [0.2, 0.3])
+def test_rounding_does_not_hide_faint_noise(sd):
+    truth = 10 * np.exp(-(np.linspace(-10, 10, 1000) ** 2))
+    y = np.round(truth + sd * white(1000))
+    fit = fp.denoise(y)
+    assert error(fit, truth) < 0.2 * np.mean((y - truth) ** 2)
+    assert covered(fit, truth).mean() > 0.93
+    assert np.allclose(fp.denoise(7 - y / 3).mean, 7 - fit.mean / 3)
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.3])
+def test_rare_counts_are_noise_even_if_not_declared(rate):
+    fit = fp.denoise(np.random.default_rng(0).poisson(rate, 1000))
+    assert error(fit, rate) < 0.1 * rate
+
+
+def test_an_images_shot_noise_is_found_in_any_units():
+    rate = pywt.data.camera()[100:230, 150:310] / 5
+    fit = fp.denoise(100 + 4.0 * np.random.default_rng(0).poisson(rate))
+    assert np.median(abs(np.log(fit.sigma / 4 / np.sqrt(rate)))) < 0.1
+    assert abs(np.mean(fit.mean - 100 - 4 * rate)) < 0.5
+
+
+@pytest.mark.parametrize("x", [np.sort(white(800, 2)), np.repeat(np.linspace(-2, 2, 80), 10)])
+def test_uneven_steps_on_a_steep_slope_are_not_noise(x):
+    fit = fp.denoise(300 * np.sin(2 * x) + white(800), x)
+    assert fit.sigma == pytest.approx(1, abs=0.15)
+
+
+def test_the_band_holds_past_the_last_value():
+    truth = 5 * np.sin(np.arange(1000) / 50)
+    y = np.where(np.arange(1000) < 900, truth + white(1000), np.nan)
+    assert covered(fp.denoise(y), truth)[900:].all()
+
+
 @pytest.mark.parametrize(("peak", "limit"), [(1, 0.06), (10, 0.1), (1000, 0.2)])
 def test_counts_from_low_to_high(peak, limit):
     rate = peak * (REGULAR - REGULAR.min()) / np.ptp(REGULAR)

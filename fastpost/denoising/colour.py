@@ -5,12 +5,14 @@ steeply with the level. The two differ in how they rise: noise levels off, and a
 """
 
 import functools
+import math
 
 import numpy as np
 
 from ..checks import Floats
-from .details import across, details, quiet_variance
+from .details import MEDIAN_ENERGY, across, details, quiet_variance
 from .shifted import filter_pair
+from .spectrogram import power_between_tones
 
 # Short, so that few coefficients of the coarser levels straddle a jump.
 WAVELET = "db2"
@@ -21,15 +23,23 @@ FREQUENCIES = np.fft.rfftfreq(GRID)
 LEVELS, RESOLVED_LEVELS = 7, 10
 # The log likelihood by which a shape must beat white noise.
 MARGIN = 5.5
-# That by which it may trail a rough signal, if it is below this share of the data's variance.
-ROUGH_MARGIN, FAINT_SHARE = 2.5, 0.1
+# Noise below this share of the data's variance can cost little signal, so it has these head starts
+# on white noise and on a rough signal.
+FAINT_SHARE, WHITE_START, ROUGH_START = 0.1, 1.0, 2.5
+# What makes up this share of the data, and this many times a flat floor, is signal on that floor.
+LOUD_SHARE, FLOOR_RATIO = 0.5, 10.0
+# Differences of this order, then sums of these, pass bands at 1/4, 1/3 and 1/2 of a cycle a sample.
+FLOOR_DIFFERENCES, FLOOR_SUMS = 24, (24, 10, 0)
+# On n points of white noise, their log variances lie within this over the root of n.
+FLOOR_SCATTER = 20.0
 # Few points hold few quiet stretches: n of them need a further margin of (SHORT_SIGNAL / n)^2.
-SHORT_SIGNAL = 500
+SHORT_SIGNAL = 300
 # The standard errors by which a Haar level may fall short of the spectrum, and the least share
 # of it that a smoother wavelet may see.
 HAAR_SHORTFALL, SMOOTH_SHARE = 3.5, 0.2
-# An image's texture mimics mild correlation, so its noise must rise this much to the second level.
-IMAGE_RISE = 1.6
+# An image's texture mimics mild correlation, so its noise must rise this much to the second level,
+# or this much unless it is faint.
+IMAGE_RISE, LOUD_IMAGE_RISE = 1.6, 2.3
 IMAGE_SAMPLES = 2**15
 # How far, in log variance, a real signal's level strays from a power law ...
 SIGNAL_SCATTER = 0.6
@@ -97,6 +107,8 @@ def fit_spectrum(series: Floats, profile: Floats) -> Floats | None:
         return None
     levels = details(series, LEVELS, profile, WAVELET)
     measured = np.array([quiet_variance(level) for level in levels])
+    if (rest := power_between_tones(series, profile, FREQUENCIES)) is not None:
+        measured = np.minimum(measured, level_variances(WAVELET, len(levels), rest))
     if measured.min() == 0:
         return None
     shapes = level_variances(WAVELET, len(levels), _shapes())
@@ -104,8 +116,8 @@ def fit_spectrum(series: Floats, profile: Floats) -> Floats | None:
     logs = np.log(measured)
     scores, amplitudes, shares = _score(logs, errors, shapes, GROWTHS, SIGNAL_SCATTER)
     scores -= ROUGHNESS_COST * shares[..., :3].sum(axis=-1)
-    margin = scores.max() - (SHORT_SIGNAL / series.size) ** 2
-    if margin < scores[0].max() + MARGIN:
+    rival = scores[0].max() + MARGIN + (SHORT_SIGNAL / series.size) ** 2
+    if scores.max() + WHITE_START < rival:
         return None
     # Shapes that fit alike may differ at low frequencies, so they are averaged.
     weights = np.exp(scores - scores.max())
@@ -117,10 +129,24 @@ def fit_spectrum(series: Floats, profile: Floats) -> Floats | None:
     trust[0] = 1.0
     fitted = level_variances(WAVELET, len(levels), average)
     powers = _bent(average, measured**trust * fitted ** (1 - trust))
-    faint = total_power(powers) * np.mean(profile**2) < FAINT_SHARE * series.var()
-    if margin < _rough_score(logs, errors) - ROUGH_MARGIN * faint:
+    share = total_power(powers) * np.mean(profile**2) / series.var()
+    faint, rough = share < FAINT_SHARE, _rough_score(logs, errors)
+    if scores.max() < max(rival - WHITE_START * faint, rough - ROUGH_START * faint):
+        return None
+    if share > LOUD_SHARE and total_power(powers) > FLOOR_RATIO * _white_floor(series, profile):
         return None
     return None if _refuted(series, profile, powers) else powers
+
+
+def _white_floor(series: Floats, profile: Floats) -> float:
+    """The level of the spectrum's upper half if that is flat, and otherwise infinity."""
+    bands = []
+    for sums in FLOOR_SUMS:
+        taps = np.poly([1] * FLOOR_DIFFERENCES + [-1] * sums)
+        sds = np.sqrt(np.correlate(profile**2, taps**2))
+        bands.append(np.median((np.correlate(series, taps) / sds) ** 2) / MEDIAN_ENERGY)
+    flat = max(bands) < min(bands) * math.exp(FLOOR_SCATTER / math.sqrt(series.size))
+    return float(np.mean(bands)) if flat else math.inf
 
 
 def _refuted(series: Floats, profile: Floats, powers: Floats) -> bool:
@@ -150,8 +176,7 @@ def image_spectra(image: Floats) -> tuple[float, Floats] | None:
         series = rows[:: max(rows.size // IMAGE_SAMPLES, 2)].ravel()
         series = series[~np.isnan(series)]
         powers = fit_spectrum(series, np.ones(series.size))
-        fine, coarse = (1, 1) if powers is None else level_variances(WAVELET, 2, powers)
-        if powers is None or coarse < IMAGE_RISE * fine:
+        if powers is None or _rise(powers) < IMAGE_RISE:
             spectra.append(np.ones(FREQUENCIES.size))
         else:
             variances[axis] = total_power(powers)
@@ -159,7 +184,16 @@ def image_spectra(image: Floats) -> tuple[float, Floats] | None:
     if np.isnan(variances).all():
         return None
     filtered = level_variances(WAVELET, 1, np.array(spectra[::-1]))[:, 0]
-    return float(np.nanmean(variances / filtered)), np.array(spectra)
+    variance = float(np.nanmean(variances / filtered))
+    if variance > FAINT_SHARE * np.nanvar(image) and max(map(_rise, spectra)) < LOUD_IMAGE_RISE:
+        return None
+    return variance, np.array(spectra)
+
+
+def _rise(powers: Floats) -> float:
+    """The second level's variance over the first's."""
+    fine, coarse = level_variances(WAVELET, 2, powers)
+    return float(coarse / fine)
 
 
 def _errors(levels: list[Floats]) -> Floats:

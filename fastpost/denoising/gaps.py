@@ -25,6 +25,8 @@ CONTRADICTION = 6.0
 FADE = 0.15
 # Inside gaps deeper than this, a pilot only repeats what it was given, so it is interpolated.
 SHALLOW = 1.5
+# A gap at an end adds this many times the variance of one inside.
+EXTRAPOLATION = 3.0
 
 
 def completed(mixture: Mixture, threads: int | None) -> Mixture:
@@ -103,8 +105,9 @@ def inpainted(values: Floats, known: Array) -> Floats:
 def gap_variance(mean: Floats, variance: Floats, observed: Array) -> Floats:
     """The variance that not being observed adds.
 
-    At a distance d from the data, that is a quarter of the fit's mean squared change over d, both
-    nearby and overall, and more for what is too small for the fit to show.
+    At a distance d from the data, that is half of the fit's mean squared change over d, both
+    nearby and overall, and more for what is too small for the fit to show. Past the last datum,
+    where nothing holds the other side, it is more still.
     """
     depth = distances(observed)
     added, everywhere = variance * np.sqrt(depth), np.ones(mean.shape)
@@ -115,7 +118,10 @@ def gap_variance(mean: Floats, variance: Floats, observed: Array) -> Floats:
         moved = (np.roll(padded, *move)[(slice(lag, -lag),) * mean.ndim] for move in moves)
         change = sum((other - inside) ** 2 for other in moved) / len(moves)
         typical = window_means(np.asarray(change), everywhere, 2.0 * lag) + np.mean(change)
-        added += np.where((depth >= lag) & (depth < 2 * lag), typical * depth / lag / 4, 0)
+        added += np.where((depth >= lag) & (depth < 2 * lag), typical * depth / lag / 2, 0)
+    if mean.ndim == 1:
+        first, last = np.flatnonzero(observed)[[0, -1]]
+        added[np.r_[:first, last + 1 : mean.size]] *= EXTRAPOLATION
     return np.asarray(added)
 
 

@@ -50,8 +50,9 @@ class Denoiser:
         origin, unit = np.nanmedian(y), np.median(noise.sd)
         values, variances = _gridded((y - origin) / unit, (noise.sd / unit) ** 2 / self.rho, cells)
         mixture = Mixture(values, variances, noise.powers, self.wavelets)
-        # Counts' variances follow the counts themselves, so to weigh by them would bias the fit.
-        if not (self.counts and np.isfinite(variances).all()):
+        # Where variances follow the data themselves, to weigh by them would bias the fit.
+        follows_data = self.counts or (sigma is None and y.ndim == 2)
+        if not (follows_data and np.isfinite(variances).all()):
             mixture = gaps.completed(mixture, self.threads)
         mean, variance, priors, shares = mixture.moments(self.threads)
 
@@ -79,7 +80,8 @@ class Denoiser:
         if sigma is not None:
             return Noise(sigma), ()
         order = slice(None) if cells is None else np.argsort(cells, kind="stable")
-        noise = Noise(self._count_sd(y[order])) if self.counts else estimate_noise(y[order])
+        places = None if self.positions is None else self.positions[order]
+        noise = Noise(self._count_sd(y[order])) if self.counts else estimate_noise(y[order], places)
         sd = np.empty(y.shape)
         sd[order] = noise.sd
         return Noise(sd, noise.powers), () if self.counts else _notes(noise)

@@ -1,4 +1,4 @@
-"""A second opinion on the noise, for signals with fast tones or chirps.
+"""Second opinions on the noise, for signals with tones or chirps.
 
 Those fill a wavelet level, and pass for noise there, but touch few cells of a spectrogram.
 """
@@ -18,12 +18,37 @@ FIRST_BIN = 4
 CUT, KEPT_MEAN = 4.0, 0.9254
 # The prior share of cells that hold signal, and the e-folds over which their power spreads.
 SIGNAL_SHARE, SIGNAL_RANGE = 0.3, 12.0
-# True noise leaves this share of cells below this share of its power. Twice as many is suspect.
-FAINT, FAINT_EXCESS = 0.05, 2.0
+# True noise leaves this share of cells below this share of its power. This multiple is suspect.
+FAINT, FAINT_EXCESS = 0.05, 1.4
 # The least share of the slower half of the cells that must lie on a white floor.
 SLOW_SHARE = 0.35
 # The gain in log likelihood, in all and for each cell, that overrules the wavelets.
 MARGIN, MARGIN_PER_CELL = 5.0, 0.01
+
+# A tone stands this high above the median of this many frequencies around it. Its flanks, this many
+# frequencies on each side, go with it.
+TONE_HEIGHT, TONE_NEIGHBOURS, TONE_FLANK = 30.0, 41, 2
+LONGEST_PERIODOGRAM = 2**13
+
+
+def power_between_tones(series: Floats, profile: Floats, frequencies: Floats) -> Floats | None:
+    """The periodogram at these frequencies with its tones cut out, or None if it has none.
+
+    It is in units of `profile`, and bounds the noise's spectrum from above.
+    """
+    series, profile = series[:LONGEST_PERIODOGRAM], profile[:LONGEST_PERIODOGRAM]
+    taper = np.kaiser(series.size, 9.0)
+    powers = abs(np.fft.rfft((series - series.mean()) * taper)) ** 2
+    powers /= np.sum((taper * profile) ** 2)
+    medians = np.median(sliding_window_view(powers, TONE_NEIGHBOURS), axis=1)
+    # The median of an exponential law is log 2 times its mean.
+    around = np.pad(medians, TONE_NEIGHBOURS // 2, "edge") / np.log(2)
+    peaks = powers > TONE_HEIGHT * around
+    tones = np.convolve(peaks, np.ones(2 * TONE_FLANK + 1), "same") > 0
+    if not peaks[FIRST_BIN + 1 :].any():
+        return None
+    rest = np.where(tones, around, powers)
+    return np.asarray(np.interp(frequencies, np.fft.rfftfreq(series.size), rest))
 
 
 def floor_under_oscillations(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..checks import Array, Floats
-from .details import TAPS, WAVELET, across
+from .details import TAPS, WAVELET, across, quiet_variance
 from .mixture import Mixture
 from .shifted import filter_pair
 from .windows import window_means
@@ -27,6 +27,11 @@ MEDIAN_BLOCKS, ENVELOPE_REACHES = 9, (6.0, 6.0, 6.0, 4.0, 4.0)
 SIGNIFICANCE, LEAST_VARIATION = 4.0, {1: 0.15, 2: 0.3}
 # Noise counts as smoothed if it grows by this factor from the finest level to the next.
 SMOOTHED = 8.0
+# An image's patches are sorted by brightness into this many groups, of at least this many.
+SHADES, FEWEST_PATCHES = 8, 100
+# Their variances must span this factor, and stray from a line by at most this many standard errors
+# beyond this share.
+SHOT_RANGE, SHOT_ERRORS, SHOT_SLACK = 2.0, 3.0, 0.15
 
 
 def sd_profile(values: Floats) -> Floats:
@@ -51,6 +56,31 @@ def sd_profile(values: Floats) -> Floats:
     centre = logs.mean()
     smooth = Mixture((logs - centre) / scatter, np.ones(1)).moments().mean * scatter
     return np.exp(_enlarged(smooth, values.shape) / 2)
+
+
+def shot_profile(image: Floats) -> Floats | None:
+    """The noise's sd up to a factor, if its variance is linear in the brightness, as a camera's is.
+
+    That follows the noise across edges, where blocks see only the picture.
+    """
+    known = ~np.isnan(image)
+    brightness = window_means(np.nan_to_num(image), known, 1.0)
+    high = filter_pair("db2")[1]
+    diagonal = across(image, high, high)[::2, ::2]
+    shades = across(brightness, high**2, high**2)[::2, ::2][~np.isnan(diagonal)]
+    if shades.size < SHADES * FEWEST_PATCHES:
+        return None
+    groups, diagonal = np.array_split(np.argsort(shades), SHADES), diagonal[~np.isnan(diagonal)]
+    centres = np.array([shades[group].mean() for group in groups])
+    variances = np.array([quiet_variance(diagonal[np.sort(group)]) for group in groups])
+    if not 0 < SHOT_RANGE * variances.min() < variances.max():
+        return None
+    line = np.polyfit(centres, variances, 1, w=1 / variances)
+    fitted = np.polyval(line, centres)
+    tolerance = SHOT_SLACK + SHOT_ERRORS * math.sqrt(2 / groups[0].size)
+    if np.any(abs(variances - fitted) > tolerance * fitted):
+        return None
+    return np.asarray(np.sqrt(np.maximum(np.polyval(line, brightness), fitted.min())))
 
 
 def _signal_energies(values: Floats) -> tuple[Floats, Floats]:
