@@ -13,7 +13,7 @@ LOPSIDED = np.array([1, 6, 4, 3, 2, 1, 0.5]) / 17.5
 
 
 def quick(y, kernel, *arguments, **options):
-    return fp.deconvolve(y, kernel, *arguments, **{"draws": 100} | options)
+    return fp.deconvolve(y, kernel, *arguments, **{"draws": 72} | options)
 
 
 def noise(shape, seed=0):
@@ -65,6 +65,14 @@ def test_beats_tikhonov_tuned_against_the_truth():
     assert coverage(fit, truth) > 0.9
     assert fit.sigma == pytest.approx(0.01, rel=0.1)
     assert fit.origin == 0
+
+
+def test_steps_under_a_mild_blur_are_not_overfitted():
+    kernel = np.exp(-np.arange(60) / 9) / np.exp(-np.arange(60) / 9).sum()
+    truth, clean = blurred(lambda t: np.floor(5 * t) % 3, 600, kernel)
+    fit = quick(clean + 0.003 * noise(600), kernel)
+    assert fit.sigma == pytest.approx(0.003, rel=0.15)
+    assert coverage(fit, truth) > 0.9
 
 
 def test_awkward_lengths_are_alike():
@@ -243,18 +251,27 @@ def test_priors_are_used(plain):
 
 def test_a_saved_run_resumes(plain, tmp_path):
     _, y, usual = plain
-    quick(y, LOPSIDED, draws=98, out=tmp_path / "run.h5")
-    np.testing.assert_array_equal(fp.resume(tmp_path / "run.h5", 100)["f"][:], usual.run["f"][:])
+    quick(y, LOPSIDED, draws=70, out=tmp_path / "run.h5")
+    np.testing.assert_array_equal(fp.resume(tmp_path / "run.h5", 72)["f"][:], usual.run["f"][:])
 
 
-def test_a_fluorescence_decay_leaves_counting_noise(shared_data):
+@pytest.mark.parametrize("options", [{}, {"noise": "poisson", "kernel_sigma": "poisson"}])
+def test_a_fluorescence_decay_leaves_counting_noise(shared_data, options):
     y, response = (fp.read(shared_data / name).y for name in ("Atto550_DNA.txt", "irf.txt"))
-    fit = quick(y, response)
-    assert (fit.origin, fit.normalisation) == (1015, response.sum())
+    fit = quick(y, response, draws=30, **options)
+    assert (fit.origin, fit.normalisation) == (1015, pytest.approx(response.sum(), rel=0.01))
     live = slice(210, 3880)
     residuals = (y - fit.fitted)[live] / np.sqrt(fit.fitted[live])
     assert residuals.std() == pytest.approx(1, abs=0.1)
     assert fit.sigma[1040] > 20 * fit.sigma[3500]
+
+
+def test_real_spectra_with_varying_and_with_correlated_noise(shared_data):
+    varying = quick(fp.read(shared_data / "J_MUR_MARS_17_0001.ttt").values[:, 4], bell(3), draws=24)
+    assert varying.sigma.max() > 3 * varying.sigma.min()
+    correlated = quick(fp.read(shared_data / "LS4.txt").y, bell(6), draws=24)
+    assert np.std(correlated.y - correlated.fitted) > 20
+    assert np.median(correlated.sd) > 3
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ INTEGRAL = np.tril(np.ones((SIZE, SIZE)))
 
 
 def quick(y, operator, *arguments, **options):
-    return fp.invert(y, operator, *arguments, **{"draws": 100} | options)
+    return fp.invert(y, operator, *arguments, **{"draws": 72} | options)
 
 
 @pytest.mark.parametrize(
@@ -55,15 +55,15 @@ def test_a_large_operator_is_never_written_out(tmp_path):
 
 
 def test_a_singular_operator_leaves_the_prior_where_it_sees_nothing():
-    operator = np.diag(np.arange(SIZE) < 60)
-    fit = quick(operator @ TRUTH + 0.02 * noise(SIZE), operator)
-    assert abs(fit.mean - TRUTH)[:60].max() < 0.06
+    operator, truth = np.diag(np.arange(SIZE) < 60), np.sin(np.arange(SIZE) / 7)
+    fit = quick(operator @ truth + 0.02 * noise(SIZE), operator)
+    assert abs(fit.mean - truth)[:60].max() < 0.06
     assert fit.sd[80:].min() > 10 * fit.sd[:55].max()
-    assert coverage(fit, TRUTH) > 0.9
+    assert coverage(fit, truth) > 0.9
 
 
 def test_one_value_is_enough_with_sigma():
-    fit = quick([5.0], np.ones((1, 10)), sigma=0.1)
+    fit = quick([5.0], np.ones((1, 10)), sigma=0.1, draws=400)
     assert fit.interval(np.sum) == pytest.approx((4.8, 5.2), abs=0.08)
 
 

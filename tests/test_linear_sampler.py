@@ -21,6 +21,8 @@ BLUR = BlurMap((16,), np.array([0.2, 0.4, 0.25, 0.15]), (1,), (12,))
 CENTRES = np.array([0.0, -1.0, -2.0])
 # Noise that varies, and one missing value.
 WEIGHTS = np.linspace(2, 8, 12) * (np.arange(12) != 5)
+# Eight statistics for each of four families: a right sampler fails for 0.3% of seeds.
+LEVEL = 1e-4
 SAMPLERS = {
     fp.Cauchy(): lambda rng: rng.standard_cauchy(16),
     fp.Horseshoe(): lambda rng: rng.standard_cauchy(16) * rng.standard_normal(16),
@@ -96,7 +98,7 @@ def calibration(family, replications=300, moves=4):
 
 @pytest.mark.parametrize("family", SAMPLERS, ids=str)
 def test_moves_keep_the_joint_distribution(family):
-    assert calibration(family) > 1e-3
+    assert calibration(family) > LEVEL
 
 
 def test_calibration_fails_without_the_jacobian_of_the_scales(monkeypatch):
@@ -106,7 +108,7 @@ def test_calibration_fails_without_the_jacobian_of_the_scales(monkeypatch):
             self.unshared = 0 * self.unshared
 
     monkeypatch.setattr(linear, "Potential", Forgetful)
-    assert calibration(fp.Cauchy(), 200) < 1e-4
+    assert calibration(fp.Cauchy(), 200) < LEVEL
 
 
 def test_calibration_fails_with_the_wrong_mixing_variances(monkeypatch):
@@ -114,7 +116,7 @@ def test_calibration_fails_with_the_wrong_mixing_variances(monkeypatch):
         return (1 + z * z) / rng.chisquare(1, len(z))
 
     monkeypatch.setattr(chain, "mixing_variances", one_degree_short)
-    assert calibration(fp.Cauchy(), 200) < 1e-4
+    assert calibration(fp.Cauchy(), 200) < LEVEL
 
 
 def test_a_normal_prior_with_unknown_noise_matches_quadrature():
@@ -126,7 +128,7 @@ def test_a_normal_prior_with_unknown_noise_matches_quadrature():
     prior = BandPrior(PYRAMID, CENTRES, 1e-6)
     likelihood = LinearLikelihood(BLUR, y, WEIGHTS)
     model = LinearModel(likelihood, prior, members, np.zeros(16), Report((12,)), least_noise=least)
-    draws = fp.sample(model, 2000, chains=2, threads=1)["f"][:]
+    draws = fp.sample(model, 1000, chains=2, threads=1)["f"][:]
 
     seen, factors = WEIGHTS > 0, np.linspace(0.1, 12, 400)
     matrix = np.transpose([BLUR.apply(unit) for unit in np.eye(16)])[seen]

@@ -12,7 +12,7 @@ from .. import checks
 from ..checks import Floats, InputError
 from ..linear.maps import transfer_of
 from ..linear.pyramid import Shape
-from ..noise import Noise, estimate_noise, noise_level
+from ..noise import Noise, estimate_noise
 
 # A rate is taken to be at least this many counts, or this share of the mean count if that is less.
 LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
@@ -71,9 +71,9 @@ def found_noise(y: Floats, kernel: Floats) -> NoiseModel:
             # White noise of the same power in the passband: less is trusted of the stopband.
             sd = found.sd * math.sqrt(np.average(spectrum, weights=gains))
             return NoiseModel(sd, known=True, notes=(CORRELATED,))
-    sd = found.sd if found.white else np.full(y.shape, noise_level(y))
-    share = _share_in_stopband(y, sd, gains)
-    return NoiseModel(sd if share > MOSTLY_NOISE else np.full(y.shape, share * sd.mean()), False)
+    share = _share_in_stopband(y, found.sd, gains)
+    sd = found.sd if share > MOSTLY_NOISE else np.full(y.shape, found.sd.mean())
+    return NoiseModel(sd * min(share, 1), known=False)
 
 
 def _spectrum(noise: Noise, shape: Shape) -> Floats:

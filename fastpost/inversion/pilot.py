@@ -17,15 +17,16 @@ from ..parallel import threaded_map
 # The wavelets and families tried on signals and on images, which are less sparse. The last of
 # each suits a function that is rough all over.
 CANDIDATES: dict[int, list[tuple[str, Family]]] = {
-    1: [(name, Cauchy()) for name in ("haar", "db2", "sym5", "sym16")] + [("sym16", Student(10))],
-    2: [(name, Student(2)) for name in ("haar", "db2", "sym4")] + [("sym6", Student(10))],
+    1: [*((name, Cauchy()) for name in ("haar", "db2", "sym5", "sym16")), ("sym16", Student(10))],
+    2: [*((name, Student(2)) for name in ("haar", "db2", "sym4")), ("sym6", Student(10))],
 }
 ROUNDS = 40
 # The most by which a log scale starts below its parent's.
 STEEPEST_START = 1.3
 # The first guess stops at this many conjugate gradient steps, or this relative residual.
 MOST_ITERATIONS, TOLERANCE = 60, 1e-6
-# Chains that stay in one mode miscount degrees of freedom by about this share.
+# Under heavy tails a short chain keeps to one choice of large coefficients, and so misses about
+# this share of the degrees of freedom.
 CRITERION_BIAS = 0.1
 # Multiples of this share of a period spread evenly round it, and of the next in a second axis.
 STRIDES = (0.618, 0.755)
@@ -40,8 +41,9 @@ class Trial:
     variance: Floats
     noise: float
     misfit: float
-    optimism: float
-    """How much better the mean fits than a typical draw: half the degrees of freedom used."""
+    """That of the mean."""
+    freedom: float
+    """The degrees of freedom used, from how much better the mean fits than a typical draw."""
 
 
 def candidates(family: Family | None, prior: BandPrior) -> tuple[Member, ...]:
@@ -52,11 +54,11 @@ def candidates(family: Family | None, prior: BandPrior) -> tuple[Member, ...]:
 
 
 def first_guess(model: LinearModel) -> Floats:
-    """The posterior mean in the last member's basis, were the prior normal."""
+    """The posterior mean in the last member's basis, were the prior and the noise normal."""
     from scipy.sparse.linalg import LinearOperator, cg
 
     target, weight = model.target(model.members[-1]), model.noise**-2
-    basis, likelihood = target.basis, target.likelihood
+    basis, likelihood = target.basis, dataclasses.replace(model.likelihood, counts=None)
     precisions = target.inverse_scales(model.members[-1].log_scales) ** 2
 
     def multiply(vector: Floats) -> Floats:
@@ -114,16 +116,18 @@ def _trial(model: LinearModel, rng: np.random.Generator) -> Trial:
     member = dataclasses.replace(
         model.members[0], log_scales=log_scales, step=float(state["step"][0])
     )
-    optimism = misfit - model.likelihood.misfit(mean)[0]
-    return Trial(member, mean, np.maximum(squares - mean**2, 0), noise, misfit, optimism)
+    best = model.likelihood.misfit(mean)[0]
+    freedom = 2 * (misfit - best) / noise**2
+    return Trial(member, mean, np.maximum(squares - mean**2, 0), noise, best, freedom)
 
 
 def merits(trials: list[Trial]) -> Floats:
     """Weights from the deviance information criterion, tempered by its error."""
-    variance = min(trial.noise for trial in trials) ** 2
-    losses = np.array([trial.misfit + trial.optimism for trial in trials]) / variance
-    optimism = max(min(trial.optimism for trial in trials) / variance, 1)
-    error = max(math.sqrt(optimism), CRITERION_BIAS * optimism)
+    # A member that mistakes noise for signal must not be judged by its own noise level.
+    variance = np.median([trial.noise for trial in trials]) ** 2
+    losses = np.array([trial.misfit / variance + trial.freedom for trial in trials])
+    least = max(min(trial.freedom for trial in trials) / 2, 1)
+    error = max(math.sqrt(least), CRITERION_BIAS * least)
     weights = np.exp((losses.min() - losses) / error)
     return np.asarray(weights / weights.sum())
 

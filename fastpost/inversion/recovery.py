@@ -33,7 +33,7 @@ CHAINS = 2
 # Up to each number of coefficients. Larger problems make do with fewer members.
 EFFORTS = {
     1500: Effort(20, 12, 25, 3),
-    2**12: Effort(16, 12, 28, 2),
+    2**12: Effort(14, 10, 28, 2),
     2**14: Effort(12, 15, 25, 4),
     2**17: Effort(8, 15, 30, 6),
     MOST_COEFFICIENTS: Effort(4, 20, 25, 6),

@@ -1,5 +1,6 @@
 """Builds a problem's model, and improves it by trial runs until it stops changing."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -99,11 +100,14 @@ def first_model(problem: Problem, prior: Family | SeriesPrior | None) -> tuple[L
     as_given = isinstance(prior, SeriesPrior)
     typical = float(np.median(noise.sd[seen]))
     units = choose_units(problem, typical, centred=not as_given)
-    variation = root_mean_square(units.data[seen]) * units.unit or typical or 1.0
+    gain = root_mean_square(units.data[seen]) or 1.0
+    variation = gain * units.unit or typical or 1.0
     sd = np.maximum(noise.sd, LEAST_NOISE * variation)
     if not noise.known and sd.max() < FIRST_NOISE * variation:
         sd = np.full(sd.shape, FIRST_NOISE * variation)
-    axes, counts = len(pyramid.shape), None
+    # Single precision also needs the operator's gain to lie well within its range.
+    single = sd.min() > SINGLE_PRECISION_NOISE * variation and abs(math.log10(gain)) < 10
+    counts = None
     if noise.least_rate is not None:
         counts = Counts(np.nan_to_num(problem.y), units.unit, noise.least_rate)
     likelihood = LinearLikelihood(
@@ -111,9 +115,7 @@ def first_model(problem: Problem, prior: Family | SeriesPrior | None) -> tuple[L
         units.data,
         seen * (units.unit or 1) / sd,
         counts=counts,
-        dtype="float32"
-        if axes > 1 and sd.min() > SINGLE_PRECISION_NOISE * variation
-        else "float64",
+        dtype="float32" if single else "float64",
     )
     bands = band_prior(prior, pyramid, units.unit)
     model = LinearModel(

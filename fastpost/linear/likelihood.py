@@ -42,7 +42,7 @@ class LinearLikelihood(Value):
     W multiplies by `weights`: one over each point's noise level, and zero where it is missing.
     With `counts` their deviance replaces the first term, and W only approximates its curvature.
     With a `wall`, the second term holds f above `floor`.
-    The misfit applies A to arrays of `dtype`, since single precision is twice as fast on images.
+    The misfit applies A to arrays of `dtype`, since single precision is up to twice as fast.
     """
 
     operator: LinearMap

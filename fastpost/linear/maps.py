@@ -11,11 +11,13 @@ from scipy import fft
 
 from ..checks import Array, Floats
 from ..values import Value
-from .pyramid import Shape, corner, embed
+from .pyramid import Shape, corner
 
 
 def filtered(values: Floats, transfer: Array, shape: Shape) -> Floats:
     """The circular convolution on `shape` whose real FFT is `transfer`; `values` is zero-padded."""
+    if len(shape) == 1:  # The calls for any number of axes cost a third more.
+        return np.asarray(fft.irfft(fft.rfft(values, shape[0]) * transfer, shape[0]))
     spectrum = fft.rfftn(values, shape)
     spectrum *= transfer
     return np.asarray(fft.irfftn(spectrum, shape, overwrite_x=True))
@@ -68,7 +70,7 @@ class BlurMap(LinearMap):
 
     def adjoint(self, data: Floats) -> Floats:
         _, conjugate = self._transfers[data.itemsize]
-        return filtered(embed(data, self.domain), conjugate, self.domain)
+        return filtered(data, conjugate, self.domain)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,11 +79,16 @@ class DenseMap(LinearMap):
 
     matrix: Floats
 
+    @functools.cached_property
+    def _matrices(self) -> dict[int, Array]:
+        """The matrix in the precision of values of each size in bytes."""
+        return {4: self.matrix.astype(np.float32), 8: self.matrix}
+
     def apply(self, values: Floats) -> Floats:
-        return self.matrix @ values.ravel()
+        return self._matrices[values.itemsize] @ values.ravel()
 
     def adjoint(self, data: Floats) -> Floats:
-        return (data @ self.matrix).reshape(self.domain)
+        return (data @ self._matrices[data.itemsize]).reshape(self.domain)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,9 +129,11 @@ class OpaqueMap(LinearMap):
 
     def apply(self, values: Floats) -> Floats:
         with _ONE_CALLER:
-            return np.array(self.operator.matvec(values.flatten()), dtype=np.float64).ravel()
+            return np.array(
+                self.operator.matvec(values.astype(float).ravel()), dtype=np.float64
+            ).ravel()
 
     def adjoint(self, data: Floats) -> Floats:
         with _ONE_CALLER:
-            values = np.array(self.operator.rmatvec(data.copy()), dtype=np.float64)
+            values = np.array(self.operator.rmatvec(data.astype(float)), dtype=np.float64)
         return values.reshape(self.domain)

@@ -14,12 +14,12 @@ from ..checks import Array, Floats
 from .likelihood import LinearLikelihood
 from .pyramid import ShiftedBasis
 
-# Factorising this many takes about as long as the rest of a sweep of 2048 points.
+# Factorising this many takes a third of a sweep of 2048 points.
 LARGEST_CORE = 400
 # Below this ratio of the data's precision to the prior's, the diagonal is enough.
 LEAST_INFORMATION = 0.3
-# Random probes estimate the diagonal to 20%.
-PROBES = 48
+# Random probes estimate the diagonal to about 20%.
+PROBES = 40
 # Added to the core's diagonal, relative to it, so that rounding leaves it positive definite.
 JITTER = 1e-11
 

@@ -26,13 +26,6 @@ def corner(shape: Shape) -> tuple[slice, ...]:
     return tuple(slice(length) for length in shape)
 
 
-def embed(values: Array, shape: Shape) -> Array:
-    """A copy of `values`, continued by zeros to a shape that is no smaller."""
-    padded = np.zeros(shape, values.dtype)
-    padded[corner(values.shape)] = values
-    return padded
-
-
 def with_margin(shape: Iterable[int], window: Shape) -> Shape:
     """A shape, lengthened by the margins that suit `window`."""
     share = MARGINS[len(window)]
