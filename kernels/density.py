@@ -17,7 +17,6 @@ from .density_single import update_singly
 from .families import Density
 from .jit import Floats, inline, kernel
 
-TARGET_ACCEPTANCE = 0.7
 # An atom is collinear if those before it explain all but 1 / COLLINEAR of its information.
 COLLINEAR = 5
 LEAST_ANGLE, QUARTER_TURN = 1e-3, math.pi / 2
@@ -43,6 +42,8 @@ class Moves(NamedTuple):
     """Of the Student's t behind the block's precisions, or zero to keep `precisions` instead."""
     precisions: Floats
     most_rounds: int
+    acceptance: float
+    """The chance of acceptance to which the Hamiltonian step adapts."""
 
 
 @inline
@@ -89,7 +90,7 @@ def run_sweeps(
                 learn(block, chain, tuning, moves.most_rounds, gains[sweep])
             jittered = min(angle[0] * (0.5 + rng.random()), QUARTER_TURN)
             chance = update_jointly(family, df, data, block, chain, jittered, rng)
-            adapted = angle[0] * math.exp(gains[sweep] * (chance - TARGET_ACCEPTANCE))
+            adapted = angle[0] * math.exp(gains[sweep] * (chance - moves.acceptance))
             angle[0] = min(max(adapted, LEAST_ANGLE), 2 * QUARTER_TURN)
             for row in range(left_out.size):
                 if left_out[row]:

@@ -12,6 +12,7 @@ from ..kernels.counts import Chain, Counts
 from ..kernels.density import Moves, Tuning, run_sweeps
 from ..kernels.density_scales import Hierarchy
 from ..kernels.envelope import factorise, solve_lower, solve_upper
+from ..kernels.families import StudentDensity
 from .base import State
 
 # Finer atoms than these move only one at a time, which bounds the mass matrix at 32 MB.
@@ -27,6 +28,8 @@ KEPT_MATRICES = 4
 LEAST_COUPLING = 0.1
 # Newton's method stops after this many steps, or at one that gains less log posterior than this.
 NEWTON_STEPS, LEAST_GAIN = 300, 0.1
+# A pole or a corner at 0 costs acceptance at any step, which a high target would shrink in vain.
+SMOOTH_ACCEPTANCE, CUSPED_ACCEPTANCE = 0.7, 0.35
 MOST_LOG_RATE = 100.0
 FIXED_SCALES = Hierarchy(np.zeros(0, np.int64))
 
@@ -57,7 +60,9 @@ class LogSeries:
         self.totals, self.peaks = self._products(np.arange(scales.size), counts), _peaks(atoms)
         self._recent: dict[bytes, Counts] = {}
         stiffness = _stiffness(family, np.append(0, self.mode[1:]) / self.scales)
-        self.moves = Moves(_auxiliary_df(family), stiffness, most_rounds)
+        smooth = isinstance(family.kernel, StudentDensity) or _power(family) >= 2
+        acceptance = SMOOTH_ACCEPTANCE if smooth else CUSPED_ACCEPTANCE
+        self.moves = Moves(_auxiliary_df(family), stiffness, most_rounds, acceptance)
 
     def start(self) -> State:
         return {

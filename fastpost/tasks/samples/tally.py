@@ -78,7 +78,7 @@ class Grid:
         lower, upper = places.reshape(2, -1)
         # A bin has no width if it is narrower than the floats, or begins at an extreme.
         at, after = (
-            np.tile(np.bincount(lower, spread[spread > 0] * kind, knots.size), (2, 1)) * 1.0
+            np.tile(np.bincount(lower, spread[spread > 0] * kind, knots.size), (2, 1)).astype(float)
             for kind in (lower == upper, lower < upper)
         )
         missing = self.size - int(spread.sum() + copies.sum())
