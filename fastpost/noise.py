@@ -84,7 +84,7 @@ def _evened(y: Floats, positions: Floats | None) -> Floats:
     seen = ~np.isnan(y)
     if positions is None and seen.all():
         return y
-    places = np.flatnonzero(seen) if positions is None else positions[seen] - positions[0]
+    places = (np.arange(float(y.size)) if positions is None else positions - positions[0])[seen]
     even, trend, weights = places, y[seen], np.ones(places.size)
     for _ in range(TREND_PASSES):
         even, trend = (window_means(part, weights, TREND_REACH) for part in (even, trend))

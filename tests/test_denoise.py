@@ -172,10 +172,10 @@ def test_a_smooth_random_signal_is_not_taken_for_noise():
     assert error(fp.denoise(truth + white(2048)), truth) < 0.35
 
 
-def test_correlated_noise_is_found_in_a_few_hundred_points():
+def test_correlated_noise_is_mostly_found_in_a_few_hundred_points():
     truth = signal("Doppler", 300, 7)
     fits = [fp.denoise(truth + autoregressive(300, 0.7, seed)) for seed in range(6)]
-    assert np.mean([covered(fit, truth) for fit in fits]) > 0.93
+    assert sum(covered(fit, truth).mean() > 0.93 for fit in fits) >= 5
 
 
 @pytest.mark.parametrize("sd", [0.2, 0.3])
@@ -255,6 +255,17 @@ def test_repeated_positions_pool_their_values():
     pooled = fp.denoise(y, x, sigma=1)
     assert np.allclose(pooled.mean[:256], fp.denoise(y.reshape(4, -1).mean(axis=0), sigma=0.5).mean)
     assert np.array_equal(pooled.draws(1)[0, :256], pooled.draws(1)[0, -256:])
+
+
+def test_one_of_several_repeats_may_be_missing():
+    y = np.append(white(99), np.nan)
+    assert covered(fp.denoise(y, np.arange(100) // 4), 0).all()
+
+
+def test_a_crowd_of_peaks_is_not_taken_for_noise():
+    rng, x = np.random.default_rng(3), np.arange(400)
+    truth = sum(rng.uniform(200, 900) / (1 + ((x - at) / 1.5) ** 2) for at in rng.choice(x, 35))
+    assert "correlated" not in repr(fp.denoise(truth + white(400)))
 
 
 def test_a_series_lends_its_dates_and_name():

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ..checks import Floats
-from .details import MEDIAN_ENERGY, across, details, quiet_variance
+from .details import MEDIAN_ENERGY, OWN_LIMIT, across, details, quiet_variance, without_jumps
 from .shifted import filter_pair
 from .spectrogram import power_between_tones
 
@@ -26,6 +26,8 @@ MARGIN = 5.5
 # Noise below this share of the data's variance can cost little signal, so it has these head starts
 # on white noise and on a rough signal.
 FAINT_SHARE, WHITE_START, ROUGH_START = 0.1, 1.0, 2.5
+# If this share of the finest level stands out, what looks like loud noise is a crowd of peaks.
+CROWDED_SHARE = 0.25
 # What makes up this share of the data, and this many times a flat floor, is signal on that floor.
 LOUD_SHARE, FLOOR_RATIO = 0.5, 10.0
 # Differences of this order, then sums of these, pass bands at 1/4, 1/3 and 1/2 of a cycle a sample.
@@ -106,9 +108,7 @@ def fit_spectrum(series: Floats, profile: Floats) -> Floats | None:
     if series.size < FEWEST_POINTS:
         return None
     levels = details(series, LEVELS, profile, WAVELET)
-    measured = np.array([quiet_variance(level) for level in levels])
-    if (rest := power_between_tones(series, profile, FREQUENCIES)) is not None:
-        measured = np.minimum(measured, level_variances(WAVELET, len(levels), rest))
+    measured = _measured(series, profile, levels)
     if measured.min() == 0:
         return None
     shapes = level_variances(WAVELET, len(levels), _shapes())
@@ -133,9 +133,22 @@ def fit_spectrum(series: Floats, profile: Floats) -> Floats | None:
     faint, rough = share < FAINT_SHARE, _rough_score(logs, errors)
     if scores.max() < max(rival - WHITE_START * faint, rough - ROUGH_START * faint):
         return None
+    outlying = np.mean(levels[0] ** 2 > OWN_LIMIT * quiet_variance(levels[0]))
+    if not faint and outlying > CROWDED_SHARE:
+        return None
     if share > LOUD_SHARE and total_power(powers) > FLOOR_RATIO * _white_floor(series, profile):
         return None
     return None if _refuted(series, profile, powers) else powers
+
+
+def _measured(series: Floats, profile: Floats, levels: list[Floats]) -> Floats:
+    """Each level's quiet variance. Jumps and tones may fill a level, so they are taken out too."""
+    variances = [list(map(quiet_variance, levels))]
+    if (joined := without_jumps(series, profile)) is not None:
+        variances.append(list(map(quiet_variance, details(joined, LEVELS, profile, WAVELET))))
+    if (rest := power_between_tones(series, profile, FREQUENCIES)) is not None:
+        variances.append(level_variances(WAVELET, len(levels), rest).tolist())
+    return np.asarray(np.min(variances, axis=0))
 
 
 def _white_floor(series: Floats, profile: Floats) -> float:

@@ -20,6 +20,8 @@ MEDIAN_ENERGY = 0.4549
 # coefficients that this should leave.
 PLAINEST, ENOUGH_PATCHES = 0.3, 1000
 FEWEST_PATCHES = 16
+# A jump is a step that is this many sds from the median of this many.
+JUMP_SDS, JUMP_NEIGHBOURS = 5.0, 9
 
 
 def measurable(values: Floats) -> Floats:
@@ -48,6 +50,16 @@ def details(series: Floats, depth: int, profile: Floats, wavelet: str) -> list[F
         levels.append(np.correlate(series, high) / np.sqrt(np.correlate(variances, high**2)))
         series, variances = np.correlate(series, low)[::2], np.correlate(variances, low**2)[::2]
     return levels
+
+
+def without_jumps(series: Floats, profile: Floats) -> Floats | None:
+    """The series with its jumps closed, or None if it has none."""
+    steps = np.diff(series)
+    padded = np.pad(steps, JUMP_NEIGHBOURS // 2, "reflect")
+    usual = np.median(sliding_window_view(padded, JUMP_NEIGHBOURS), axis=1)
+    energies = ((steps - usual) / profile[1:]) ** 2
+    jumps = energies > JUMP_SDS**2 * np.median(energies) / MEDIAN_ENERGY
+    return np.append(0, np.where(jumps, usual, steps).cumsum()) if jumps.any() else None
 
 
 def white_variance(values: Floats, profile: Floats) -> float:

@@ -5,7 +5,6 @@ a pilot fit plus their neighbours' residuals, and the noise is raised to what th
 """
 
 import dataclasses
-import math
 
 import numpy as np
 
@@ -126,4 +125,4 @@ def gap_variance(mean: Floats, variance: Floats, observed: Array) -> Floats:
 
 
 def _doublings(limit: float) -> list[int]:
-    return [2**power for power in range(int(math.log2(limit)) + 1)]
+    return [2**power for power in range(int(limit).bit_length())]

@@ -102,13 +102,14 @@ class Denoiser:
         """The data themselves, interpolated where they are missing."""
         values, _ = _gridded(y, np.ones(y.shape), cells)
         observed = ~np.isnan(values)
-        mean, variance = gaps.inpainted(values, observed), np.zeros(values.shape)
+        mean, sd = gaps.inpainted(values, observed), np.zeros(values.shape)
         if not observed.all():
-            variance = gaps.gap_variance(mean, variance, observed)
+            unit = abs(mean).max() or 1.0
+            sd = unit * np.sqrt(gaps.gap_variance(mean / unit, sd, observed))
         flat = Mixture(np.zeros(values.shape), np.ones(1), wavelets=("db2",), shifts=1)
         _, _, priors, shares = flat.moments()
         points = slice(None) if cells is None else cells
-        return _model(flat, priors, shares, cells, mean[points], np.sqrt(variance[points]))
+        return _model(flat, priors, shares, cells, mean[points], sd[points])
 
 
 def _gridded(y: Floats, variance: Floats, cells: Array | None) -> tuple[Floats, Floats]:

@@ -31,7 +31,7 @@ TONE_HEIGHT, TONE_NEIGHBOURS, TONE_FLANK = 30.0, 41, 2
 LONGEST_PERIODOGRAM = 2**13
 
 
-def power_between_tones(series: Floats, profile: Floats, frequencies: Floats) -> Floats | None:
+def power_between_tones(series: Floats, profile: Floats, frequencies: Array) -> Floats | None:
     """The periodogram at these frequencies with its tones cut out, or None if it has none.
 
     It is in units of `profile`, and bounds the noise's spectrum from above.
