@@ -17,6 +17,8 @@ EFFORTS = (
     (1e4, 400, 1.05, 4e8),
     (1e8, 500, 1.01, 6e8),
 )
+# Below this size, the full diagnostics would take longer to load than the sample takes to fit.
+THOROUGH_SIZE = 1e4
 
 
 def sample_enough(model: SplineDensity, **options: Any) -> Run:
@@ -24,6 +26,8 @@ def sample_enough(model: SplineDensity, **options: Any) -> Run:
     size = model.counts.sum()
     _, draws, enough, budget = max(effort for effort in EFFORTS if effort[0] <= size)
     run = sample(model, draws, chains=CHAINS, warn=False, **options)
+    if size < THOROUGH_SIZE and not quick_complaint(run):
+        return run
     excess = (run.summary().largest_rhat - 1) / (enough - 1)
     affordable = budget // (model.work * CHAINS * (draws + model.warmup))
     thin = int(min(math.ceil(3 * excess), affordable)) if excess > 1 else 1
