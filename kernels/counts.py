@@ -131,15 +131,18 @@ def likelihood_gain(counts: Floats, chain: Chain, log_rates: Floats, rates: Floa
 
 @kernel
 def fill_densities(
-    atoms: Atoms, coefficients: Floats, factors: Floats, widths: Floats, densities: Floats
+    atoms: Atoms, coefficients: Floats, factors: Floats, widths: Floats, least: float, out: Floats
 ) -> None:
-    """Turn each row of coefficients into `factors` times exp(series), with unit integral."""
+    """Turn each row of coefficients into `factors` times exp(series), with unit integral.
+
+    It is zero at points that would hold less than the share `least` of that integral.
+    """
     every = np.arange(coefficients.shape[1])
     for row in range(coefficients.shape[0]):
-        curve = densities[row]
+        curve = out[row]
         curve.fill(0.0)
         synthesise(atoms, every, coefficients[row], curve)
-        top, integral = -math.inf, 0.0
+        top, integral, kept = -math.inf, 0.0, 0.0
         for i in range(curve.size):
             top = max(top, curve[i])
         for i in range(curve.size):
@@ -147,4 +150,7 @@ def fill_densities(
         for i in range(curve.size):
             integral += curve[i] * widths[i]
         for i in range(curve.size):
-            curve[i] /= integral
+            curve[i] *= curve[i] * widths[i] >= least * integral
+            kept += curve[i] * widths[i]
+        for i in range(curve.size):
+            curve[i] /= kept

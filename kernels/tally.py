@@ -27,6 +27,7 @@ RIGHT = 1023 << FINE_BITS
 LEFT = RIGHT + BINS // 2
 # Bins are found for this many points in one vector loop, and then counted one by one.
 BATCH, CACHE_LINE, LOOK_AHEAD = 128, 8, 1024
+LONGEST_STEP = 0.6
 
 
 def _prefetch(context: Any, address: Any) -> Any:
@@ -116,6 +117,7 @@ def mark_needed(
 
     A stretch is halved until it weighs at most `most`, and strays from a straight line by less
     than the root of its number of points, each of weight `unit`, or by a thousandth of its weight.
+    No step may be most of its length, or a few points would be smeared across a gap.
     """
     pending = np.empty(64, np.int64)
     left, depth = 0, 1
@@ -124,12 +126,14 @@ def mark_needed(
         right = pending[depth - 1]
         base = (below[left] + upto[left]) / 2
         weight = (below[right] + upto[right]) / 2 - base
-        slope = weight / (knots[right] - knots[left])
+        length = knots[right] - knots[left]
+        slope = weight / length
         tolerance = max(math.sqrt(weight * unit), weight / 1000)
         straight = weight <= most and upto[left] - base <= tolerance
         for i in range(left + 1, right + 1):
             line = base + slope * (knots[i] - knots[left])
             straight = straight and upto[i] - tolerance <= line <= below[i] + tolerance
+            straight = straight and knots[i] - knots[i - 1] < LONGEST_STEP * length
             if not straight:
                 break
         if straight or right == left + 1:

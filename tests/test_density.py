@@ -83,6 +83,26 @@ def test_far_outliers_and_clusters_leave_the_rest_sharp():
     assert fit.mean.max() == pytest.approx(0.2, rel=0.05)
 
 
+def test_far_clusters_stay_sharp_when_the_sketch_is_thinned():
+    fit = fp.density(np.append(normal(50_000), 1e4 + normal(50_000, 1)))
+    assert distance(fit, stats.norm) == pytest.approx(0.5, abs=0.01)
+    assert fit.mean.max() == pytest.approx(0.2, rel=0.03)
+    assert np.median(fit.draws(50)[:, abs(fit.x - 5000).argmin()]) == 0
+
+
+def test_a_light_needle_in_a_large_sample_keeps_its_height():
+    fit = fp.density(np.append(normal(199_000), 2 + 1e-5 * normal(1000, 1)))
+    assert fit.mean.max() == pytest.approx(0.005 * stats.norm(0, 1e-5).pdf(0), rel=0.15)
+
+
+def test_a_wide_bin_leaves_narrow_ones_their_detail():
+    edges = np.append(np.linspace(-4, 2, 61), 30)
+    fit = fp.density(
+        np.histogram(normal(10_000) / 2 - np.arange(10_000) % 2 * 2, edges)[0] + 1, edges=edges
+    )
+    assert modes(fit.mean) == 2
+
+
 def test_heavy_tails():
     fit = fp.density(np.random.default_rng(2).standard_cauchy(100_000))
     assert distance(fit, stats.cauchy, -30, 30) < 0.02

@@ -25,6 +25,9 @@ DECAY, SPREAD, FLOOR = 1.0, 1.5, 0.003
 FIRST_SCALE = 0.3
 MOST_ROUNDS = 2
 PILOT_SWEEPS = 80
+# A draw is zero at a grid point that holds less than this many points and this share. In a gap,
+# chains would else disagree over whether the density is 1e-10 or 1e-30.
+LEAST_POINTS, LEAST_SHARE = 0.003, 1e-6
 # A spline is a feature if its height is this many standard errors.
 CLEAR = 8
 # A feature's height times ROOM is the least scale near it. That shrinks by these factors for each
@@ -76,7 +79,8 @@ class SplineDensity(Model):
         self._series.advance(state, rng, sweeps, warmup, coefficients, out[ACCEPTANCE])
         if sweeps.start >= warmup:
             widths = np.convolve(np.diff(self.x), [0.5, 0.5])
-            fill_densities(self._shown_atoms, coefficients, self.factors, widths, out["f"])
+            least = min(LEAST_POINTS / self.counts.sum(), LEAST_SHARE)
+            fill_densities(self._shown_atoms, coefficients, self.factors, widths, least, out["f"])
 
     def with_room_at_features(self) -> "SplineDensity":
         """The same model with wide, fixed scales round the sharp features that a pilot run finds.

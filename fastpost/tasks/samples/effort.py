@@ -13,7 +13,7 @@ CHAINS = 4
 # From a sample of this size on: the draws of a chain, the R-hat that is good enough, and the most
 # work that a second run may take.
 EFFORTS = (
-    (0, 400, 1.05, 1e8),
+    (0, 400, 1.05, 3e8),
     (1e4, 400, 1.05, 4e8),
     (1e8, 500, 1.01, 6e8),
 )

@@ -73,12 +73,13 @@ def _roughness(sketch: Sketch, cells: Indices, size: int) -> Floats:
 
 
 def _resolvable(sketch: Sketch, ends: Floats, binned: bool) -> np.typing.NDArray[np.bool_]:
-    """Whether cells are wider than the filled bins at their middles, so that halves can differ."""
+    """Whether halves can differ: cells hold several bins, or are wider than their middle one."""
     middle = np.searchsorted(sketch.knots, ends.mean(axis=0)).clip(1, sketch.knots.size - 1)
     width = (sketch.knots[middle] - sketch.knots[middle - 1]) * (sketch.after[0, middle - 1] > 0)
     if binned:  # An empty stretch beside a bin shows no more detail than the bin does.
         width = np.maximum(width, np.diff(sketch.knots)[sketch.after[0, :-1] > 0].min())
-    return np.asarray(ends[1] - ends[0] > 1.4 * width)
+    knots_inside = np.diff(np.searchsorted(sketch.knots, ends), axis=0)[0]
+    return np.asarray((ends[1] - ends[0] > 1.4 * width) | (knots_inside > 3))
 
 
 def _closure(split: Tree) -> Tree:

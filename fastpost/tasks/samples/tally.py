@@ -17,6 +17,8 @@ PROBE = 2048
 CROWD = 32
 # With this many repeats in a probe, repeated values are counted exactly.
 TIES = 8
+# A bin hides a peak if it outweighs those nearby this many times, plus this share of the points.
+PEAK_RATIO, PEAK_SHARE = 4, 1 / 2000
 MOST_COUNTED = 2**32 - 1
 
 
@@ -58,15 +60,24 @@ class Grid:
         held = self.ties[bins[common]] == values[common]
         return bool((held | (self.counts[1, bins[common]] == 0)).all())
 
-    def add(self, piece: Array) -> None:
+    def add(self, values: Array) -> None:
+        piece = np.ascontiguousarray(values).view()
+        piece.flags.writeable = False  # One compiled form then serves every source.
         least, greatest = tally(piece, self.centre, self.scale, self.counts, self.ties)
         _refuse_infinite(np.array([least, greatest]))
         self.least, self.greatest = min(self.least, least), max(self.greatest, greatest)
         self.size += piece.size
 
+    def hides_a_peak(self) -> bool:
+        """Whether the counts show a peak narrower than its bin, too light for a probe to find."""
+        left, right = self._sides()
+        row = np.pad(np.append(self.counts[0, left][::-1], self.counts[0, right]), 2)
+        heavy = np.flatnonzero(row > PEAK_SHARE * self.size)
+        nearby = np.maximum(row[heavy - 2], row[heavy + 2])
+        return bool((row[heavy] > PEAK_RATIO * nearby + PEAK_SHARE * self.size).any())
+
     def sketch(self) -> Sketch:
-        leftmost, rightmost = self._bins(np.array([self.least, self.greatest]))
-        sides = slice(LEFT, leftmost + 1), slice(RIGHT, rightmost + 1 if rightmost < LEFT else 0)
+        sides = self._sides()
         left, right = (side.start + np.flatnonzero(self.counts[:, side].any(0)) for side in sides)
         bins = np.append(left[::-1], right)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -87,6 +98,10 @@ class Grid:
             self.ties[bins[copies > 0]], tied, 0 * tied
         )
 
+    def _sides(self) -> tuple[slice, slice]:
+        leftmost, rightmost = self._bins(np.array([self.least, self.greatest]))
+        return slice(LEFT, leftmost + 1), slice(RIGHT, rightmost + 1 if rightmost < LEFT else 0)
+
     def _bins(self, values: Floats) -> Array:
         bins = np.empty(values.size, np.int64)
         find_bins(values, self.centre, self.scale, bins)
@@ -103,7 +118,7 @@ class Tally:
     """Takes chunks of any size, and gives their sketch.
 
     Pieces are counted on one grid for as long as it suits them. The few that no grid suits, such
-    as clusters far apart, are sorted instead, as are weighted points and small samples.
+    as far clusters and needles, are sorted instead, as are weighted points and small samples.
     """
 
     def __init__(self) -> None:
@@ -136,30 +151,27 @@ class Tally:
         self._waiting, self._waiting_size = [], 0
 
     def _count(self, values: Array, weights: Floats | None = None) -> None:
-        grid = self._grid_for(values) if weights is None and values.size > MOST_EXACT else None
-        if grid is not None:
-            piece = np.ascontiguousarray(values).view()
-            piece.flags.writeable = False  # One compiled form then serves every source.
-            grid.add(piece)
+        if weights is None and values.size > MOST_EXACT and self._counted_on_a_grid(values):
             return
         _refuse_infinite(values)
         if weights is not None:
             require("weights", weights, ~((weights < 0) | np.isinf(weights)), "be finite and >= 0")
         self._sketch += Sketch.of_points(values.astype(np.float64, copy=False), weights)
 
-    def _grid_for(self, values: Array) -> Grid | None:
+    def _counted_on_a_grid(self, values: Array) -> bool:
         probe = values[:: values.size // PROBE | 1].astype(np.float64)
         distinct, repeats = np.unique(probe[np.isfinite(probe)], return_counts=True)
         if self._grid is not None and distinct.size and self._grid.suits(distinct, repeats):
-            return self._grid
-        if distinct.size < 2:
-            return None
-        grid = Grid(distinct, repeats)
-        if not grid.suits(distinct, repeats):
-            return None
+            self._grid.add(values)
+            return True
+        if distinct.size < 2 or not (grid := Grid(distinct, repeats)).suits(distinct, repeats):
+            return False
+        grid.add(values)
+        if grid.hides_a_peak():
+            return False
         self._retire_grid()
         self._grid = grid
-        return grid
+        return True
 
     def _retire_grid(self) -> None:
         if self._grid is not None:
