@@ -6,8 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from .checks import Array, Floats
+from .checks import Floats
 from .kernels import diagnostics as kernels
+from .kernels.screen import disagreement
 from .parallel import slices, threaded_map
 from .run import Run, slab_threads, sorted_quantiles
 
@@ -19,7 +20,7 @@ GOOD_ESS, GOOD_SHARE, FALSE_ALARMS = 400.0, 0.25, 1e-3
 LEAST_ESS, LEAST_SHARE = 50.0, 0.05
 # The check after every run looks closely at this many suspects, at no more than this many draws.
 SUSPECTS, SUSPECT_DRAWS, SUSPICION = 4, 2**16, 0.005
-SCREEN_VALUES = 2**23
+SCREEN_VALUES = 2**19
 
 
 class ConvergenceWarning(UserWarning):
@@ -143,20 +144,14 @@ def _screen(run: Run, name: str) -> Floats:
     length = min(max(2**12 // _scalar_count(run), 16), 128, run.draws // 2)
     stride = run.draws // (2 * length)
     rows = slice(run.draws - 2 * length * stride, None, stride)
-    width = max(SCREEN_VALUES // (halves**2 * length * math.prod(draws.shape[3:])), 1)
+    width = max(SCREEN_VALUES // (halves * length * math.prod(draws.shape[3:])), 1)
 
     def of_slab(span: slice) -> Floats:
-        slab: Array = draws[(slice(None), rows, span)[: draws.ndim]].reshape(halves, length, -1)
-        centre = np.sort(slab[:, 0], axis=0)[halves // 2]
-        return np.asarray(np.maximum(_friedman(slab), _friedman(abs(slab[:, 1:] - centre))))
+        slab = np.ascontiguousarray(draws[(slice(None), rows, span)[: draws.ndim]], np.float64)
+        groups = slab.reshape(halves, length, -1)
+        statistics = np.empty(groups.shape[2])
+        disagreement(groups, np.sort(groups[:, 0], axis=0)[halves // 2], statistics)
+        return statistics
 
     spans = slices(math.prod(draws.shape[2:3]), width)
     return np.concatenate(threaded_map(of_slab, spans, slab_threads(draws)))
-
-
-def _friedman(groups: Array) -> Floats:
-    """Friedman's rank statistic of (group, draw, scalar), chi-squared if the groups are alike."""
-    count, length = groups.shape[:2]
-    wins = (groups[:, None] > groups).view(np.uint8).sum(axis=2, dtype=np.uint8)
-    margins = wins.sum(axis=1, dtype=np.float64) - wins.sum(axis=0)
-    return np.asarray(3 * (margins**2).sum(axis=0) / (length * count * (count + 1)))

@@ -1,5 +1,6 @@
 """Draws in memory."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from .base import Store, Tally, refuse_unless_room
 
 # Smaller runs are not worth asking the system about.
 SURELY_FITS = 2**27
+LINE_BYTES = 64
 
 
 def check_memory(plan: Plan) -> None:
@@ -56,4 +58,12 @@ class MemoryStore(Store):
 
 def _allocate(plan: Plan) -> dict[str, Array]:
     leading = plan.chains, plan.draws
-    return {name: np.empty(leading + shape, plan.dtype) for name, shape in plan.shapes().items()}
+    return {name: _aligned(leading + shape, plan.dtype) for name, shape in plan.shapes().items()}
+
+
+def _aligned(shape: tuple[int, ...], dtype: str) -> Array:
+    """An empty array that starts a cache line, which vector stores then do not straddle."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + LINE_BYTES, np.uint8)
+    first = -memory.ctypes.data % LINE_BYTES
+    return memory[first : first + size].view(dtype).reshape(shape)
