@@ -5,6 +5,7 @@ import pywt
 from scipy import signal
 
 import fastpost as fp
+from fastpost.inversion.noise import found_noise
 
 # Most tests take few draws, to save time.
 pytestmark = pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
@@ -206,6 +207,32 @@ def test_a_rough_function_is_not_taken_for_noise():
     fit = quick(clean + 0.01 * noise(256), [1, 4, 6, 4, 1])
     assert fit.sigma < 0.03
     assert coverage(fit, truth) > 0.85
+
+
+def test_a_blurred_random_walk_is_not_taken_for_correlated_noise():
+    for seed in range(6):
+        y = np.convolve(noise(1048, seed).cumsum(), bell(3), "valid") + 0.005 * noise(1024, 9)
+        assert np.median(found_noise(y, bell(3)).sd) == pytest.approx(0.005, rel=0.3)
+
+
+def test_a_fast_chirp_is_not_taken_for_noise():
+    kernel = np.exp(-np.arange(30) / 5) / np.exp(-np.arange(30) / 5).sum()
+    truth, clean = blurred(lambda t: np.sin(400 * t**2), 256, kernel)
+    fit = quick(clean + 0.01 * noise(256), kernel)
+    assert fit.sigma == pytest.approx(0.01, rel=0.4)
+    assert error(fit, truth) < truth.var() / 20
+
+
+def test_an_image_without_noise_is_sharpened():
+    whole, kernel = np.hypot(*np.mgrid[-24:24, -24:24]) < 10, np.outer(bell(1), bell(1))
+    truth, y = whole[4:-4, 4:-4], signal.convolve2d(whole, kernel, "valid")
+    assert error(quick(y, kernel, draws=20), truth) < np.mean((y - truth) ** 2) / 2
+
+
+def test_a_fresh_seed_is_recorded():
+    fit = quick(noise(20), LOPSIDED, 0.01, seed=None, draws=8)
+    again = quick(noise(20), LOPSIDED, 0.01, seed=fit.seed, draws=8)
+    np.testing.assert_array_equal(fit.mean, again.mean)
 
 
 def test_low_counts_keep_their_total():

@@ -62,6 +62,13 @@ def test_a_singular_operator_leaves_the_prior_where_it_sees_nothing():
     assert coverage(fit, truth) > 0.9
 
 
+@pytest.mark.parametrize("sd", [0, 0.02])
+def test_an_operator_that_sees_only_the_sum_leaves_the_shape_open(sd):
+    fit = quick(TRUTH.sum() + sd * noise(SIZE), np.ones((SIZE, SIZE)))
+    assert fit.mean.sum() == pytest.approx(TRUTH.sum(), abs=0.01)
+    assert np.median(np.subtract(*fit.band()[::-1])) > abs(TRUTH.mean())
+
+
 def test_one_value_is_enough_with_sigma():
     fit = quick([5.0], np.ones((1, 10)), sigma=0.1, draws=400)
     assert fit.interval(np.sum) == pytest.approx((4.8, 5.2), abs=0.08)

@@ -19,8 +19,14 @@ LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
 # Correlation is the noise's if, at some frequency, its power is this many times both its own
 # median and what the kernel lets through.
 ABOVE_WHITE, ABOVE_KERNEL = 2.0, 10.0
+# The median of a periodogram is this share of its mean.
+MEDIAN_POWER = math.log(2)
 # What looks like noise is signal if the stopband shows less than this share of it.
 MOSTLY_NOISE, FEWEST_FREQUENCIES = 0.5, 16
+# The kernel erases the frequencies of which it passes less than this share of the power.
+ERASED = 1e-4
+# Two standard errors of an amplitude, relative to it, times the root of the number of frequencies.
+AMPLITUDE_ERROR = 1.4
 CORRELATED = "The noise is correlated; sigma is the white noise that is as strong after the kernel."
 
 
@@ -34,6 +40,8 @@ class NoiseModel:
     """A better `sd`, from an estimate of the function and the data that it predicts."""
     least_rate: float | None = None
     """For counts: the rate below which their variance is taken as constant."""
+    most: float | None = None
+    """The largest that a learnt factor can be."""
     notes: tuple[str, ...] = ()
 
 
@@ -65,15 +73,26 @@ def found_noise(y: Floats, kernel: Floats) -> NoiseModel:
     """
     found = estimate_noise(y)
     gains = abs(transfer_of(kernel / abs(kernel).max(), (0,) * y.ndim, y.shape)) ** 2
+    if not found.sd.any():
+        return NoiseModel(found.sd, known=False)
+    powers = _relative_powers(y, found.sd)
     if not found.white:
         spectrum = _spectrum(found, y.shape)
-        if _beyond_kernel(spectrum, gains):
+        if _beyond_kernel(spectrum, powers, gains):
             # White noise of the same power in the passband: less is trusted of the stopband.
             sd = found.sd * math.sqrt(np.average(spectrum, weights=gains))
             return NoiseModel(sd, known=True, notes=(CORRELATED,))
-    share = _share_in_stopband(y, found.sd, gains)
+    count = max(gains.size // 10, FEWEST_FREQUENCIES)
+    if count > gains.size / 2:
+        return NoiseModel(found.sd, known=False)
+    powers = powers.flat[np.argsort(gains, axis=None)]
+    share = math.sqrt(powers[:count].mean())
     sd = found.sd if share > MOSTLY_NOISE else np.full(y.shape, found.sd.mean())
-    return NoiseModel(sd * min(share, 1), known=False)
+    # Signal only adds to the stopband. Unbounded, the noise would swallow a fast oscillation.
+    count = max(count, np.count_nonzero(gains < ERASED * gains.max()))
+    most = math.sqrt(powers[:count].mean()) * (1 + AMPLITUDE_ERROR / math.sqrt(count))
+    share = min(share, 1)
+    return NoiseModel(sd * share, known=False, most=max(most / share, 1) if share else None)
 
 
 def _spectrum(noise: Noise, shape: Shape) -> Floats:
@@ -84,25 +103,26 @@ def _spectrum(noise: Noise, shape: Shape) -> Floats:
     return np.outer(noise.spectrum(np.fft.fftfreq(shape[0]), 0), across)
 
 
-def _beyond_kernel(spectrum: Floats, gains: Floats) -> bool:
-    """Whether the noise stands out at frequencies above all that the kernel passes."""
+def _beyond_kernel(spectrum: Floats, powers: Floats, gains: Floats) -> bool:
+    """Whether the noise stands out at frequencies above all that the kernel passes.
+
+    The smooth `spectrum` overshoots a steep fall, so the data's own `powers` must bear it out.
+    """
     passed = np.maximum.accumulate(gains[..., ::-1], axis=-1)[..., ::-1] / gains.max()
-    least = np.maximum(ABOVE_WHITE * np.median(spectrum), ABOVE_KERNEL * passed * spectrum.max())
-    return bool(np.any(spectrum > least))
+    blurred = np.maximum(passed, ERASED) * spectrum.max()
+    least = np.maximum(ABOVE_WHITE * np.median(spectrum), ABOVE_KERNEL * blurred)
+    beyond = spectrum > least
+    return bool(beyond.any() and np.median(powers[beyond] / least[beyond]) > MEDIAN_POWER)
 
 
-def _share_in_stopband(y: Floats, sd: Floats, gains: Floats) -> float:
-    """The data's amplitude where the kernel passes least, as a share of what `sd` would give."""
-    count = max(gains.size // 10, FEWEST_FREQUENCIES)
-    if not sd.any() or count > gains.size / 2:
-        return 1.0
+def _relative_powers(y: Floats, sd: Floats) -> Floats:
+    """The data's periodogram, as a share of what white noise of `sd` would give."""
     # A taper keeps the ends, and straight lines keep the gaps, from leaking into the stopband.
     taper = functools.reduce(np.multiply.outer, map(np.hanning, y.shape))
     seen = np.flatnonzero(~np.isnan(y))
     filled = np.interp(np.arange(y.size), seen, y.flat[seen]).reshape(y.shape)
     spectrum = np.fft.rfftn(taper * (filled - filled.mean()) / sd.max())
-    power = np.mean(abs(spectrum.flat[np.argsort(gains, axis=None)[:count]]) ** 2)
-    return math.sqrt(power / np.sum((taper * sd / sd.max() * ~np.isnan(y)) ** 2))
+    return np.asarray(abs(spectrum) ** 2 / np.sum((taper * sd / sd.max() * ~np.isnan(y)) ** 2))
 
 
 def _counting_noise(y: Floats) -> NoiseModel:

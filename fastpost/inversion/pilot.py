@@ -8,7 +8,6 @@ import numpy as np
 
 from ..checks import Floats
 from ..families import Cauchy, Family, Student
-from ..linear.metric import Metric
 from ..linear.prior import BandPrior
 from ..linear.pyramid import ShiftedBasis
 from ..models.linear import LinearModel, Member
@@ -24,10 +23,10 @@ ROUNDS = 40
 # The most by which a log scale starts below its parent's.
 STEEPEST_START = 1.3
 # The first guess stops at this many conjugate gradient steps, or this relative residual.
-MOST_ITERATIONS, TOLERANCE = 60, 1e-6
-# Under heavy tails a short chain keeps to one choice of large coefficients, and so misses about
-# this share of the degrees of freedom.
-CRITERION_BIAS = 0.1
+MOST_ITERATIONS, TOLERANCE = 600, 1e-6
+# A short chain misses about this share of the degrees of freedom if the tail index is at most this,
+# because it keeps to one choice of large coefficients.
+CRITERION_BIAS, HEAVY_TAIL = 0.1, 2
 # Multiples of this share of a period spread evenly round it, and of the next in a second axis.
 STRIDES = (0.618, 0.755)
 
@@ -65,13 +64,15 @@ def first_guess(model: LinearModel) -> Floats:
         curved = likelihood.curvature(basis.synthesise(vector), model.guess)
         return weight * basis.analyse(curved) + precisions * vector
 
+    # A preconditioner nearer to the posterior would leave junk wherever the operator is blind,
+    # which chains are slow to clear. With the prior's, an unfinished guess is only too smooth.
     square = (len(precisions),) * 2
     solution, _ = cg(
         LinearOperator(square, multiply, dtype=float),
         -weight * basis.analyse(likelihood.misfit(np.zeros_like(model.guess))[1]),
         rtol=TOLERANCE,
         maxiter=MOST_ITERATIONS,
-        M=LinearOperator(square, Metric(target.curvature, weight, precisions).solve, dtype=float),
+        M=LinearOperator(square, lambda vector: vector / precisions, dtype=float),
     )
     return basis.synthesise(solution)
 
@@ -125,11 +126,16 @@ def merits(trials: list[Trial]) -> Floats:
     """Weights from the deviance information criterion, tempered by its error."""
     # A member that mistakes noise for signal must not be judged by its own noise level.
     variance = np.median([trial.noise for trial in trials]) ** 2
-    losses = np.array([trial.misfit / variance + trial.freedom for trial in trials])
+    losses = np.array([trial.misfit / variance + _full_freedom(trial) for trial in trials])
     least = max(min(trial.freedom for trial in trials) / 2, 1)
     error = max(math.sqrt(least), CRITERION_BIAS * least)
     weights = np.exp((losses.min() - losses) / error)
     return np.asarray(weights / weights.sum())
+
+
+def _full_freedom(trial: Trial) -> float:
+    heavy = trial.member.family.tail_index <= HEAVY_TAIL
+    return trial.freedom * (1 + CRITERION_BIAS * heavy)
 
 
 def recruit(model: LinearModel, weights: Floats, count: int) -> tuple[Member, ...]:

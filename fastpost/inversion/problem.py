@@ -19,8 +19,8 @@ MOST_COEFFICIENTS = 2**22
 # Before the data speak, a log scale falls by this much a level, as Brownian motion's does,
 # give or take the spread. Scales that the user gives are held by a spread of almost nothing.
 SLOPE, SPREAD, NO_SPREAD = 0.9, 0.7, 1e-6
-# An operator that passes less than this share of a constant says nothing of the function's level.
-LEAST_CONSTANT_GAIN = 1e-2
+# An operator is blind to a function's level, or to its shape, if it passes less than this share.
+LEAST_GAIN = 1e-2
 # Differences below this share of the data's size are rounding errors.
 ROUNDING = 1e-13
 # The least scale, in the function's units. Smaller ones would overflow when inverted.
@@ -42,10 +42,14 @@ class Problem:
 
 @dataclass(frozen=True)
 class Units:
-    """f = offset + unit * g, and `data` is what g must explain, with 0 where it is missing."""
+    """f = offset + unit * g, and `data` is what g must explain, with 0 where it is missing.
+
+    The operator multiplies the size of a typical function by `gain`.
+    """
 
     offset: float
     unit: float
+    gain: float
     data: Floats
 
 
@@ -66,20 +70,25 @@ def choose_units(problem: Problem, noise: float, *, centred: bool) -> Units:
     basis = ShiftedBasis(pyramid, "sym4", (0,) * len(pyramid.shape), operator.domain)
     normals = np.random.default_rng(0).standard_normal(pyramid.size)
     typical = basis.synthesise(np.exp(default_log_scales(pyramid))[pyramid.bands] * normals)
-    gain = root_mean_square(operator.apply(typical)[seen]) / root_mean_square(typical)
+    image = operator.apply(typical)[seen] / root_mean_square(typical)
+    gain = root_mean_square(image)
     if not math.isfinite(gain):
         raise InputError("the operator returned values that are not finite")
     if gain == 0:
         raise InputError("the operator is zero wherever y is observed, so y says nothing about f")
     flat = operator.apply(np.ones(operator.domain)) / gain
-    offset, left = 0.0, np.where(seen, y, 0.0)
-    if centred and root_mean_square(flat[seen]) > LEAST_CONSTANT_GAIN:
-        offset = float(flat[seen] @ y[seen] / (flat[seen] @ flat[seen]))
+    offset, left, least = 0.0, np.where(seen, y, 0.0), noise
+    if centred and root_mean_square(flat[seen]) > LEAST_GAIN:
+        projection = flat[seen] / (flat[seen] @ flat[seen])
+        offset = float(projection @ y[seen])
         left = np.where(seen, y - offset * flat, 0.0)
-    size = max(root_mean_square(left[seen]), noise)
+        if root_mean_square(image - projection @ image * flat[seen]) < LEAST_GAIN * gain:
+            # Only the level is seen, so flat data are no sign of a flat function.
+            least = max(noise, root_mean_square(y[seen]))
+    size = max(root_mean_square(left[seen]), least)
     if size <= ROUNDING * abs(y[seen]).max():
-        return Units(offset / gain, 0.0, np.zeros(y.shape))
-    return Units(offset / gain, size / gain, left / size * gain)
+        return Units(offset / gain, 0.0, gain, np.zeros(y.shape))
+    return Units(offset / gain, size / gain, gain, left / size * gain)
 
 
 def band_prior(prior: Family | SeriesPrior | None, pyramid: Pyramid, unit: float) -> BandPrior:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import secrets
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -70,10 +71,14 @@ class Options:
     def __post_init__(self) -> None:
         check_prior(self.prior)
         checks.fraction("rho", self.rho, or_one=True)
-        checks.count("seed", self.seed, least=0)
         checks.count("draws", 1 if self.draws is None else self.draws)
         thread_count(self.threads)
         driver.check_out(self.out, self.overwrite)
+
+
+def chosen_seed(seed: object) -> int:
+    """The user's seed, or a fresh one for None."""
+    return secrets.randbits(63) if seed is None else checks.count("seed", seed, least=0)
 
 
 def recover(problem: Problem, options: Options) -> dict[str, Any]:
@@ -84,7 +89,7 @@ def recover(problem: Problem, options: Options) -> dict[str, Any]:
     members = min(effort.members, math.ceil(draws / effort.warmup))
     threads = thread_count(options.threads) if size > THREADS_PAY else 1
     with one_blas_thread():
-        tuner = Tuner(problem, *first_model(problem, options.prior), int(options.seed), threads)
+        tuner = Tuner(problem, *first_model(problem, options.prior), options.seed, threads)
         merits = tuner.settle()
         recruits = pilot.recruit(tuner.model, merits, members)
         model = replace(
@@ -114,7 +119,7 @@ def recover(problem: Problem, options: Options) -> dict[str, Any]:
         "notes": problem.noise.notes + (() if model.report.unit else (NO_NOISE,)),
         "model": model,
         "run": run,
-        "seed": int(options.seed),
+        "seed": options.seed,
     }
 
 

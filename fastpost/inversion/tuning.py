@@ -14,11 +14,11 @@ from ..linear.report import Report
 from ..models.linear import LinearModel
 from ..priors import SeriesPrior
 from . import pilot
-from .problem import Problem, band_prior, choose_units, root_mean_square
+from .problem import Problem, band_prior, choose_units
 
-# As shares of the data's variation: the least noise to start from, the least to believe in, and
-# the least beside which the rounding of single precision is harmless.
-FIRST_NOISE, LEAST_NOISE, SINGLE_PRECISION_NOISE = 1e-4, 1e-6, 1e-3
+# As shares of the data's variation: the least noise to learn, since on clean data chains would
+# stall; the least to be told; and the least beside which single precision is harmless.
+LEAST_LEARNT_NOISE, LEAST_NOISE, SINGLE_PRECISION_NOISE = 1e-4, 1e-6, 1e-3
 # Trials are repeated, up to this many times, while they move the noise level by this factor.
 MOST_TRIALS, UNSETTLED = 5, 2.0
 # The wall at zero is this thin beside the posterior sd without it.
@@ -100,13 +100,12 @@ def first_model(problem: Problem, prior: Family | SeriesPrior | None) -> tuple[L
     as_given = isinstance(prior, SeriesPrior)
     typical = float(np.median(noise.sd[seen]))
     units = choose_units(problem, typical, centred=not as_given)
-    gain = root_mean_square(units.data[seen]) or 1.0
-    variation = gain * units.unit or typical or 1.0
-    sd = np.maximum(noise.sd, LEAST_NOISE * variation)
-    if not noise.known and sd.max() < FIRST_NOISE * variation:
-        sd = np.full(sd.shape, FIRST_NOISE * variation)
+    variation = units.gain * units.unit or typical or 1.0
+    sd, least = np.maximum(noise.sd, LEAST_NOISE * variation), LEAST_LEARNT_NOISE * variation
+    if not noise.known and sd.max() < least:
+        sd = np.full(sd.shape, least)
     # Single precision also needs the operator's gain to lie well within its range.
-    single = sd.min() > SINGLE_PRECISION_NOISE * variation and abs(math.log10(gain)) < 10
+    single = sd.min() > SINGLE_PRECISION_NOISE * variation and abs(math.log10(units.gain)) < 10
     counts = None
     if noise.least_rate is not None:
         counts = Counts(np.nan_to_num(problem.y), units.unit, noise.least_rate)
@@ -125,6 +124,7 @@ def first_model(problem: Problem, prior: Family | SeriesPrior | None) -> tuple[L
         np.zeros(problem.operator.domain),
         Report(problem.window, units.offset, units.unit, problem.nonnegative, problem.doubt),
         outline=None if as_given else Outline(np.zeros(problem.window), pyramid.depth),
-        least_noise=None if noise.known or not units.unit else LEAST_NOISE * variation / sd.max(),
+        least_noise=None if noise.known or not units.unit else least / sd.max(),
+        most_noise=noise.most,
     )
     return model, sd

@@ -42,9 +42,9 @@ class LinearModel(Model):
     """An equal mixture of the posteriors of the `members`, which take sweeps in turn.
 
     The likelihood is exp(-misfit / noise^2). With `least_noise` the factor `noise` is only a
-    start: it is learnt, under a prior that is flat above about that bound. `guess` is a function
-    near the posterior; it starts the chains and tunes them, and leaves the posterior as it is.
-    An `outline` trims the prior's tails.
+    start: it is learnt, under a prior that is flat from about that bound up to `most_noise`.
+    `guess` is a function near the posterior; it starts the chains and tunes them, and leaves the
+    posterior as it is. An `outline` trims the prior's tails.
     """
 
     likelihood: LinearLikelihood
@@ -55,6 +55,7 @@ class LinearModel(Model):
     outline: Outline | None = None
     noise: float = 1.0
     least_noise: float | None = None
+    most_noise: float | None = None
     warmup_rounds: int = 30
     most_steps: int = 6
 
@@ -114,7 +115,9 @@ class LinearModel(Model):
             state["step"][index] = min(state["step"][index] * math.exp(change), 2 * QUARTER_TURN)
         if self.least_noise is not None:
             squares = 2 * point.misfit + self._observed * self.least_noise**2
-            state["noise"][index] = math.sqrt(squares / rng.chisquare(self._observed - 1))
+            noise = math.sqrt(squares / rng.chisquare(self._observed - 1))
+            if self.most_noise is None or noise <= self.most_noise:
+                state["noise"][index] = noise
         return point, acceptance
 
     @functools.cached_property

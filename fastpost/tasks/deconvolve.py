@@ -12,7 +12,7 @@ from ..families import Family
 from ..inversion.kernel import Kernel, blur_on_grid, checked_origin, unwrapping_shift
 from ..inversion.noise import found_noise, stated_noise
 from ..inversion.problem import Problem, check_size
-from ..inversion.recovery import LinearFit, Options, recover
+from ..inversion.recovery import LinearFit, Options, chosen_seed, recover
 from ..linear.pyramid import Shape
 from ..linear.report import KernelDoubt
 from ..priors import SeriesPrior
@@ -49,7 +49,7 @@ def deconvolve(
     prior: Family | SeriesPrior | None = None,
     rho: float = 1.0,
     draws: int | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     threads: int | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
@@ -97,10 +97,10 @@ def deconvolve(
     stated = stated_noise(data.values, None if sigma is None else floats("sigma", sigma), noise)
     at_peak = isinstance(origin, str) and origin == "peak"
     given = None if at_peak else checked_origin(origin, measured.shape)
-    options = Options(prior, rho, draws, seed, threads, out, overwrite, progress)
+    options = Options(prior, rho, draws, chosen_seed(seed), threads, out, overwrite, progress)
 
     shift = unwrapping_shift(measured, window, periodic)
-    best = _estimated_kernel(measured, kernel_sigma, shift, seed)
+    best = _estimated_kernel(measured, kernel_sigma, shift, options.seed)
     total = best.total() if normalise else None
     best = best if total is None else best.normalised(total)
     index = given or _moved(best.peak(), -np.array(shift), measured.shape)
