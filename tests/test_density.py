@@ -131,6 +131,12 @@ def test_a_point_mass_and_missing_values_are_reported():
     assert distance(fit, stats.norm(3), -3, 9) < 0.2
 
 
+def test_a_few_clipped_or_coded_values_leave_the_rest_alone():
+    fit = fp.density(np.append(normal(100_000).clip(max=3), [-999] * 100))
+    assert set(fit.details["point_masses"]) == {-999, 3}
+    assert distance(fit, stats.norm) < 0.012
+
+
 def test_counts_in_bins_stand_for_their_points():
     edges = np.linspace(-6, 6, 201)
     counts = np.random.default_rng(3).multinomial(10**7, np.diff(stats.norm.cdf(edges)))

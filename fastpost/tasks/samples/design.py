@@ -14,6 +14,8 @@ from .resolution import Tree, cut_points, grow_tree
 from .sketch import Sketch
 
 COARSEST_LEVEL = 2
+# A bin is steep if it holds this many times as much as the next.
+STEEP = 1.5
 # A bin is cut into this many parts, across which the log density changes by at most this much.
 SUB_BINS, MOST_TILT = 8, 6.0
 # A named decay is followed for this many levels, and is zero beyond.
@@ -40,16 +42,19 @@ def design(
     dispersion = _dispersion(sketch, edges)
     levels, knots = _splines(tree)
     x, shown, factors = axis.shown(cut_points(tree, max(parts, 4), margin=DEGREE // 2))
+    weights, points = np.diff(sketch.upto(edges)), (edges[:-1] + edges[1:]) / 2
+    # Past the middle of a steep outermost bin, the curve could soar without the counts' knowing.
+    steep = weights[[0, -1]] > STEEP * weights[[1, -2]]
     model = SplineDensity(
-        counts=rho * np.diff(sketch.upto(edges)) / dispersion,
+        counts=rho * weights / dispersion,
         exposure=np.diff(edges) / dispersion,
-        points=(edges[:-1] + edges[1:]) / 2,
+        points=points,
         levels=levels,
         knots=knots,
         family=prior.family if isinstance(prior, SeriesPrior) else prior,
         scales=_scales(prior, levels),
         x=x,
-        shown=shown,
+        shown=shown.clip(*np.where(steep, points[[0, -1]], [0, 1])),
         factors=factors,
     )
     return model if isinstance(prior, SeriesPrior) else model.with_room_at_features()

@@ -35,7 +35,7 @@ def with_observed_noise(sketch: Sketch, binned: bool) -> Sketch:
     starts, ends = sketch.quantile(sketch.total * np.array([shares, shares + CELL_SHARE]))
     if binned:
         first = np.searchsorted(sketch.knots, starts).clip(max=sketch.knots.size - steps.size)
-        edges = sketch.knots[first[:, None] + steps]
+        edges = sketch.knots[np.unique(first)[:, None] + steps]
     else:
         edges = starts[:, None] + (ends - starts)[:, None] * steps
     edges = edges[(np.diff(edges) > 0).all(axis=1)]

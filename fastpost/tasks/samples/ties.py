@@ -11,6 +11,8 @@ from .sketch import Sketch
 PROMINENCE = 8
 # More point masses than this are heaps, left by rounding part of the sample more coarsely.
 MOST_MASSES = 10
+# A small share, such as clipped values or a code for "missing", is a point mass at this size.
+FEWEST_COPIES = 20
 # With fewer distinct values than this, gaps cannot show whether they are regular.
 FEW_VALUES = 20
 # Of random gaps, about 6% are within this log ratio of what their neighbours foretell.
@@ -33,9 +35,13 @@ class Untied:
 
 def untie(sketch: Sketch) -> Untied:
     """Set point masses aside, and spread rounded values over the intervals they stand for."""
-    heavy, masses = _prominent(sketch), {}
+    prominent, masses = _prominent(sketch), {}
+    heavy = prominent & (sketch.at[0] >= min(sketch.total / 200, np.sqrt(sketch.total) * 5))
     if heavy.sum() > MOST_MASSES:
         return _heaped(sketch, sketch.knots[heavy])
+    light = prominent & (sketch.at[0] >= FEWEST_COPIES * (1 if sketch.whole else sketch.unit))
+    if (heavy | light).sum() <= MOST_MASSES:
+        heavy |= light
     if heavy.any() and (~heavy).sum() >= 2:
         shares = sketch.at[0, heavy] / sketch.total
         masses = dict(zip(sketch.knots[heavy].tolist(), shares.tolist(), strict=True))
@@ -63,7 +69,7 @@ def lattice_step(values: Floats) -> float:
 
 
 def _prominent(sketch: Sketch) -> np.typing.NDArray[np.bool_]:
-    """The knots that hold far more than the nearest values do, and a notable share of it all."""
+    """The knots that hold far more than the nearest values do."""
     weights = sketch.at[0]
     if not sketch.whole:  # Count the points, so that one heavy weight is no point mass.
         weights = weights**2 / np.maximum(sketch.at[1], np.finfo(float).tiny)
@@ -77,9 +83,8 @@ def _prominent(sketch: Sketch) -> np.typing.NDArray[np.bool_]:
         right = np.where(right >= PROMINENCE * beside[4:], beside[4:], right)
     typical = np.sort(weights[points])[: max(points.size - MOST_MASSES, 1)].mean()
     usual = np.maximum(np.maximum(left, right), typical)
-    notable = sketch.at[0, points] >= min(sketch.total / 200, np.sqrt(sketch.total) * 5)
     heavy = np.zeros(weights.size, np.bool_)
-    heavy[points] = notable & (weights[points] >= PROMINENCE * usual)
+    heavy[points] = weights[points] >= PROMINENCE * usual
     return heavy
 
 
