@@ -88,10 +88,7 @@ class SplineDensity(Model):
         Under a level's small scale, a feature takes a few huge coefficients. Many such sets fit
         about equally well, and a chain seldom passes from one to another.
         """
-        series = self._series
-        state, draws = series.start(), np.empty((PILOT_SWEEPS, series.scales.size))
-        sweeps, unused = range(PILOT_SWEEPS), np.empty(PILOT_SWEEPS)
-        series.advance(state, np.random.default_rng(0), sweeps, PILOT_SWEEPS, draws, unused)
+        series, (learnt, draws) = self._series, self._pilot()
         heights = (np.median(abs(draws[PILOT_SWEEPS // 2 :]), axis=0) * series.peaks)[POLYNOMIALS:]
         clear = heights * np.sqrt(series.totals[POLYNOMIALS:] + 1) > CLEAR
         widths = 0.5**self.levels
@@ -99,11 +96,23 @@ class SplineDensity(Model):
         apart = abs(middles[:, None] - middles[clear]) / np.maximum(widths[:, None], widths[clear])
         falls = ALONG**apart * np.where(finer > 0, FINER, COARSER) ** abs(finer)
         room = ROOM * (heights[clear] * falls).max(axis=1, initial=0)
-        scales = np.where(room > 2 * state["scales"][POLYNOMIALS:], room, np.nan)
+        scales = np.where(room > 2 * learnt, room, np.nan)
         order = np.argsort(np.isnan(scales), kind="stable")
         return dataclasses.replace(
             self, levels=self.levels[order], knots=self.knots[order], scales=scales[order]
         )
+
+    def with_settled_scales(self) -> "SplineDensity":
+        """The same model with every scale fixed where a pilot run leaves it."""
+        return dataclasses.replace(self, scales=self._pilot()[0])
+
+    def _pilot(self) -> tuple[Floats, Floats]:
+        """The splines' scales after a short run, and its coefficients."""
+        series = self._series
+        state, draws = series.start(), np.empty((PILOT_SWEEPS, series.scales.size))
+        sweeps, unused = range(PILOT_SWEEPS), np.empty(PILOT_SWEEPS)
+        series.advance(state, np.random.default_rng(0), sweeps, PILOT_SWEEPS, draws, unused)
+        return state["scales"][POLYNOMIALS:], draws
 
     @functools.cached_property
     def _series(self) -> LogSeries:

@@ -14,6 +14,8 @@ from .resolution import Tree, cut_points, grow_tree
 from .sketch import Sketch
 
 COARSEST_LEVEL = 2
+# With this many points, learnt scales wander too slowly to mix, and hardly move the curve.
+SETTLED_SIZE = 1e8
 # A bin is steep if it holds this many times as much as the next.
 STEEP = 1.5
 # A bin is cut into this many parts, across which the log density changes by at most this much.
@@ -57,7 +59,10 @@ def design(
         shown=shown.clip(*np.where(steep, points[[0, -1]], [0, 1])),
         factors=factors,
     )
-    return model if isinstance(prior, SeriesPrior) else model.with_room_at_features()
+    if isinstance(prior, SeriesPrior):
+        return model
+    model = model.with_room_at_features()
+    return model.with_settled_scales() if model.counts.sum() >= SETTLED_SIZE else model
 
 
 def _splines(tree: Tree) -> Indices:
