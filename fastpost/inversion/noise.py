@@ -89,7 +89,7 @@ def found_noise(y: Floats, kernel: Floats) -> NoiseModel:
     share = math.sqrt(powers[:count].mean())
     sd = found.sd if share > MOSTLY_NOISE else np.full(y.shape, found.sd.mean())
     # Signal only adds to the stopband. Unbounded, the noise would swallow a fast oscillation.
-    count = max(count, np.count_nonzero(gains < ERASED * gains.max()))
+    count = max(count, int(np.sum(gains < ERASED * gains.max())))
     most = math.sqrt(powers[:count].mean()) * (1 + AMPLITUDE_ERROR / math.sqrt(count))
     share = min(share, 1)
     return NoiseModel(sd * share, known=False, most=max(most / share, 1) if share else None)

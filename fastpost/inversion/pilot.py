@@ -26,7 +26,7 @@ STEEPEST_START = 1.3
 MOST_ITERATIONS, TOLERANCE = 600, 1e-6
 # A short chain misses about this share of the degrees of freedom if the tail index is at most this,
 # because it keeps to one choice of large coefficients.
-CRITERION_BIAS, HEAVY_TAIL = 0.1, 2
+CRITERION_BIAS, HEAVY_TAIL = 0.1, 1
 # Multiples of this share of a period spread evenly round it, and of the next in a second axis.
 STRIDES = (0.618, 0.755)
 

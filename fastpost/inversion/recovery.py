@@ -35,7 +35,7 @@ CHAINS = 2
 EFFORTS = {
     1500: Effort(20, 12, 25, 3),
     2**12: Effort(14, 10, 28, 2),
-    2**14: Effort(12, 15, 25, 4),
+    2**14: Effort(16, 15, 19, 4),
     2**17: Effort(8, 15, 30, 6),
     MOST_COEFFICIENTS: Effort(4, 20, 25, 6),
 }
