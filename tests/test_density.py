@@ -145,6 +145,14 @@ def test_counts_in_bins_stand_for_their_points():
         assert distance(fit, stats.norm) < 0.001
 
 
+def test_a_billion_counts_converge():
+    edges = np.linspace(-7, 7, 2001)
+    shares = np.diff(0.9 * stats.norm.cdf(edges) + 0.1 * stats.norm(3, 0.1).cdf(edges))
+    fit = fp.density(np.random.default_rng(4).multinomial(10**9, shares), edges=edges)
+    assert fit.run.summary().largest_rhat < 1.01
+    assert distance(fit, stats.norm, -6, 2) == pytest.approx(0.1 * stats.norm.cdf(2), abs=2e-4)
+
+
 @pytest.mark.parametrize("factor", [1e-9, 1e9])
 def test_importance_weights_count_only_by_their_proportions(factor):
     sample = 2 * normal(3000)

@@ -25,6 +25,8 @@ DECAY, SPREAD, FLOOR = 1.0, 1.5, 0.003
 FIRST_SCALE = 0.3
 MOST_ROUNDS = 2
 PILOT_SWEEPS = 80
+# The least settled scales of the first levels.
+COARSE_SCALES = (0.5, 0.5, 0.5, 0.15, 0.045, 0.0135)
 # A draw is zero at a grid point that holds less than this many points and this share. In a gap,
 # chains would else disagree over whether the density is 1e-10 or 1e-30.
 LEAST_POINTS, LEAST_SHARE = 0.003, 1e-6
@@ -103,8 +105,12 @@ class SplineDensity(Model):
         )
 
     def with_settled_scales(self) -> "SplineDensity":
-        """The same model with every scale fixed where a pilot run leaves it."""
-        return dataclasses.replace(self, scales=self._pilot()[0])
+        """The same model with every scale fixed where a pilot run leaves it, or wider if coarse.
+
+        A coarse spline with a small scale has two modes, between which a chain seldom passes.
+        """
+        least = np.append(COARSE_SCALES, 0)[self.levels.clip(max=len(COARSE_SCALES))]
+        return dataclasses.replace(self, scales=np.maximum(self._pilot()[0], least))
 
     def _pilot(self) -> tuple[Floats, Floats]:
         """The splines' scales after a short run, and its coefficients."""
