@@ -25,8 +25,8 @@ DECAY, SPREAD, FLOOR = 1.0, 1.5, 0.003
 FIRST_SCALE = 0.3
 MOST_ROUNDS = 2
 PILOT_SWEEPS = 80
-# The least settled scales of the first levels.
-COARSE_SCALES = (0.5, 0.5, 0.5, 0.15, 0.045, 0.0135)
+# From this many points, the first levels have at least these scales: learnt ones mix too slowly.
+HUGE_SIZE, COARSE_SCALES = 1e8, (0.5, 0.5, 0.5, 0.15, 0.045, 0.0135)
 # A draw is zero at a grid point that holds less than this many points and this share. In a gap,
 # chains would else disagree over whether the density is 1e-10 or 1e-30.
 LEAST_POINTS, LEAST_SHARE = 0.003, 1e-6
@@ -90,7 +90,10 @@ class SplineDensity(Model):
         Under a level's small scale, a feature takes a few huge coefficients. Many such sets fit
         about equally well, and a chain seldom passes from one to another.
         """
-        series, (learnt, draws) = self._series, self._pilot()
+        series = self._series
+        state, draws = series.start(), np.empty((PILOT_SWEEPS, series.scales.size))
+        sweeps, unused = range(PILOT_SWEEPS), np.empty(PILOT_SWEEPS)
+        series.advance(state, np.random.default_rng(0), sweeps, PILOT_SWEEPS, draws, unused)
         heights = (np.median(abs(draws[PILOT_SWEEPS // 2 :]), axis=0) * series.peaks)[POLYNOMIALS:]
         clear = heights * np.sqrt(series.totals[POLYNOMIALS:] + 1) > CLEAR
         widths = 0.5**self.levels
@@ -98,27 +101,14 @@ class SplineDensity(Model):
         apart = abs(middles[:, None] - middles[clear]) / np.maximum(widths[:, None], widths[clear])
         falls = ALONG**apart * np.where(finer > 0, FINER, COARSER) ** abs(finer)
         room = ROOM * (heights[clear] * falls).max(axis=1, initial=0)
-        scales = np.where(room > 2 * learnt, room, np.nan)
+        scales = np.where(room > 2 * state["scales"][POLYNOMIALS:], room, np.nan)
+        if self.counts.sum() >= HUGE_SIZE:
+            least = np.append(COARSE_SCALES, np.nan)[self.levels.clip(max=len(COARSE_SCALES))]
+            scales = np.fmax(scales, least)
         order = np.argsort(np.isnan(scales), kind="stable")
         return dataclasses.replace(
             self, levels=self.levels[order], knots=self.knots[order], scales=scales[order]
         )
-
-    def with_settled_scales(self) -> "SplineDensity":
-        """The same model with every scale fixed where a pilot run leaves it, or wider if coarse.
-
-        A coarse spline with a small scale has two modes, between which a chain seldom passes.
-        """
-        least = np.append(COARSE_SCALES, 0)[self.levels.clip(max=len(COARSE_SCALES))]
-        return dataclasses.replace(self, scales=np.maximum(self._pilot()[0], least))
-
-    def _pilot(self) -> tuple[Floats, Floats]:
-        """The splines' scales after a short run, and its coefficients."""
-        series = self._series
-        state, draws = series.start(), np.empty((PILOT_SWEEPS, series.scales.size))
-        sweeps, unused = range(PILOT_SWEEPS), np.empty(PILOT_SWEEPS)
-        series.advance(state, np.random.default_rng(0), sweeps, PILOT_SWEEPS, draws, unused)
-        return state["scales"][POLYNOMIALS:], draws
 
     @functools.cached_property
     def _series(self) -> LogSeries:

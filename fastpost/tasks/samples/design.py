@@ -14,8 +14,6 @@ from .resolution import Tree, cut_points, grow_tree
 from .sketch import Sketch
 
 COARSEST_LEVEL = 2
-# With this many points, learnt scales wander too slowly to mix, and hardly move the curve.
-SETTLED_SIZE = 1e8
 # A bin is steep if it holds this many times as much as the next.
 STEEP = 1.5
 # A bin is cut into this many parts, across which the log density changes by at most this much.
@@ -59,10 +57,7 @@ def design(
         shown=shown.clip(*np.where(steep, points[[0, -1]], [0, 1])),
         factors=factors,
     )
-    if isinstance(prior, SeriesPrior):
-        return model
-    model = model.with_room_at_features()
-    return model.with_settled_scales() if model.counts.sum() >= SETTLED_SIZE else model
+    return model if isinstance(prior, SeriesPrior) else model.with_room_at_features()
 
 
 def _splines(tree: Tree) -> Indices:
