@@ -113,7 +113,6 @@ def test_beside_nuts(benchmark, report, name, peer, nuts):
     report(f"{name}, min ESS/s", our_rate(benchmark, WORKLOADS[name]), peer, theirs, ">= 2")
 
 
-@pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
 def test_the_walk_beside_cuqipy(benchmark, report):
     cuqi, workload = pytest.importorskip("cuqi"), WORKLOADS["Volterra"]
     log_density, size = workload.for_nuts()[1], len(workload.y)
@@ -121,7 +120,7 @@ def test_the_walk_beside_cuqipy(benchmark, report):
     sampler = cuqi.sampler.CWMH(target, initial_point=np.zeros(size))
     seconds, _ = best_of(lambda: sampler.sample(100), 2)
     model = workload.model(sampler="walk")
-    benchmark(fp.sample, model, DRAWS, warmup=0, threads=1)
+    benchmark(fp.sample, model, DRAWS, warmup=0, threads=1, warn=False)
     ours = 4 * DRAWS * size / benchmark.stats["min"]
     report("Volterra, plain walk, updates/s", ours, "CUQIpy", 100 * size / seconds, ">= 2")
 

@@ -1,9 +1,6 @@
 from . import bases as bases
 from . import operators as operators
 from .checks import InputError as InputError
-from .diagnostics import ConvergenceWarning as ConvergenceWarning
-from .driver import resume as resume
-from .driver import sample as sample
 from .families import Cauchy as Cauchy
 from .families import Gaussian as Gaussian
 from .families import Horseshoe as Horseshoe
@@ -26,8 +23,11 @@ from .projection import galerkin as galerkin
 from .projection import lepski as lepski
 from .projection import mild_level as mild_level
 from .projection import severe_level as severe_level
-from .run import Run as Run
-from .store.reader import load as load
+from .sampling.diagnostics import ConvergenceWarning as ConvergenceWarning
+from .sampling.driver import resume as resume
+from .sampling.driver import sample as sample
+from .sampling.run import Run as Run
+from .sampling.store.reader import load as load
 from .studies import replicate as replicate
 from .tasks.deconvolve import deconvolve as deconvolve
 from .tasks.denoise import denoise as denoise

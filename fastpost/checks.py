@@ -3,6 +3,7 @@
 import math
 import numbers
 import reprlib
+import secrets
 from collections.abc import Collection
 from typing import Any
 
@@ -83,6 +84,11 @@ def count(name: str, value: object, *, least: int = 1) -> int:
     if not number.is_integer() or number < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value}")
     return int(value) if isinstance(value, numbers.Integral) else int(number)
+
+
+def seed(value: object) -> int:
+    """The user's seed, or a fresh one for None."""
+    return secrets.randbits(63) if value is None else count("seed", value, least=0)
 
 
 def choice(name: str, value: object, options: Collection[str]) -> str:

@@ -15,7 +15,7 @@ from .checks import Array, Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .run import Run
+    from .sampling.run import Run
 
 # The draws behind a simultaneous band or a functional's interval: as many as hold this many values,
 # within these limits.

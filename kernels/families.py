@@ -16,6 +16,8 @@ from .jit import OPTIONS, Function
 
 # The square of a larger number, or of its reciprocal, nears the end of the floats.
 HUGE = 1e140
+# Powers stop here, so that sums of log densities stay finite.
+LARGEST_LOG = 690.0
 
 
 class Density(Protocol):
@@ -106,7 +108,10 @@ class PowerDensity(NamedTuple):
     log_constant: float
 
     def log_density(self, z: float) -> float:
-        power = exp(min(self.p * log(abs(z)), 690.0)) if z != 0 else 0.0
+        if self.p == 1 or self.p == 2:
+            power = min(abs(z) if self.p == 1 else z * z, math.exp(LARGEST_LOG))
+        else:
+            power = exp(min(self.p * log(abs(z)), LARGEST_LOG)) if z != 0 else 0.0
         return self.log_constant - power * (1 / self.p)
 
     def bend(self, rise: float, anchor: float, slope: float, step: float) -> float:

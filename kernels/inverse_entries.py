@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from .borrowing import borrowing_kernel
 from .elementary import exp, log
 from .families import log_density
 from .givens import dot
@@ -24,7 +23,7 @@ from .inverse_lines import (
 )
 from .inverse_matrix import move_coefficients
 from .inverse_moves import Coefficients, Parameters, is_thorough, refresh
-from .jit import Array, Floats
+from .jit import Array, Floats, borrowing_kernel
 
 # The guide's variances average about this many of the latest warm-up sweeps.
 MEMORY = 30

@@ -6,10 +6,9 @@ batch of them is weighed in vector instructions, where one at a time would wait 
 
 from numpy.random import Generator
 
-from .borrowing import borrowing_kernel
 from .inverse_diagonal import conditional_law, log_marginal
 from .inverse_moves import THOROUGH_PERIOD, Parameters
-from .jit import Floats
+from .jit import Floats, borrowing_kernel
 from .spectra import Spectrum, singular_value
 
 # All lanes are always computed, so that rounding does not depend on a batch's length.

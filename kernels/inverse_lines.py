@@ -16,12 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from .borrowing import borrowing_kernel
 from .elementary import log
 from .families import HUGE, log_density
 from .givens import Triangle, absorb, new_triangle, reset, solve
 from .inverse_moves import Coefficients
-from .jit import Floats, inline, summing_kernel
+from .jit import Floats, borrowing_kernel, inline, summing_kernel
 
 
 class Linear(NamedTuple):

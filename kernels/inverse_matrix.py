@@ -4,7 +4,6 @@ import math
 
 from numpy.random import Generator
 
-from .borrowing import borrowing_kernel
 from .families import log_density
 from .givens import dot, solve
 from .inverse_lines import (
@@ -19,7 +18,7 @@ from .inverse_lines import (
     take_step,
 )
 from .inverse_moves import MOST_CUTS, Coefficients, cut_bracket, open_bracket, refresh
-from .jit import Floats, inline
+from .jit import Floats, borrowing_kernel, inline
 
 # The log of the largest factor whose square the line's quadratics can hold accurately.
 LONGEST_STRETCH = 10.0

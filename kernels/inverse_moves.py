@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from .borrowing import borrowing_kernel
 from .elementary import exp, log
 from .families import Density, log_density, pull
-from .jit import Floats, inline
+from .jit import Floats, borrowing_kernel, inline
 
 # Neither mode is ever proposed less often than this.
 LEAST_WEIGHT = 0.1

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from .borrowing import borrowing_kernel
 from .elementary import exp
 from .givens import dot
 from .inverse_diagonal import (
@@ -43,7 +42,7 @@ from .inverse_moves import (
     open_bracket,
     propose_parameter,
 )
-from .jit import Array, Floats, inline
+from .jit import Array, Floats, borrowing_kernel, inline
 from .spectra import Spectrum, evaluate
 
 # The best acceptance rate of a random walk in one dimension.

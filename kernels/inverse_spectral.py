@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from .borrowing import borrowing_kernel
 from .elementary import exp, log
 from .inverse_diagonal import (
     SETTLING_SWEEPS,
@@ -27,7 +26,7 @@ from .inverse_moves import (
     propose_parameter,
     refresh,
 )
-from .jit import Array, Floats, inline
+from .jit import Array, Floats, borrowing_kernel, inline
 
 INDEPENDENT, FLIP, STRETCH, SLIDE_REAL, SLIDE_IMAGINARY = range(5)
 

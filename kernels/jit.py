@@ -40,6 +40,15 @@ def summing_kernel(function: Function) -> Function:
     return _compile(function, OPTIONS | {"fastmath": OPTIONS["fastmath"] | {"reassoc"}})
 
 
+def borrowing_kernel(function: Function) -> Function:
+    """Like `kernel`, but neither it nor its callees may allocate, so none counts references.
+
+    Counting them is atomic, and costs more than the arithmetic when tuples of short arrays
+    are passed around.
+    """
+    return _compile(function, OPTIONS | {"_nrt": False})
+
+
 def inline(function: Function) -> Function:
     """Let kernels call a small function at no cost. It cannot be called from Python."""
     register_jitable(forceinline=True, **OPTIONS)(function)
@@ -62,6 +71,18 @@ class _QuickCache(FunctionCache):
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return cast(Any, self)._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # An entry that names a user's class would break the cache once that class is gone.
+        if all(map(_is_ours, sig)):
+            cast(Any, super()).save_overload(sig, data)
+
+
+def _is_ours(kind: Any) -> bool:
+    """Whether a numba type names no class from outside this package."""
+    named = getattr(kind, "instance_class", None)
+    own = named is None or named.__module__.startswith("fastpost.")
+    return own and all(map(_is_ours, getattr(kind, "types", ())))
 
 
 @functools.cache

@@ -12,7 +12,7 @@ import pytest
 import xarray
 
 import fastpost as fp
-from fastpost.store import writer
+from fastpost.sampling.store import writer
 from tests.examples.sequence import EXAMPLES
 
 MODEL = EXAMPLES[0]
@@ -37,7 +37,7 @@ def test_no_fault_loses_a_run(fault):
 
 ENDLESS = """
 import signal, sys, fastpost as fp
-from fastpost import blocks
+from fastpost.sampling import blocks
 from tests.examples.sequence import EXAMPLES
 signal.signal(signal.SIGINT, signal.default_int_handler)
 blocks.BLOCK_SECONDS = 0.02

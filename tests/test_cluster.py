@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import fastpost as fp
-from fastpost import blocks
+from fastpost.sampling import blocks
 from tests.examples.sequence import EXAMPLES
 
 distributed = pytest.importorskip("distributed")

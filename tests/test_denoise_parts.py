@@ -6,10 +6,10 @@ import pywt
 
 from fastpost.denoising import colour, prior
 from fastpost.denoising.grid import cells_of
+from fastpost.denoising.noise import estimate_noise, noise_level
 from fastpost.denoising.shifted import Frame, ShiftedBases
 from fastpost.denoising.windows import window_sums
 from fastpost.kernels import shrinkage
-from fastpost.noise import estimate_noise, noise_level
 from tests.signals import autoregressive, signal, white
 
 

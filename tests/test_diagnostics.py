@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
 import fastpost as fp
-from fastpost.diagnostics import COLUMNS, describe, quick_complaint
+from fastpost.sampling.diagnostics import COLUMNS, describe, quick_complaint
 
 
 def autoregression(correlation, shape, seed=0):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fastpost as fp
-from fastpost import blocks, run
 from fastpost.families import Family
+from fastpost.sampling import blocks, run
 from tests.examples.sequence import EXAMPLES
 
 MODEL = EXAMPLES[0]

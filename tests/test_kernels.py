@@ -1,5 +1,6 @@
 import inspect
 import re
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -107,3 +108,13 @@ def test_kernels_compile_where_nothing_can_be_cached(monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
     monkeypatch.setattr(jit, "_digest", lambda module: "")
     assert jit.kernel(lambda x: x + 1)(1) == 2
+
+
+class Foreign(NamedTuple):
+    value: float
+
+
+def test_types_from_outside_the_package_stay_out_of_the_cache():
+    ours = fp.Cauchy().kernel
+    assert jit._is_ours(numba.typeof((ours, np.zeros(1))))
+    assert not jit._is_ours(numba.typeof((ours, (Foreign(1.0), 1))))

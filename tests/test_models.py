@@ -10,9 +10,10 @@ import pytest
 import xarray
 
 import fastpost as fp
-from fastpost import blocks, models
+from fastpost import models
 from fastpost.models.base import Posterior
-from fastpost.store.writer import FileStore
+from fastpost.sampling import blocks
+from fastpost.sampling.store.writer import FileStore
 from fastpost.values import Value
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")

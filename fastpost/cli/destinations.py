@@ -84,7 +84,7 @@ def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
 
 
 def _check_chains(path: Path, overwrite: bool) -> None:
-    from ..driver import check_out
+    from ..sampling.driver import check_out
 
     if path.exists() and not path.is_file():
         raise InputError(f"cannot write {path}: chains need an ordinary file")

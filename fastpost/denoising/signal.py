@@ -7,10 +7,10 @@ import numpy as np
 
 from ..checks import Array, Floats
 from ..models.mixture import IndependentModel, MixtureModel
-from ..noise import Noise, estimate_noise
 from . import gaps
 from .grid import cells_of, off_centre
 from .mixture import Mixture
+from .noise import Noise, estimate_noise
 from .windows import window_means
 
 # Priors learnt from a faint signal leave the variance too small. It is raised by up to this share,

@@ -67,6 +67,11 @@ class Posterior(Value, ABC):
         """The fewest sweeps between checkpoints that repay the cost of taking up each part."""
         return 1
 
+    @property
+    def may_stick(self) -> bool:
+        """Whether chains can stick unseen by a quick screen, and so need full diagnostics."""
+        return False
+
     @abstractmethod
     def parts(self) -> Sequence[Sampler]:
         """Samplers of independent pieces, whose variables join along their first axis.

@@ -84,6 +84,10 @@ class DensityModel(Model):
         heights = np.exp(curves - curves.max(axis=-1, keepdims=True))
         return np.asarray(heights / heights.mean(axis=-1, keepdims=True))
 
+    @property
+    def may_stick(self) -> bool:
+        return True
+
     def variables(self) -> dict[str, Variable]:
         return {"f": Variable((self.size,), ("coefficient",))}
 

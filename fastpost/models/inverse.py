@@ -107,6 +107,10 @@ class InverseModel(Posterior):
         simple = isinstance(self.operator, Formula | SingularValues | Convolution)
         return 150 if simple and self.sampler == "collapsed" else 500
 
+    @property
+    def may_stick(self) -> bool:
+        return self.sampler == "gibbs" or isinstance(self.operator, Matrix | Parametric)
+
     def parts(self) -> Sequence[Sampler]:
         return [self._sampler]
 

@@ -72,6 +72,10 @@ class SequenceModel(Posterior):
         return {"jump": 10, "collapsed": 300}.get(str(self.sampler), 1000)
 
     @property
+    def may_stick(self) -> bool:
+        return self.sampler in ("walk", "gibbs")
+
+    @property
     def shortest_block(self) -> int:
         # Large models rebuild their tables in each block.
         return 256 if isinstance(self.prior, SeriesPrior) else 1

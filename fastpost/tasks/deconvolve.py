@@ -9,14 +9,14 @@ import numpy as np
 from .. import checks
 from ..checks import Floats, InputError
 from ..families import Family
-from ..inversion.kernel import Kernel, blur_on_grid, checked_origin, unwrapping_shift
-from ..inversion.noise import found_noise, stated_noise
-from ..inversion.problem import Problem, check_size
-from ..inversion.recovery import LinearFit, Options, chosen_seed, recover
 from ..linear.pyramid import Shape
 from ..linear.report import KernelDoubt
 from ..priors import SeriesPrior
 from .inputs import floats, observations
+from .inversion.kernel import Kernel, blur_on_grid, checked_origin, unwrapping_shift
+from .inversion.noise import found_noise, stated_noise
+from .inversion.problem import Problem, check_size
+from .inversion.recovery import LinearFit, Options, recover
 
 # The examples of a noisy kernel's error, each of which is used with either sign.
 ERROR_EXAMPLES = 100
@@ -97,7 +97,7 @@ def deconvolve(
     stated = stated_noise(data.values, None if sigma is None else floats("sigma", sigma), noise)
     at_peak = isinstance(origin, str) and origin == "peak"
     given = None if at_peak else checked_origin(origin, measured.shape)
-    options = Options(prior, rho, draws, chosen_seed(seed), threads, out, overwrite, progress)
+    options = Options(prior, rho, draws, checks.seed(seed), threads, out, overwrite, progress)
 
     shift = unwrapping_shift(measured, window, periodic)
     best = _estimated_kernel(measured, kernel_sigma, shift, options.seed)

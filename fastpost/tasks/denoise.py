@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import functools
 import os
-import secrets
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import checks, driver
+from .. import checks
 from ..bases import Wavelet
 from ..checks import Floats, InputError
 from ..denoising.batch import denoise_batch
-from ..denoising.curves import MixtureCurves
+from ..denoising.noise import noise_level
 from ..denoising.signal import Denoised, Denoiser
 from ..families import Family
 from ..fit import Fit, SampledCurves
-from ..noise import noise_level
 from ..parallel import thread_count
 from ..priors import SeriesPrior
+from ..sampling import driver
+from .denoise_curves import MixtureCurves
 from .denoise_inputs import check_signals, checked_data, checked_sigma
 
 if TYPE_CHECKING:
     from ..models.base import Model
-    from ..run import Run
+    from ..sampling.run import Run
 
 CHAINS = 4
 # Each chain's draws by default. Under a user's prior the band rests on them, so there are more.
@@ -89,7 +89,7 @@ def denoise(
     )
     check_signals(values, axis, counts, known_noise=counts or sigma is not None)
     sd = checked_sigma(sigma, values, axis, counts)
-    seed = secrets.randbits(63) if seed is None else checks.count("seed", seed, least=0)
+    seed = checks.seed(seed)
     threads = thread_count(threads)
     if executor is not None and not isinstance(executor, Executor):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")

@@ -8,13 +8,13 @@ import numpy as np
 
 from .. import checks
 from ..checks import Floats, InputError
-from ..driver import PathLike, check_out
 from ..families import Family, Student
 from ..fit import Fit, SampledCurves
 from ..models.log_series import MOST_POINTS
 from ..parallel import thread_count
 from ..priors import SeriesPrior
 from ..progress import Progress
+from ..sampling.driver import PathLike, check_out
 from .inputs import label
 from .samples.design import design
 from .samples.dispersion import with_observed_noise
@@ -96,8 +96,7 @@ def density(
     prior = DEFAULT_FAMILY if prior is None else prior
     if not isinstance(prior, Family | SeriesPrior):
         raise InputError(f"prior must be a family such as Cauchy() or a SeriesPrior, not {prior!r}")
-    if seed is not None:
-        checks.count("seed", seed, least=0)
+    seed = checks.seed(seed)
     thread_count(threads)
     check_out(out, overwrite)
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from .. import checks
 from ..checks import Floats, InputError
+from ..denoising.noise import noise_level
 from ..families import Family
-from ..inversion.matrices import as_map, checked_operator, error_variance
-from ..inversion.noise import NoiseModel, stated_noise
-from ..inversion.problem import Problem, check_size
-from ..inversion.recovery import LinearFit, Options, chosen_seed, recover
 from ..linear.pyramid import Pyramid, Shape, with_margin
-from ..noise import noise_level
 from ..priors import SeriesPrior
 from .inputs import floats, observations
+from .inversion.matrices import as_map, checked_operator, error_variance
+from .inversion.noise import NoiseModel, stated_noise
+from .inversion.problem import Problem, check_size
+from .inversion.recovery import LinearFit, Options, recover
 
 
 def invert(
@@ -74,7 +74,7 @@ def invert(
     axis = observations(np.zeros(domain[-1]), x, name="f")
     stated = stated_noise(data, None if sigma is None else floats("sigma", sigma), noise)
     added = error_variance(operator, operator_sigma)
-    options = Options(prior, rho, draws, chosen_seed(seed), threads, out, overwrite, progress)
+    options = Options(prior, rho, draws, checks.seed(seed), threads, out, overwrite, progress)
 
     flat = data.ravel()
     found = stated or NoiseModel(np.full(rows, noise_level(flat)), known=False)

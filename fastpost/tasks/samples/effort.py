@@ -1,13 +1,12 @@
 """How long to sample: briefly, and then again for longer if the chains disagree."""
 
 import math
-import warnings
 from typing import Any
 
-from ...diagnostics import ConvergenceWarning, quick_complaint
-from ...driver import sample
 from ...models.spline_density import SplineDensity
-from ...run import Run
+from ...sampling.diagnostics import quick_complaint, warn_of
+from ...sampling.driver import sample
+from ...sampling.run import Run
 
 CHAINS = 4
 # From a sample of this size on: the draws of a chain, the R-hat that is good enough, and the most
@@ -34,6 +33,5 @@ def sample_enough(model: SplineDensity, **options: Any) -> Run:
     if thin > 1:
         options |= {"seed": run.plan.seed, "overwrite": True}
         return sample(model, draws, chains=CHAINS, warmup=thin * model.warmup, thin=thin, **options)
-    if complaint := quick_complaint(run):
-        warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
+    warn_of(quick_complaint(run))
     return run

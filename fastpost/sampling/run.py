@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import checks
-from .checks import Array, Floats, InputError
-from .kernels.moments import accumulate
-from .parallel import slices, thread_count, threaded_map
+from .. import checks
+from ..checks import Array, Floats, InputError
+from ..kernels.moments import accumulate
+from ..parallel import slices, thread_count, threaded_map
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .models.base import Posterior
+    from ..models.base import Posterior
     from .plan import Plan
     from .store.base import Tally
     from .summary import Summary

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..checks import Floats
 from . import diagnostics
-from .checks import Floats
 from .diagnostics import COLUMNS, FEWEST_DRAWS
 from .run import Run
 

@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 
-from .checks import Array, InputError
+from ..checks import Array, InputError
 from .diagnostics import scalar_label
 from .run import Run
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..checks import Floats
-from ..families import Family
-from ..linear.likelihood import Counts, LinearLikelihood
-from ..linear.outline import Outline
-from ..linear.pyramid import corner
-from ..linear.report import Report
-from ..models.linear import LinearModel
-from ..priors import SeriesPrior
+from ...checks import Floats
+from ...families import Family
+from ...linear.likelihood import Counts, LinearLikelihood
+from ...linear.outline import Outline
+from ...linear.pyramid import corner
+from ...linear.report import Report
+from ...models.linear import LinearModel
+from ...priors import SeriesPrior
 from . import pilot
 from .problem import Problem, band_prior, choose_units
 

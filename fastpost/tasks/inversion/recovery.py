@@ -2,20 +2,20 @@
 
 import math
 import os
-import secrets
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import checks, driver
-from ..checks import Floats
-from ..families import Family
-from ..fit import Fit, SampledCurves
-from ..linear.blas import one_blas_thread
-from ..models.linear import LinearModel
-from ..parallel import thread_count
-from ..priors import SeriesPrior
+from ... import checks
+from ...checks import Floats
+from ...families import Family
+from ...fit import Fit, SampledCurves
+from ...linear.blas import one_blas_thread
+from ...models.linear import LinearModel
+from ...parallel import thread_count
+from ...priors import SeriesPrior
+from ...sampling import driver
 from . import pilot
 from .problem import MOST_COEFFICIENTS, Problem, check_prior
 from .tuning import Tuner, first_model
@@ -74,11 +74,6 @@ class Options:
         checks.count("draws", 1 if self.draws is None else self.draws)
         thread_count(self.threads)
         driver.check_out(self.out, self.overwrite)
-
-
-def chosen_seed(seed: object) -> int:
-    """The user's seed, or a fresh one for None."""
-    return secrets.randbits(63) if seed is None else checks.count("seed", seed, least=0)
 
 
 def recover(problem: Problem, options: Options) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..checks import Floats, InputError
+from ...checks import Floats, InputError
 from ..plan import Plan
 from ..strand import Strand
 

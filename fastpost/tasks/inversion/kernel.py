@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats, InputError
-from ..linear.maps import BlurMap
-from ..linear.pyramid import Pyramid, Shape, depth_for, with_margin
+from ...checks import Floats, InputError
+from ...linear.maps import BlurMap
+from ...linear.pyramid import Pyramid, Shape, depth_for, with_margin
 
 # A kernel whose sum is a smaller share of its absolute sum takes differences, and is left as it is.
 LEAST_SUM = 0.05

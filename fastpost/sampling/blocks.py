@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .checks import Floats
-from .models.base import ACCEPTANCE
-from .parallel import threaded_map
-from .progress import Progress
+from ..checks import Floats
+from ..models.base import ACCEPTANCE
+from ..parallel import threaded_map
+from ..progress import Progress
 from .store.base import Store, Tally
 from .strand import Piece, Strand, advance_copy
 

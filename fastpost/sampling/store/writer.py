@@ -16,9 +16,9 @@ import filelock
 import h5py
 import numpy as np
 
-from ..checks import Floats, InputError
-from ..models.base import Posterior
-from ..parallel import slices
+from ...checks import Floats, InputError
+from ...models.base import Posterior
+from ...parallel import slices
 from ..plan import Plan
 from ..run import Run
 from ..strand import Strand

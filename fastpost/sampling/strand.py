@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .checks import Array, Floats
-from .kernels.moments import accumulate
-from .models.base import ACCEPTANCE, Draws, Sampler, State
+from ..checks import Array, Floats
+from ..kernels.moments import accumulate
+from ..models.base import ACCEPTANCE, Draws, Sampler, State
 from .plan import Plan
 
 

@@ -17,9 +17,9 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
-from .. import __version__
-from ..checks import Array, Floats
-from ..models.base import ACCEPTANCE, Posterior
+from ... import __version__
+from ...checks import Array, Floats
+from ...models.base import ACCEPTANCE, Posterior
 from ..plan import Plan
 from ..strand import Strand
 from . import archive

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats
-from ..families import Cauchy, Family, Student
-from ..linear.prior import BandPrior
-from ..linear.pyramid import ShiftedBasis
-from ..models.linear import LinearModel, Member
-from ..parallel import threaded_map
+from ...checks import Floats
+from ...families import Cauchy, Family, Student
+from ...linear.prior import BandPrior
+from ...linear.pyramid import ShiftedBasis
+from ...models.linear import LinearModel, Member
+from ...parallel import threaded_map
 
 # The wavelets and families tried on signals and on images, which are less sparse. The last of
 # each suits a function that is rough all over.

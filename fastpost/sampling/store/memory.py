@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Array, Floats
-from ..models.base import Posterior
+from ...checks import Array, Floats
+from ...models.base import Posterior
 from ..plan import Plan
 from ..run import Run
 from ..strand import Strand

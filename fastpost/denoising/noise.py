@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .checks import Array, Floats
-from .denoising import colour
-from .denoising.details import measurable, white_variance
-from .denoising.spectrogram import floor_under_oscillations
-from .denoising.variation import sd_profile, shot_profile
-from .denoising.windows import window_means
+from ..checks import Array, Floats
+from . import colour
+from .details import measurable, white_variance
+from .spectrogram import floor_under_oscillations
+from .variation import sd_profile, shot_profile
+from .windows import window_means
 
 # Noise below these shares of the data's magnitude and range is the rounding of float64 and of the
 # wavelets' filters.

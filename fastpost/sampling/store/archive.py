@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import models
-from ..checks import Array, InputError
-from ..models.base import Variable
+from ... import models
+from ...checks import Array, InputError
+from ...models.base import Variable
+from ...values import Value
 from ..plan import Plan
-from ..values import Value
 
 
 def pack_plan(plan: Plan) -> str:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats, InputError
-from ..linear.maps import transfer_of
-from ..linear.pyramid import Shape
-from ..noise import Noise, estimate_noise
+from ... import checks
+from ...checks import Floats, InputError
+from ...denoising.noise import Noise, estimate_noise
+from ...linear.maps import transfer_of
+from ...linear.pyramid import Shape
 
 # A rate is taken to be at least this many counts, or this share of the mean count if that is less.
 LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25

@@ -2,14 +2,15 @@
 
 import functools
 import math
+import warnings
 from statistics import NormalDist
 
 import numpy as np
 
-from .checks import Floats
-from .kernels import diagnostics as kernels
-from .kernels.screen import disagreement
-from .parallel import slices, threaded_map
+from ..checks import Floats
+from ..kernels import diagnostics as kernels
+from ..kernels.screen import disagreement
+from ..parallel import slices, threaded_map
 from .run import Run, slab_threads, sorted_quantiles
 
 COLUMNS = ("mean", "sd", "q05", "q50", "q95", "mcse", "ess_bulk", "ess_tail", "rhat")
@@ -25,6 +26,13 @@ SCREEN_VALUES = 2**19
 
 class ConvergenceWarning(UserWarning):
     """The chains disagree or barely move, so their draws may not describe the posterior."""
+
+
+def warn_of(problem: str | None) -> None:
+    """Pass a run's problem, if it has one, on to the user."""
+    if problem:
+        message = f"the chains have not converged: {problem}; see run.summary()"
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
 def describe(series: Floats) -> Floats:
@@ -117,7 +125,7 @@ def quick_complaint(run: Run) -> str | None:
     for name in run.plan.variables:
         for flat, rhat, ess in _suspects(run, name):
             if found := complaint(run, scalar_label(run, name, flat), rhat, ess):
-                return f"the chains have not converged: {found}; see run.summary()"
+                return found
     return None
 
 

@@ -5,7 +5,6 @@ import dataclasses
 import logging
 import math
 import os
-import secrets
 import shlex
 import warnings
 from collections.abc import Iterator
@@ -16,11 +15,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import checks, diagnostics
+from .. import checks
+from ..checks import InputError
+from ..models.base import Posterior
+from ..parallel import thread_count
+from . import diagnostics
 from .blocks import Loop
-from .checks import InputError
-from .models.base import Posterior
-from .parallel import thread_count
 from .plan import Keep, Plan, joined_variables, kept_indices
 from .run import Run
 from .store.base import Store, Tally
@@ -34,6 +34,8 @@ PathLike = str | os.PathLike[str]
 
 DTYPES = ("float64", "float32")
 MOST_CHAINS = 1024
+# Full diagnostics of this much take about a second.
+CLOSELY_CHECKED_BYTES = 2**28
 # Pieces kept in flight on an executor, unless `threads` says otherwise.
 REMOTE_PIECES = 32
 # Each round towards a target ESS aims this far past it, and grows the run by at most this much.
@@ -96,7 +98,7 @@ def sample(
         chains=checks.count("chains", chains),
         warmup=model.warmup if warmup is None else checks.count("warmup", warmup, least=0),
         thin=checks.count("thin", thin),
-        seed=secrets.randbits(63) if seed is None else checks.count("seed", seed, least=0),
+        seed=checks.seed(seed),
         dtype=_dtype_name(dtype),
         target_ess=None if target_ess is None else checks.positive("target_ess", target_ess),
     )
@@ -117,7 +119,7 @@ def sample(
             writer.check_destination(path, overwrite)
             writer.check_disk(path, plan)
             run = job.complete_file(path, plan, start_strands(parts, plan), tally, None)
-    return _checked(run) if warn else run
+    return _checked(run, model) if warn else run
 
 
 def resume(
@@ -151,7 +153,7 @@ def resume(
         strands = start_strands(list(model.parts()), plan)
         found.restore(strands)
         job = _Job(model, workers, executor, progress)
-        return _checked(job.complete_file(found.path, plan, strands, tally, found))
+        return _checked(job.complete_file(found.path, plan, strands, tally, found), model)
 
 
 def check_out(out: PathLike | None, overwrite: bool) -> None:
@@ -231,7 +233,9 @@ def _draws_needed(run: Run) -> int:
     return math.ceil(run.draws * min(OVERSHOOT * target / max(ess, 1e-9), MOST_GROWTH))
 
 
-def _checked(run: Run) -> Run:
-    if complaint := diagnostics.quick_complaint(run):
-        warnings.warn(complaint, diagnostics.ConvergenceWarning, stacklevel=3)
+def _checked(run: Run, model: Posterior) -> Run:
+    affordable = run.plan.stored_bytes() <= CLOSELY_CHECKED_BYTES
+    judgeable = run.plan.kept and run.draws >= diagnostics.FEWEST_DRAWS
+    closely = model.may_stick and affordable and judgeable
+    diagnostics.warn_of(run.summary().problem if closely else diagnostics.quick_complaint(run))
     return run

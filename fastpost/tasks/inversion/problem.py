@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats, InputError
-from ..families import Family, PExponential
-from ..linear.maps import LinearMap
-from ..linear.mixing import LEAST_POWER
-from ..linear.prior import BandPrior
-from ..linear.pyramid import Pyramid, Shape, ShiftedBasis
-from ..linear.report import KernelDoubt
-from ..priors import SeriesPrior
+from ...checks import Floats, InputError
+from ...families import Family, PExponential
+from ...linear.maps import LinearMap
+from ...linear.mixing import LEAST_POWER
+from ...linear.prior import BandPrior
+from ...linear.pyramid import Pyramid, Shape, ShiftedBasis
+from ...linear.report import KernelDoubt
+from ...priors import SeriesPrior
 from .noise import NoiseModel
 
 MOST_COEFFICIENTS = 2**22

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .. import checks
-from ..checks import Floats, InputError
-from ..linear.maps import DenseMap, LinearMap, OpaqueMap, SparseMap
-from ..linear.pyramid import Shape
+from ... import checks
+from ...checks import Floats, InputError
+from ...linear.maps import DenseMap, LinearMap, OpaqueMap, SparseMap
+from ...linear.pyramid import Shape
 
 # An operator of up to this many entries is written out, which lets a chain file hold it.
 MOST_WRITTEN_OUT = 2**18

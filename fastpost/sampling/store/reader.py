@@ -12,8 +12,8 @@ import h5py
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ..checks import Array, InputError
-from ..models.base import Posterior
+from ...checks import Array, InputError
+from ...models.base import Posterior
 from ..run import Run
 from ..strand import Strand
 from . import archive, layout

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .checks import Array, InputError
-from .models.base import ACCEPTANCE, Sampler, Variable
+from ..checks import Array, InputError
+from ..models.base import ACCEPTANCE, Sampler, Variable
 
 Keep = Mapping[str, Any] | Sequence[str] | Sequence[int] | Array | slice | None
 
