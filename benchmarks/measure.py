@@ -55,7 +55,7 @@ def nutpie_nuts(log_density, size, draws, warmup=300, **options):
 
 
 def numpyro_nuts(log_density, size, draws, warmup=300, **options):
-    """The same by NumPyro, in single precision and with its loop compiled whole."""
+    """The same by NumPyro, with its loop compiled whole."""
     jax, infer = pytest.importorskip("jax"), pytest.importorskip("numpyro.infer")
     nuts = infer.NUTS(potential_fn=lambda z: -log_density(jax.numpy, z), **options)
     starts = np.random.default_rng(1).uniform(-2, 2, (4, size))

@@ -37,19 +37,19 @@ def path(tmp_path):
         file.unlink()
 
 
-def raw_write(path, size):
+def raw_write_seconds(path, size):
     block = np.random.default_rng(0).bytes(2**23)
     with open(path, "wb", buffering=0) as file:
-        for _ in range(size // len(block)):
-            file.write(block)
+        seconds, _ = best_of(lambda: [file.write(block) for _ in range(size // len(block))], 1)
+    path.unlink()
+    return seconds
 
 
 @pytest.mark.parametrize("size", [10**4, 10**6])
 def test_a_billion_updates(benchmark, report, path, size):
     draws, label = 10**9 // (4 * size), f"1e9 updates of {size:.0e} coefficients"
     alone, _ = in_fresh_process(RUN, path, size, draws, 0)
-    raw, _ = best_of(lambda: raw_write(path, 8 * 10**9), 1)
-    path.unlink()
+    raw = min(raw_write_seconds(path, 8 * 10**9) for _ in range(2))
     _, short_peak = in_fresh_process(RUN, path, size, draws // 10, 1)
     path.unlink()
     os.sync()

@@ -1,5 +1,6 @@
 """The sequence model's sampler and quadrature, beside a NumPy grid, NUTS and CUQIpy."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -84,8 +85,10 @@ def our_rate(benchmark, workload, draws=DRAWS, rounds=10, every=1):
     fp.sample(WORKLOADS["Volterra"].model(), 1)
     run = benchmark.pedantic(lambda: fp.sample(workload.model(), draws, threads=1), rounds=rounds)
     truth = fp.exact(workload.model())
-    allowed = 0.25 if draws >= DRAWS else 10 / np.sqrt(draws)
-    assert np.all(abs(run.mean("f") - truth.mean) < allowed * truth.sd)
+    below = (run["f"] <= truth.quantile(0.5)).mean(axis=(0, 1))
+    assert np.all(abs(below - 0.5) < 2 / np.sqrt(draws))
+    # Among a million short chains, one of t3's far draws is sure to throw some mean.
+    assert draws < DRAWS or np.all(abs(run.mean("f") - truth.mean) < 0.25 * truth.sd)
     return least_ess(run["f"][..., ::every]) / benchmark.stats["min"]
 
 
@@ -107,9 +110,13 @@ def test_a_million_coefficients(benchmark, report):
 @pytest.mark.parametrize("name", ["Volterra", "Doppler"])
 @pytest.mark.parametrize(("peer", "nuts"), [("NumPyro", numpyro_nuts), ("nutpie", nutpie_nuts)])
 def test_beside_nuts(benchmark, report, name, peer, nuts):
+    """NUTS gets the best of two lengths of warm-up, and NumPyro of two precisions too."""
     coefficients, log_density = WORKLOADS[name].for_nuts()
-    seconds, z = nuts(log_density, len(WORKLOADS[name].y), 1000)
-    theirs = least_ess(coefficients(np, z)) / seconds
+    theirs, jax = 0, pytest.importorskip("jax")
+    for warmup, double in itertools.product((300, 1000), (False, True)[: 1 + (peer == "NumPyro")]):
+        with jax.enable_x64(double):
+            seconds, z = nuts(log_density, len(WORKLOADS[name].y), 1000, warmup)
+        theirs = max(theirs, least_ess(coefficients(np, z)) / seconds)
     report(f"{name}, min ESS/s", our_rate(benchmark, WORKLOADS[name]), peer, theirs, ">= 2")
 
 

@@ -73,6 +73,12 @@ def log_fall(family: Density, frame: Frame, offset: float) -> float:
 
 
 @inline
+def is_cusp(family: Density, mode: float) -> bool:
+    """Whether the density is infinitely steep at a mode."""
+    return mode == 0 and math.isinf(pull(family, 0.0))
+
+
+@inline
 def _descent(family: Density, x: float, s: float, u: float) -> float:
     """Minus the slope of the log density."""
     return u - x + pull(family, u / s) / s
@@ -108,7 +114,7 @@ def _basin(
     slope = pull(family, z) if z > 1 else 0.0
     if z > turn:
         width = 2.0
-    elif turn == 0:
+    elif is_cusp(family, mode):
         width = CUSP_WIDTH * min(s, 1.0)
     else:
         curvature = (pull(family, 1.001 * z) - slope) / (0.001 * z) if z > 1 else 1.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from .basins import Basin, Frame, find_basins, log_fall, offset_at
+from .basins import Basin, Frame, find_basins, is_cusp, log_fall, offset_at
 from .elementary import exp
 from .families import Density, turning_point
 from .jit import Floats, inline, kernel, summing_kernel
@@ -80,7 +80,7 @@ def _root_integrands(
 def _descend(family: Density, frame: Frame, end: float, panels: Floats) -> tuple[Sums, int]:
     """Integrate one slope from t = 0 towards `end`, in panels as long as the tolerance allows."""
     side, reach = math.copysign(1.0, end), abs(end)
-    at_cusp = frame.mode == 0 and turning_point(family) == 0
+    at_cusp = is_cusp(family, frame.mode)
     # The prior may have a kink at zero, so a panel ends there.
     kink = math.log1p(frame.mode / frame.width) if side < 0 and turning_point(family) < 1 else 0.0
     mass = first = second = here = 0.0

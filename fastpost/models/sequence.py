@@ -20,7 +20,7 @@ from .hierarchical import SmoothnessSampler
 LARGEST_DATUM, LARGEST_UNIT = 1e30, 1e270
 LOG_SCALE_LIMIT = math.log(1e250)
 # Enough parts to share among threads, but few enough that handing them out costs little.
-PARTS, MOST_TILES_IN_A_PART = 16, 32
+PARTS, MOST_TILES_IN_A_PART = 48, 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)

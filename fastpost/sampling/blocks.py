@@ -21,7 +21,7 @@ BLOCK_SECONDS, PIECE_SECONDS = 1.0, 0.1
 # Saving takes at most this share of the time, so a vast state makes blocks longer.
 CHECKPOINT_SHARE = 0.1
 # These bound the memory that a piece and a block need.
-PIECE_VALUES, BLOCK_DRAWS = 2**20, 2**20
+PIECE_VALUES, BLOCK_DRAWS = 2**19, 2**20
 # Adding and removing this rounds a rate so that sums are exact, whatever their order.
 GRAIN = 2.0
 # The first piece is one sweep. Later pieces and blocks are at most this many times the longest
