@@ -94,8 +94,9 @@ def our_rate(benchmark, workload, draws=DRAWS, rounds=10, every=1):
 
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_beside_the_numpy_grid(benchmark, report, name):
-    seconds, draws = best_of(lambda: WORKLOADS[name].grid_draws(DRAWS), 5)
+    # Going first, the grid would be slowed by a third by an allocator that is not yet warm.
     ours = our_rate(benchmark, WORKLOADS[name])
+    seconds, draws = best_of(lambda: WORKLOADS[name].grid_draws(DRAWS), 10)
     report(f"{name}, min ESS/s", ours, "NumPy grid", least_ess(draws) / seconds, ">= 5")
 
 
