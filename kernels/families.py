@@ -108,10 +108,7 @@ class PowerDensity(NamedTuple):
     log_constant: float
 
     def log_density(self, z: float) -> float:
-        if self.p == 1 or self.p == 2:
-            power = min(abs(z) if self.p == 1 else z * z, math.exp(LARGEST_LOG))
-        else:
-            power = exp(min(self.p * log(abs(z)), LARGEST_LOG)) if z != 0 else 0.0
+        power = exp(min(self.p * log(abs(z)), LARGEST_LOG)) if z != 0 else 0.0
         return self.log_constant - power * (1 / self.p)
 
     def bend(self, rise: float, anchor: float, slope: float, step: float) -> float:
