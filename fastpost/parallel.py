@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import TypeVar
 
 from . import checks
@@ -19,6 +19,15 @@ def thread_count(threads: int | None) -> int:
     if threads is not None:
         return checks.count("threads", threads)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def check_executor(executor: object) -> None:
+    """Refuse anything but an executor or None."""
+    if not isinstance(executor, Executor | None):
+        raise checks.InputError(
+            "executor must be a concurrent.futures.Executor, such as a Dask client's "
+            f"get_executor(), not {type(executor).__name__}"
+        )
 
 
 def threaded_map(

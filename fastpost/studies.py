@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .checks import Array, count
+from .parallel import slices
 
 Experiment = Callable[[np.random.Generator], ArrayLike]
 # Enough tasks to keep a cluster's workers busy, and few enough to cost nothing to send.
@@ -25,8 +26,7 @@ def replicate(
     """
     total = count("replications", replications)
     run = functools.partial(_run, experiment, count("seed", seed, least=0))
-    step = -(-total // MOST_TASKS)
-    tasks = [range(first, min(first + step, total)) for first in range(0, total, step)]
+    tasks = [range(total)[span] for span in slices(total, -(-total // MOST_TASKS))]
     results = map(run, tasks) if executor is None else executor.map(run, tasks)
     return np.array(list(itertools.chain.from_iterable(results)))
 

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import Floats, kernel
+from .jit import Array, Floats, kernel
 
 # Floats in a cache line.
 LINE = 8
@@ -23,19 +23,22 @@ def aligned_rows(count: int, size: int) -> Floats:
     return memory[first : first + count * width].reshape(count, width)
 
 
-def _prefetch(context: Any, array: Any, index: Any) -> Any:
-    """Start to load the line of array[index], which will be written soon. Any index is safe."""
+def _prefetcher(for_writing: bool) -> Callable[[Array, int], None]:
+    """A function that starts to load the cache line of array[index]. Any index is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [data.type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [data.type], kind)
-        for_writing, keep_close, is_data = word(1), word(3), word(1)
-        builder.call(function, [builder.gep(data, arguments[1:]), for_writing, keep_close, is_data])
+        purpose, keep_close, is_data = word(int(for_writing)), word(3), word(1)
+        builder.call(function, [builder.gep(data, arguments[1:]), purpose, keep_close, is_data])
         return context.get_dummy_value()
 
-    return types.void(array, types.intp), generate
+    def prefetch(context: Any, array: Any, index: Any) -> Any:
+        return types.void(array, types.intp), generate
+
+    return cast(Callable[[Array, int], None], intrinsic(prefetch))
 
 
-prefetch: Callable[[Floats, int], None] = cast(Any, intrinsic(_prefetch))
+prefetch_to_read, prefetch_to_write = _prefetcher(False), _prefetcher(True)

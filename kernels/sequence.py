@@ -8,7 +8,7 @@ from .basins import log_fall, log_fall_given, standardised
 from .elementary import exp, rough_exp
 from .families import Density, is_rational, log_density, rational
 from .jit import Array, Floats, inline, kernel
-from .memory import LINE, aligned_rows, prefetch
+from .memory import LINE, aligned_rows, prefetch_to_write
 from .proposals import HEIGHT, KNOTS, SLOT_BITS, UNIT, entry, frame_of, point_in_slot
 from .random import random_bits, uniform
 
@@ -64,7 +64,7 @@ def jump(
     # and only the look-up among them does not vectorise.
     for sweep in range(len(counts)):
         for line in range(0, size + LINE - 1, LINE):
-            prefetch(out, sweep * stride + line)
+            prefetch_to_write(out, sweep * stride + line)
         for k in range(size):
             bits[k] = own = random_bits(keys[k], first_sweep + sweep)
             ends[k] = k * KNOTS + np.int64(own >> SLOT_SHIFT) + _is_outer(own, splits[k])

@@ -6,18 +6,13 @@ table that no point reaches are never touched.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from .elementary import bits_of_float
 from .jit import Array, Floats, inline, kernel
+from .memory import LINE, prefetch_to_read
 
 # Each octave has 2^FINE_BITS bins, and a float has 2^12 signs and exponents.
 FINE_BITS = 12
@@ -26,24 +21,8 @@ BINS, SHIFT = 1 << (12 + FINE_BITS), 52 - FINE_BITS
 RIGHT = 1023 << FINE_BITS
 LEFT = RIGHT + BINS // 2
 # Bins are found for this many points in one vector loop, and then counted one by one.
-BATCH, CACHE_LINE, LOOK_AHEAD = 128, 8, 1024
+BATCH, LOOK_AHEAD = 128, 1024
 LONGEST_STEP = 0.6
-
-
-def _prefetch(context: Any, address: Any) -> Any:
-    """Start loading the cache line at an address, which need not be valid."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        for_reading_keep_data = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        builder.call(function, [pointer, *for_reading_keep_data])
-
-    return types.void(types.uintp), generate
-
-
-prefetch: Callable[[Any], None] = intrinsic(_prefetch)  # type: ignore[assignment]
 
 
 @inline
@@ -85,10 +64,10 @@ def tally(
     plain = values.size // BATCH * BATCH if ties.size == 0 else 0
     for first in range(0, plain, BATCH):
         bin_batch(values, first, BATCH, centre, scale, (bins, least, greatest))
-        for line in range(0, BATCH, CACHE_LINE):
+        for line in range(0, BATCH, LINE):
             # Counting leaves the memory bus idle, so later values are fetched meanwhile.
-            prefetch(values.ctypes.data + np.uintp((first + line + LOOK_AHEAD) * values.itemsize))
-            for i in range(CACHE_LINE):
+            prefetch_to_read(values, first + line + LOOK_AHEAD)
+            for i in range(LINE):
                 counts[0, bins[np.uint64(line + i)]] += np.uint32(1)
     for first in range(plain, values.size, BATCH):
         size = min(BATCH, values.size - first)

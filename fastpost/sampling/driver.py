@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike
 from .. import checks
 from ..checks import InputError
 from ..models.base import Posterior
-from ..parallel import thread_count
+from ..parallel import check_executor, thread_count
 from . import diagnostics
 from .blocks import Loop
 from .plan import Keep, Plan, joined_variables, kept_indices
@@ -172,8 +172,7 @@ def _dtype_name(dtype: DTypeLike) -> str:
 
 
 def _worker_count(threads: int | None, executor: Executor | None) -> int:
-    if executor is not None and not isinstance(executor, Executor):
-        raise InputError("executor must be an Executor, such as a Dask client's get_executor()")
+    check_executor(executor)
     return REMOTE_PIECES if executor and threads is None else thread_count(threads)
 
 

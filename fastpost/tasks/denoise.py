@@ -18,7 +18,7 @@ from ..denoising.noise import noise_level
 from ..denoising.signal import Denoised, Denoiser
 from ..families import Family
 from ..fit import Fit, SampledCurves
-from ..parallel import thread_count
+from ..parallel import check_executor, thread_count
 from ..priors import SeriesPrior
 from ..sampling import driver
 from .denoise_curves import MixtureCurves
@@ -91,8 +91,7 @@ def denoise(
     sd = checked_sigma(sigma, values, axis, counts)
     seed = checks.seed(seed)
     threads = thread_count(threads)
-    if executor is not None and not isinstance(executor, Executor):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    check_executor(executor)
     denoiser = Denoiser(
         data.positions,
         counts,
