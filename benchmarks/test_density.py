@@ -8,7 +8,7 @@ from scipy import stats
 
 import fastpost as fp
 from benchmarks.measure import best_of, in_fresh_process
-from fastpost.tasks.samples.sources import reduce
+from fastpost.tasks.density.sources import reduce
 
 GRID = np.linspace(-7, 7, 28001)
 STEPS = np.arange(6)

@@ -18,14 +18,30 @@ class InputError(ValueError):
     """An argument or a file cannot be used, for the reason that the message gives."""
 
 
-def real_array(name: str, values: ArrayLike, *, ndim: int | None = None) -> Floats:
-    """A C-ordered float64 copy of finite real numbers, of which there is at least one."""
-    try:
-        if (kind := np.asarray(values).dtype).kind not in "biufO":
-            raise TypeError(f"its type is {kind.name}")
-        array = np.array(values, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold real numbers: {error}") from None
+def floats(name: str, data: Any, *, copy: bool = True, infinite: bool = False) -> Floats:
+    """Real numbers as C-ordered float64. Masked entries, None and pandas' NA become NaN."""
+    array = _plain_array(name, data)
+    if array.dtype.kind == "c":
+        raise InputError(
+            f"{name} is complex: pass its real part, its imaginary part or its magnitude"
+        )
+    if array.dtype.kind not in "biuf":
+        found = "text" if array.dtype.kind in "SUT" else f"values of type {array.dtype}"
+        raise InputError(f"{name} must hold real numbers, not {found}")
+    values = np.array(array, np.float64, order="C", copy=copy or None)
+    if np.any(mask := getattr(array, "mask", False)):  # NumPy's masked arrays, and astropy's.
+        values = np.where(mask, np.nan, values)
+    if not infinite and np.isinf(values).any():
+        where = np.argwhere(np.atleast_1d(np.isinf(values)))[0].tolist()
+        raise InputError(f"{name}{where} is infinite; mark a missing value with NaN")
+    return values
+
+
+def real_array(
+    name: str, values: ArrayLike, *, ndim: int | None = None, copy: bool = True
+) -> Floats:
+    """`floats` of which there is at least one, and none is missing."""
+    array = floats(name, values, copy=copy, infinite=True)
     if ndim is not None and array.ndim != ndim:
         raise InputError(f"{name} must be {ndim}-dimensional, but has shape {array.shape}")
     if array.size == 0:
@@ -34,6 +50,31 @@ def real_array(name: str, values: ArrayLike, *, ndim: int | None = None) -> Floa
         raise InputError(f"{name} must have no masked values")
     require(name, array, np.isfinite(array), "be finite")
     return array
+
+
+def _plain_array(name: str, data: Any) -> Array:
+    """`data` as a NumPy array of the narrowest type that holds it, masked if `data` is."""
+    try:
+        rows = data if isinstance(data, list | tuple) else ()
+        masked = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, rows)))
+        array: Array = np.ma.asanyarray(data) if masked else np.asanyarray(data)
+    except ValueError:
+        raise InputError(f"{name} must be rectangular, but its rows differ in length") from None
+    if array.dtype != object:
+        return array
+    return np.reshape([_number(name, item) for item in array.ravel().tolist()], array.shape)
+
+
+def _number(name: str, item: Any) -> Any:
+    """Decimals and fractions as floats. Text and complex numbers stay, to be refused."""
+    if item is None or type(item).__name__ in ("NAType", "NaTType"):
+        return np.nan
+    if isinstance(item, str | bytes | complex | np.complexfloating):
+        return item
+    try:
+        return float(item)
+    except (TypeError, OverflowError):
+        raise InputError(f"{name} must hold real numbers, not {type(item).__name__}") from None
 
 
 def require(name: str, array: Array, holds: Array, condition: str) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .checks import Array, Floats, InputError, choice, count, positive, real_array
-from .kernels import spectra
+from .kernels.inverse import spectra
 from .values import Value
 
 __all__ = ["Blur", "Convolution", "Heat", "Matrix", "Operator", "Parametric", "SingularValues"]

@@ -12,7 +12,7 @@ from .checks import Array, Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .fit import Fit
+    from .fit.fit import Fit
 
 INCHES = (9.0, 4.5)
 DATA_COLOUR = "0.55"

@@ -26,7 +26,7 @@ import numpy as np
 
 import fastpost as fp
 from fastpost.sampling import blocks
-from fastpost.sampling.store.writer import FileStore
+from fastpost.store.writer import FileStore
 
 blocks.BLOCK_SECONDS, blocks.CHECKPOINT_SHARE = 0, np.inf  # Blocks as short as the model allows.
 

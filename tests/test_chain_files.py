@@ -12,7 +12,7 @@ import pytest
 import xarray
 
 import fastpost as fp
-from fastpost.sampling.store import writer
+from fastpost.store import writer
 from tests.examples.sequence import EXAMPLES
 
 MODEL = EXAMPLES[0]

@@ -5,7 +5,7 @@ import pywt
 from scipy import signal
 
 import fastpost as fp
-from fastpost.tasks.inversion.noise import found_noise
+from fastpost.tasks.deconvolve.noise import found_noise
 
 # Most tests take few draws, to save time.
 pytestmark = pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")

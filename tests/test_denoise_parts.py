@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 import pywt
 
-from fastpost.denoising import colour, prior
-from fastpost.denoising.grid import cells_of
-from fastpost.denoising.noise import estimate_noise, noise_level
-from fastpost.denoising.shifted import Frame, ShiftedBases
-from fastpost.denoising.windows import window_sums
-from fastpost.kernels import shrinkage
+from fastpost.kernels.denoising import shrinkage
+from fastpost.models.denoising import prior
+from fastpost.models.denoising.shifted import Padding, ShiftedBases
+from fastpost.models.denoising.windows import window_sums
+from fastpost.noise import colour
+from fastpost.noise.level import estimate_noise, noise_level
+from fastpost.tasks.denoise.grid import cells_of
 from tests.signals import autoregressive, signal, white
 
 
 def test_the_unshifted_transform_is_that_of_pywavelets():
-    frame, values = Frame((4096,), (1, 4096), (0, 3)), white(4096)
-    levels = ShiftedBases(frame, "sym4", [0]).analyse(values[None])
+    padding, values = Padding((4096,), (1, 4096), (0, 3)), white(4096)
+    levels = ShiftedBases(padding, "sym4", [0]).analyse(values[None])
     _, *details = pywt.wavedec(values, "sym4", "periodization", level=3)
     for bands, expected in zip(levels, reversed(details), strict=True):
         assert np.allclose(bands[1, 0, 0], expected)
@@ -24,17 +25,19 @@ def test_the_unshifted_transform_is_that_of_pywavelets():
 @pytest.mark.parametrize("shape", [(3,), (1500,), (9, 70)])
 @pytest.mark.parametrize("wavelet", ["haar", "sym10"])
 def test_every_shift_is_inverted(shape, wavelet):
-    frame, values = Frame.around(shape), white(shape)
-    bases = ShiftedBases(frame, wavelet, range(8))
-    assert np.allclose(frame.crop(bases.synthesise(bases.analyse(frame.mirror(values)))), values)
+    padding, values = Padding.around(shape), white(shape)
+    bases = ShiftedBases(padding, wavelet, range(8))
+    assert np.allclose(
+        padding.crop(bases.synthesise(bases.analyse(padding.mirror(values)))), values
+    )
 
 
 @pytest.mark.parametrize("shape", [(21,), (3, 9)])
 def test_the_variance_of_samples_sums_the_squared_wavelets(shape):
-    frame = Frame.around(shape)
-    bases = ShiftedBases(frame, "sym4", [3])
-    variances = [abs(bands) for bands in bases.analyse(white(frame.padded))]
-    expected = np.zeros(frame.padded)
+    padding = Padding.around(shape)
+    bases = ShiftedBases(padding, "sym4", [3])
+    variances = [abs(bands) for bands in bases.analyse(white(padding.padded))]
+    expected = np.zeros(padding.padded)
     for level, bands in enumerate(variances):
         for where in np.ndindex(bands.shape):
             impulse = [np.zeros(other.shape) for other in variances]

@@ -8,9 +8,9 @@ import pywt
 from scipy import stats
 
 import fastpost as fp
-from fastpost.kernels.atoms import Atoms
-from fastpost.kernels.density_scales import Hierarchy
-from fastpost.models.log_series import LogSeries
+from fastpost.kernels.density.atoms import Atoms
+from fastpost.kernels.density.scales import Hierarchy
+from fastpost.models.density.log_series import LogSeries
 from tests.helpers import z_scores
 
 COUNTS = np.array([0, 1, 9, 14, 5, 0, 1, 0])

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fastpost as fp
-from fastpost.tasks.samples import sources
-from fastpost.tasks.samples.ties import untie
+from fastpost.tasks.density import sources
+from fastpost.tasks.density.ties import untie
 
 SIZE = 400_000
 SAMPLES = {
@@ -145,7 +145,7 @@ def test_a_dask_array_is_reduced_on_its_workers():
     ):
         assert_stands_for(sketch_of(sample), values)
         assert_stands_for(sketch_of(sample[sample > 0]), values[values > 0])
-        reduced = client.run(lambda: "fastpost.tasks.samples.tally" in __import__("sys").modules)
+        reduced = client.run(lambda: "fastpost.tasks.density.binning" in __import__("sys").modules)
         assert any(reduced.values())
         with pytest.raises(fp.InputError, match="infinite"):
             fp.density(sample + np.inf)

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import fastpost as fp
-from fastpost import fit as fit_module
+from fastpost.fit import fit as fit_module
 from tests.signals import white
 
 

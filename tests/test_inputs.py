@@ -9,8 +9,8 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
-from fastpost.checks import InputError
-from fastpost.tasks.inputs import floats, observations
+from fastpost.checks import InputError, floats
+from fastpost.tasks.inputs import observations
 
 DAYS = pd.to_datetime(["2024-03-01", "2024-03-02", "2024-03-05"])
 

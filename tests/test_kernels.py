@@ -1,5 +1,7 @@
+import errno
 import inspect
 import re
+import runpy
 from typing import NamedTuple
 
 import numba
@@ -9,9 +11,10 @@ from llvmlite.binding import get_host_cpu_features
 from scipy import special, stats
 
 import fastpost as fp
-from fastpost.kernels import elementary, jit, sequence
+from fastpost.kernels import elementary, jit
 from fastpost.kernels.families import log_density
 from fastpost.kernels.random import random_bits, uniform
+from fastpost.kernels.sequence import metropolis
 
 
 @numba.njit
@@ -87,9 +90,9 @@ def test_the_jump_vectorises(family):
     """A loop that stops vectorising gives no sign but its speed, so count them in the code."""
     fp.sample(fp.SequenceModel([1.0], 1, fp.SeriesPrior(family, 1)), 1)
     kind = numba.typeof(family.kernel)
-    signature = next(known for known in sequence.jump.signatures if known[0] == kind)
-    code = numba.njit(signature, **jit.OPTIONS)(sequence.jump.py_func).inspect_llvm(signature)
-    loops = inspect.getsource(sequence.jump.py_func).count("for k in")
+    signature = next(known for known in metropolis.jump.signatures if known[0] == kind)
+    code = numba.njit(signature, **jit.OPTIONS)(metropolis.jump.py_func).inspect_llvm(signature)
+    loops = inspect.getsource(metropolis.jump.py_func).count("for k in")
     assert len(re.findall(r"^vector\.body\d*:", code, re.MULTILINE)) >= loops - 3
 
 
@@ -97,10 +100,14 @@ def test_the_cache_key_follows_imported_modules(tmp_path):
     digests = []
     for constant in 1, 2:
         folder = tmp_path / str(constant)
-        folder.mkdir()
-        (folder / "caller.py").write_text("from .callee import constant\n")
-        (folder / "callee.py").write_text(f"constant = {constant}\n")
-        digests.append(jit._digest(folder / "caller.py"))
+        for name, source in {
+            "model/caller.py": "from .sibling import constant",
+            "model/sibling.py": "from ..other.callee import constant",
+            "other/callee.py": f"constant = {constant}",
+        }.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(source)
+        digests.append(jit._digest(folder / "model" / "caller.py"))
     assert digests[0] != digests[1]
 
 
@@ -108,6 +115,33 @@ def test_kernels_compile_where_nothing_can_be_cached(monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
     monkeypatch.setattr(jit, "_digest", lambda module: "")
     assert jit.kernel(lambda x: x + 1)(1) == 2
+
+
+CACHED = "from fastpost.kernels.jit import kernel\n@kernel\ndef twice(x): return 2 * x\n"
+
+
+def twice_in_a_new_module(folder):
+    return runpy.run_path(str(folder / "cached.py"))["twice"]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_truncated_cache_file_is_replaced(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    (tmp_path / "cached.py").write_text(CACHED)
+    twice_in_a_new_module(tmp_path)(1)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:30])
+    assert twice_in_a_new_module(tmp_path)(2) == 4
+    assert file.stat().st_size > 30
+
+
+def test_a_cache_that_takes_no_writes_does_no_harm(tmp_path, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(numba.core.caching.IndexDataCacheFile, "_open_for_write", full)
+    (tmp_path / "cached.py").write_text(CACHED)
+    assert twice_in_a_new_module(tmp_path)(2) == 4
 
 
 class Foreign(NamedTuple):

@@ -7,10 +7,10 @@ import fastpost
 PACKAGE = Path(fastpost.__file__).parent
 LAYERS = [
     "kernels",
-    "checks values parallel progress",
-    "families priors bases operators bordering projection studies",
-    "models denoising linear",
-    "sampling",
+    "checks values parallel progress blas",
+    "families priors bases operators projection studies",
+    "models noise",
+    "sampling store",
     "tasks fit",
     "files plots",
     "cli __main__",

@@ -6,15 +6,15 @@ import pywt
 from scipy import stats
 
 import fastpost as fp
-from fastpost.linear import chain
-from fastpost.linear.likelihood import LinearLikelihood
-from fastpost.linear.maps import BlurMap
-from fastpost.linear.outline import Outline
-from fastpost.linear.prior import BandPrior
-from fastpost.linear.pyramid import Pyramid, ShiftedBasis
-from fastpost.linear.report import Report
-from fastpost.models import linear
-from fastpost.models.linear import LinearModel, Member
+from fastpost.models.deconvolution import hamiltonian
+from fastpost.models.deconvolution import model as linear
+from fastpost.models.deconvolution.likelihood import LinearLikelihood
+from fastpost.models.deconvolution.maps import BlurMap
+from fastpost.models.deconvolution.model import Component, LinearModel
+from fastpost.models.deconvolution.prior import BandPrior
+from fastpost.models.deconvolution.pyramid import Pyramid, ShiftedBasis
+from fastpost.models.deconvolution.readout import Readout
+from fastpost.models.deconvolution.tails import TailLimits
 
 PYRAMID = Pyramid((16,), 2)
 BLUR = BlurMap((16,), np.array([0.2, 0.4, 0.25, 0.15]), (1,), (12,))
@@ -61,10 +61,10 @@ def calibration(family, replications=300, moves=4):
     model = LinearModel(
         LinearLikelihood(BLUR, data, WEIGHTS, wall, floor),
         BandPrior(PYRAMID, CENTRES, 0.4),
-        (Member("db2", family, (1,), CENTRES - 2),),
+        (Component("db2", family, (1,), CENTRES - 2),),
         np.zeros(16),
-        Report((12,)),
-        Outline(np.sin(np.arange(12.0)), 2, local=True),
+        Readout((12,)),
+        TailLimits(np.sin(np.arange(12.0)), 2, local=True),
     )
     target = model.targets[0]
 
@@ -89,7 +89,7 @@ def calibration(family, replications=300, moves=4):
         data[:] = BLUR.apply(target.basis.synthesise(coefficients))
         data += rng.standard_normal(12) / np.maximum(WEIGHTS, 1)
         for _ in range(moves):
-            point, _ = model.move(state, 0, rng, None)
+            point, _ = model.move(state, 0, rng, 0, 0)
         noise = WEIGHTS * (data - BLUR.apply(point.values))
         moved.append(statistics(coefficients, log_scales, noise))
     exact = [statistics(*exact_draw(), rng.standard_normal(11)) for _ in range(2 * replications)]
@@ -102,7 +102,7 @@ def test_moves_keep_the_joint_distribution(family):
 
 
 def test_calibration_fails_without_the_jacobian_of_the_scales(monkeypatch):
-    class Forgetful(chain.Potential):
+    class Forgetful(hamiltonian.Potential):
         def __init__(self, *arguments):
             super().__init__(*arguments)
             self.unshared = 0 * self.unshared
@@ -112,22 +112,24 @@ def test_calibration_fails_without_the_jacobian_of_the_scales(monkeypatch):
 
 
 def test_calibration_fails_with_the_wrong_mixing_variances(monkeypatch):
-    def one_degree_short(guide, z, rng):
+    def one_degree_short(family, z, rng):
         return (1 + z * z) / rng.chisquare(1, len(z))
 
-    monkeypatch.setattr(chain, "mixing_variances", one_degree_short)
+    monkeypatch.setattr(fp.Cauchy, "mixing_variances", one_degree_short)
     assert calibration(fp.Cauchy(), 200) < LEVEL
 
 
 def test_a_normal_prior_with_unknown_noise_matches_quadrature():
     y, least = np.sin(np.arange(12.0)) + np.arange(12) % 2 / 3, 0.5
-    members = (
-        Member("haar", fp.Gaussian(), (0,), CENTRES),
-        Member("db2", fp.Gaussian(), (3,), CENTRES),
+    components = (
+        Component("haar", fp.Gaussian(), (0,), CENTRES),
+        Component("db2", fp.Gaussian(), (3,), CENTRES),
     )
     prior = BandPrior(PYRAMID, CENTRES, 1e-6)
     likelihood = LinearLikelihood(BLUR, y, WEIGHTS)
-    model = LinearModel(likelihood, prior, members, np.zeros(16), Report((12,)), least_noise=least)
+    model = LinearModel(
+        likelihood, prior, components, np.zeros(16), Readout((12,)), least_noise=least
+    )
     draws = fp.sample(model, 1000, chains=2, threads=1)["f"][:]
 
     seen, factors = WEIGHTS > 0, np.linspace(0.1, 12, 400)

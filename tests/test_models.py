@@ -13,7 +13,7 @@ import fastpost as fp
 from fastpost import models
 from fastpost.models.base import Posterior
 from fastpost.sampling import blocks
-from fastpost.sampling.store.writer import FileStore
+from fastpost.store.writer import FileStore
 from fastpost.values import Value
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")

@@ -91,7 +91,7 @@ PRIOR = fp.SeriesPrior(fp.Cauchy(), 1.0)
     ("name", "make"),
     [
         (r"x\[1\] is nan", lambda: fp.SequenceModel([1, np.nan], 1, PRIOR)),
-        ("x must hold real", lambda: fp.SequenceModel([1j], 1, PRIOR)),
+        ("x is complex", lambda: fp.SequenceModel([1j], 1, PRIOR)),
         ("x is empty", lambda: fp.SequenceModel([], 1, PRIOR)),
         ("x must be 1-dim", lambda: fp.SequenceModel([[1]], 1, PRIOR)),
         ("x must be within", lambda: fp.SequenceModel([1e40], 1, PRIOR)),

@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 from .. import __version__
-from .options import Axes, Reading, Sampling, Writing, add_group, add_option, path
-
-FILES = "FILE is a text table, .npy, .npz, HDF5, Parquet, Excel, PNG or TIFF; - is standard input."
+from .input_options import FILES, Axes, Reading
+from .options import Sampling, Writing, add_group, add_option, path
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 run_argument = click.argument("run", type=path)
@@ -122,12 +121,12 @@ def deconvolve(
     KERNEL is a file too, sampled at the same spacing as the data.
     """
     from .batch import fit_each
-    from .tasks import Deconvolution, KernelFile
+    from .tasks import Deconvolving, KernelFile
 
     kernel_reading = Reading(reading.delimiter, reading.decimal, kernel_lines, kernel_dataset)
     blur = KernelFile(kernel, kernel_reading, kernel_y, kernel_sigma)
     fit_each(
-        Deconvolution(reading, axes, blur, options), files, sampling, writing, also_read=[kernel]
+        Deconvolving(reading, axes, blur, options), files, sampling, writing, also_read=[kernel]
     )
 
 

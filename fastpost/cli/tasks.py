@@ -15,7 +15,7 @@ from ..checks import Array, Floats, InputError
 from ..files import reader
 from ..files.binary import IMAGE_WIDTH, ArraySource
 from ..files.table import Column, Source, choose_axes, find_column, listing
-from .options import Axes, Reading
+from .input_options import Axes, Reading
 
 # Spacings that differ by less than this are the same but for rounding in the files.
 SPACING_TOLERANCE = 0.05
@@ -84,7 +84,7 @@ class KernelFile:
 
 
 @dataclass(frozen=True)
-class Deconvolution:
+class Deconvolving:
     reading: Reading
     axes: Axes
     kernel: KernelFile

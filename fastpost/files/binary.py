@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Array, InputError
-from ..tasks.inputs import floats
+from ..checks import Array, InputError, floats
 from .cells import is_number
 from .table import Chunk, Column, Kind, Source, Table, check_size, listing
 

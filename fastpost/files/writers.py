@@ -70,7 +70,7 @@ def write_results(path: Path, results: Results) -> None:
     suffix = path.suffix.lower()
     with replacing(path) as file:
         if suffix == ".npz":
-            np.savez(file, allow_pickle=False, **results)
+            np.savez(file, **results)  # type: ignore[arg-type]
         elif suffix in IMAGE_SUFFIXES:
             import tifffile
 

@@ -13,7 +13,7 @@ from ..checks import Floats
 from ..models.base import ACCEPTANCE
 from ..parallel import threaded_map
 from ..progress import Progress
-from .store.base import Store, Tally
+from .stores import Store, Tally
 from .strand import Piece, Strand, advance_copy
 
 # A kill loses at most a block, and Ctrl-C waits for at most a piece. Neither size affects draws.
@@ -99,8 +99,8 @@ class Loop:
             end = min(block.stop, plan.warmup) if done < plan.warmup else block.stop
             piece = range(done, min(done + self._cautious(values / strand.size), end))
             places = {
-                name: self.store.place(name, strand.chain, plan.rows(piece), outlet.columns)
-                for name, outlet in strand.outlets.items()
+                name: self.store.place(name, strand.chain, plan.rows(piece), kept.columns)
+                for name, kept in strand.stored.items()
             }
             draws, accepted, seconds = self._sample(strand, piece, places)
             self._seconds_per_value = seconds / (len(piece) * strand.size)

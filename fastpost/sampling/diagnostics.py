@@ -8,8 +8,8 @@ from statistics import NormalDist
 import numpy as np
 
 from ..checks import Floats
-from ..kernels import diagnostics as kernels
-from ..kernels.screen import disagreement
+from ..kernels.sampling import diagnostics as kernels
+from ..kernels.sampling.screen import disagreement
 from ..parallel import slices, threaded_map
 from .run import Run, slab_threads, sorted_quantiles
 

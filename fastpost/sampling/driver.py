@@ -21,14 +21,14 @@ from ..models.base import Posterior
 from ..parallel import check_executor, thread_count
 from . import diagnostics
 from .blocks import Loop
+from .memory import MemoryStore, check_memory
 from .plan import Keep, Plan, joined_variables, kept_indices
 from .run import Run
-from .store.base import Store, Tally
-from .store.memory import MemoryStore, check_memory
+from .stores import Store, Tally
 from .strand import Strand, start_strands
 
 if TYPE_CHECKING:
-    from .store.reader import ChainFile
+    from ..store.reader import ChainFile
 
 PathLike = str | os.PathLike[str]
 
@@ -112,7 +112,7 @@ def sample(
         check_memory(plan)
         run = job.complete(MemoryStore(model, plan), start_strands(parts, plan), tally)
     else:
-        from .store import reader, writer
+        from ..store import reader, writer
 
         path = reader.final_path(out)
         with writer.sole_writer(path):
@@ -136,7 +136,7 @@ def resume(
     `draws` is a new total for each chain. `model` is needed only if it holds the user's own
     code, which no file stores.
     """
-    from .store import reader, writer
+    from ..store import reader, writer
 
     workers, found = _worker_count(threads, executor), reader.ChainFile(path)
     if not found.partial and draws in (None, found.plan.draws):
@@ -159,7 +159,7 @@ def resume(
 def check_out(out: PathLike | None, overwrite: bool) -> None:
     """Refuse at once an `out` that `sample` would refuse after a task's preparations."""
     if out is not None:
-        from .store import reader, writer
+        from ..store import reader, writer
 
         writer.check_folder(reader.final_path(out))
         writer.check_destination(reader.final_path(out), overwrite)
@@ -198,7 +198,7 @@ class _Job:
     def complete_file(
         self, path: Path, plan: Plan, strands: list[Strand], tally: Tally, old: "ChainFile | None"
     ) -> Run:
-        from .store.writer import FileStore
+        from ..store.writer import FileStore
 
         with contextlib.closing(FileStore(path, self.model, plan, old)) as store:
             store.open(tally, strands)

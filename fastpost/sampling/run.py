@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from .. import checks
 from ..checks import Array, Floats, InputError
-from ..kernels.moments import accumulate
+from ..kernels.sampling.moments import accumulate
 from ..parallel import slices, thread_count, threaded_map
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from ..models.base import Posterior
     from .plan import Plan
-    from .store.base import Tally
+    from .stores import Tally
     from .summary import Summary
 
 Result = TypeVar("Result")

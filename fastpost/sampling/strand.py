@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..checks import Array, Floats
-from ..kernels.moments import accumulate
+from ..kernels.sampling.moments import accumulate
 from ..models.base import ACCEPTANCE, Draws, Sampler, State
 from .plan import Plan
 
 
-class Outlet(NamedTuple):
+class StoredColumns(NamedTuple):
     """Which of a part's columns are stored (None for all), and where among the stored ones."""
 
     chosen: Array | None
@@ -35,7 +35,7 @@ class Strand:
 
     sampler: Sampler
     chain: int
-    outlets: dict[str, Outlet]
+    stored: dict[str, StoredColumns]
     state: State
     rng: np.random.Generator
     moments: dict[str, Floats]
@@ -61,7 +61,7 @@ class Strand:
             accumulate(flat, seen, mean, squares)
         stored = {
             name: draws[name] if chosen is None else draws[name][:, chosen]
-            for name, (chosen, _) in self.outlets.items()
+            for name, (chosen, _) in self.stored.items()
             if name in draws
         }
         return Piece(stored | {ACCEPTANCE: draws[ACCEPTANCE]}, accepted, seconds)
@@ -103,22 +103,24 @@ def start_strands(parts: list[Sampler], plan: Plan) -> list[Strand]:
     strands = []
     for index, part in enumerate(parts):
         shapes = {name: variable.shape for name, variable in part.variables().items()}
-        outlets = _outlets(plan, index * (plan.part_width or 0), shapes)
+        stored = _stored_columns(plan, index * (plan.part_width or 0), shapes)
         for chain in range(plan.chains):
             seeds = np.random.SeedSequence(plan.seed, spawn_key=(chain, index))
             rng = np.random.Generator(np.random.SFC64(seeds))
             moments = {name: np.zeros((2, math.prod(shapes[name]))) for name in plan.summed}
-            strands.append(Strand(part, chain, outlets, part.start(rng), rng, moments))
+            strands.append(Strand(part, chain, stored, part.start(rng), rng, moments))
     return strands
 
 
-def _outlets(plan: Plan, offset: int, shapes: dict[str, tuple[int, ...]]) -> dict[str, Outlet]:
-    outlets = {}
+def _stored_columns(
+    plan: Plan, offset: int, shapes: dict[str, tuple[int, ...]]
+) -> dict[str, StoredColumns]:
+    stored = {}
     for name, indices in plan.kept.items():
         end = offset + math.prod(shapes[name][:1])
         if indices is None:
-            outlets[name] = Outlet(None, slice(offset, end))
+            stored[name] = StoredColumns(None, slice(offset, end))
         elif len(inside := indices[(offset <= indices) & (indices < end)]):
             first = int(np.searchsorted(indices, offset))
-            outlets[name] = Outlet(inside - offset, slice(first, first + len(inside)))
-    return outlets
+            stored[name] = StoredColumns(inside - offset, slice(first, first + len(inside)))
+    return stored

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Array, Floats, InputError
+from ..checks import Array, Floats, InputError, floats
 
 
 @dataclass(frozen=True)
@@ -53,25 +53,6 @@ def observations(y: Any, x: Any = None, *, axis: int = -1, name: str = "y") -> O
     return Observations(values, shown, label(x), label(y))
 
 
-def floats(name: str, data: Any) -> Floats:
-    """A C-ordered float64 copy of real numbers. Masked entries, None and pandas' NA become NaN."""
-    array = _plain_array(name, data)
-    if array.dtype.kind == "c":
-        raise InputError(
-            f"{name} is complex: pass its real part, its imaginary part or its magnitude"
-        )
-    if array.dtype.kind not in "biuf":
-        found = "text" if array.dtype.kind in "SUT" else f"values of type {array.dtype}"
-        raise InputError(f"{name} must hold real numbers, not {found}")
-    values = np.array(array, dtype=np.float64, order="C")
-    if np.ma.is_masked(array):
-        values[np.ma.getmaskarray(array)] = np.nan
-    if np.isinf(values).any():
-        where = np.argwhere(np.atleast_1d(np.isinf(values)))[0].tolist()
-        raise InputError(f"{name}{where} is infinite; mark a missing value with NaN")
-    return values
-
-
 def label(data: Any) -> str | None:
     """The name that pandas or xarray gave `data`, with its units if it states them."""
     if not hasattr(data, "to_numpy"):
@@ -81,33 +62,6 @@ def label(data: Any) -> str | None:
     if not isinstance(name, str):
         return None
     return f"{name} [{attributes['units']}]" if attributes.get("units") else name
-
-
-def _plain_array(name: str, data: Any) -> Array:
-    """`data` as a NumPy array of the narrowest type that holds it, masked if `data` is."""
-    if isinstance(data, list | tuple) and data and isinstance(data[0], np.ma.MaskedArray):
-        return np.ma.asanyarray(data)
-    try:
-        array: Array = np.asanyarray(data)
-    except ValueError:
-        raise InputError(f"{name} must be rectangular, but its rows differ in length") from None
-    if array.dtype != object:
-        return array
-    missing = np.asarray(data.isna()) if hasattr(data, "isna") else False
-    items = np.where(missing, np.nan, array).ravel().tolist()
-    return np.reshape([_number(name, item) for item in items], array.shape)
-
-
-def _number(name: str, item: Any) -> Any:
-    """Decimals and fractions as floats. Text and complex numbers stay, to be refused."""
-    if item is None:
-        return np.nan
-    if isinstance(item, str | bytes | complex | np.complexfloating):
-        return item
-    try:
-        return float(item)
-    except (TypeError, OverflowError):
-        raise InputError(f"{name} must hold real numbers, not {type(item).__name__}") from None
 
 
 def _own_axis(data: Any, axis: int) -> Any:

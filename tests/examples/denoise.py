@@ -2,9 +2,9 @@ import numpy as np
 
 import fastpost as fp
 from fastpost.bases import Wavelet
-from fastpost.denoising.signal import Denoiser
-from fastpost.denoising.single import basis_model
-from fastpost.models.mixture import BatchModel
+from fastpost.models.denoising.model import BatchModel
+from fastpost.tasks.denoise.given_prior import basis_model
+from fastpost.tasks.denoise.signal import Denoiser
 
 _y = np.random.default_rng(0).normal(size=12)
 _one = Denoiser(np.arange(12.0)[::-1], wavelets=("haar",))(_y, None).model

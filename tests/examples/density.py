@@ -1,8 +1,8 @@
 import numpy as np
 
 import fastpost as fp
-from fastpost.tasks.samples.design import design
-from fastpost.tasks.samples.sketch import Sketch
+from fastpost.tasks.density.design import design
+from fastpost.tasks.density.sketch import Sketch
 
 COUNTS = [0, 0, 1, 7, 30, 62, 41, 12, 3, 0, 0, 0, 0, 0, 0, 0]
 POINTS = Sketch.of_points(np.random.default_rng(0).standard_normal(30))

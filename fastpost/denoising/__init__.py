@@ -1,1 +1,0 @@
-"""The parts of the default denoiser: shifted bases, their priors, and the mixture of them."""

@@ -1,0 +1,1 @@
+"""What every task returns, and what is asked of it."""

@@ -1,0 +1,1 @@
+"""Binning a sample, and sampling a log density that is a series."""

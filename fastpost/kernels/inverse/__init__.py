@@ -1,0 +1,1 @@
+"""The joint samplers of a function and an unknown operator."""

@@ -1,0 +1,1 @@
+"""Running moments, checksums and diagnostics of draws."""

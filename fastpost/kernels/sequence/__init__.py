@@ -1,0 +1,1 @@
+"""The sequence model's kernels: quadrature and coordinate-wise Metropolis."""

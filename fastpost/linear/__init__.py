@@ -1,1 +1,0 @@
-"""The parts of `LinearModel`, the posterior behind `deconvolve` and `invert`."""

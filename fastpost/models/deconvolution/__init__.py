@@ -1,0 +1,1 @@
+"""The posterior behind `deconvolve` and `invert`."""

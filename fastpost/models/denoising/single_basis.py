@@ -1,0 +1,51 @@
+"""A series prior in one wavelet basis, with draws that are curves and not coefficients."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...bases import Wavelet
+from ...checks import Array
+from ..base import ACCEPTANCE, Draws, Model, Sampler, State, Variable
+from ..sequence.model import SequenceModel
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BasisModel(Model):
+    """The function whose coefficients in `basis` follow `sequence`, at the grid points `cells`."""
+
+    sequence: SequenceModel
+    basis: Wavelet
+    cells: Array
+
+    @property
+    def warmup(self) -> int:
+        return self.sequence.warmup
+
+    @functools.cached_property
+    def _pieces(self) -> Sequence[Sampler]:
+        return self.sequence.parts()
+
+    def variables(self) -> dict[str, Variable]:
+        return {"f": Variable(self.cells.shape, ("x",))}
+
+    def start(self, rng: np.random.Generator) -> State:
+        states = enumerate(piece.start(rng) for piece in self._pieces)
+        return {f"{index}_{name}": part for index, state in states for name, part in state.items()}
+
+    def advance(
+        self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
+    ) -> None:
+        states: list[State] = [{} for _ in self._pieces]
+        for key, part in state.items():
+            index, name = key.split("_", 1)
+            states[int(index)][name] = part
+        drawn = []
+        for piece, own in zip(self._pieces, states, strict=True):
+            variables = piece.variables() | {ACCEPTANCE: Variable()}
+            drawn.append({name: np.zeros((len(sweeps), *v.shape)) for name, v in variables.items()})
+            piece.advance(own, rng, sweeps, warmup, drawn[-1])
+        out["f"][:] = self.basis.synthesise(np.hstack([rows["f"] for rows in drawn]))[:, self.cells]
+        out[ACCEPTANCE][:] = np.mean([rows[ACCEPTANCE] for rows in drawn], axis=0)

@@ -1,0 +1,1 @@
+"""`DensityModel`, and the model behind `density`."""

@@ -1,0 +1,1 @@
+"""`InverseModel` and its samplers."""

@@ -1,0 +1,1 @@
+"""`SequenceModel`, its samplers and its exact posterior."""

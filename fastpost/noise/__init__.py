@@ -1,0 +1,1 @@
+"""The noise on a task's data."""

@@ -1,0 +1,1 @@
+"""Galerkin's projection estimator, and the choice of its level (Trabs, sections 3 to 5)."""

@@ -1,0 +1,1 @@
+"""`deconvolve`, and `invert` for any other linear map."""

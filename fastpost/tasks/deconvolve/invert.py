@@ -1,0 +1,119 @@
+"""Inversion of any linear map: data and an operator in, a `Fit` out."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ... import checks
+from ...checks import Floats, InputError, floats
+from ...families import Family
+from ...models.deconvolution.pyramid import Pyramid, Shape, with_margin
+from ...noise.level import noise_level
+from ...priors import SeriesPrior
+from ..inputs import observations
+from .matrices import as_map, checked_operator, error_variance
+from .noise import NoiseModel, stated_noise
+from .problem import Problem, check_size
+from .recovery import LinearFit, Options, recover
+
+
+def invert(
+    y: Any,
+    operator: Any,
+    operator_sigma: Any = 0.0,
+    *,
+    shape: int | Shape | None = None,
+    x: Any = None,
+    sigma: Any = None,
+    noise: str = "gaussian",
+    nonnegative: bool = False,
+    prior: Family | SeriesPrior | None = None,
+    rho: float = 1.0,
+    draws: int | None = None,
+    seed: int | None = 0,
+    threads: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool | None = None,
+) -> LinearFit:
+    """Recover a signal or an image f from y = operator @ f + noise, with its uncertainty.
+
+    Parameters
+    ----------
+    y
+        One value for each of the operator's rows, in any shape. NaN and masked values are missing.
+    operator
+        An array, a sparse matrix, or a scipy or PyLops `LinearOperator`, of any shape and rank.
+    operator_sigma
+        The sd of the operator's entries, if they were measured: one number or a matrix.
+    shape
+        The shape of f, if it is an image. By default a PyLops operator's `dims`, or the shape of
+        y if the operator is square.
+    x
+        The positions of the values of f, for plots and files.
+    sigma, noise
+        The noise's sd, as one number or one for each value of y, or noise="poisson" for counts.
+        By default one level is found from the data.
+    nonnegative, prior, rho, draws, seed, threads, out, overwrite, progress
+        As in `deconvolve`.
+    """
+    data = observations(y).values
+    operator = checked_operator(operator)
+    rows = operator.shape[0]
+    if data.size != rows:
+        raise InputError(f"y has {data.size} values, but operator has {rows} rows")
+    domain = _domain(shape, operator, data.shape)
+    if len(domain) == 2 and x is not None:
+        raise InputError("x does not apply to an image")
+    pyramid = Pyramid.covering(with_margin(domain, domain))
+    check_size(pyramid.size)
+    axis = observations(np.zeros(domain[-1]), x, name="f")
+    stated = stated_noise(data, None if sigma is None else floats("sigma", sigma), noise)
+    added = error_variance(operator, operator_sigma)
+    options = Options(prior, rho, draws, checks.seed(seed), threads, out, overwrite, progress)
+
+    flat = data.ravel()
+    found = stated or NoiseModel(np.full(rows, noise_level(flat)), known=False)
+    found = dataclasses.replace(found, sd=found.sd.ravel())
+    found = found if added is None else _with_operator_noise(found, added)
+    fields = recover(
+        Problem(flat, as_map(operator, domain), pyramid, domain, found, nonnegative), options
+    )
+    for name in ("fitted", "sigma"):
+        if np.ndim(fields[name]):
+            fields[name] = fields[name].reshape(data.shape)
+    return LinearFit(
+        x=np.arange(float(domain[-1])) if axis.x is None else axis.x,
+        labels=(axis.x_label or "", ""),
+        **fields,
+    )
+
+
+def _domain(shape: Any, operator: Any, data_shape: Shape) -> Shape:
+    """The shape of f."""
+    rows, columns = operator.shape
+    if shape is None:
+        natural = getattr(operator, "dims", data_shape if rows == columns else ())
+        sides = tuple(int(length) for length in natural if length > 1)
+        return sides if len(sides) == 2 else (int(columns),)
+    sides = tuple(checks.count("shape", length) for length in np.atleast_1d(shape))
+    if len(sides) not in (1, 2) or math.prod(sides) != columns:
+        raise InputError(
+            f"shape must be that of a signal or an image of {columns} values, one for each of "
+            f"the operator's columns, not {shape}"
+        )
+    return sides
+
+
+def _with_operator_noise(noise: NoiseModel, added: Callable[[Floats], Any]) -> NoiseModel:
+    """y = (A + E) f + noise, so to the measured operator A, E f is more noise."""
+
+    def revise(function: Floats, fitted: Floats) -> Floats:
+        own = noise.sd if noise.revise is None else noise.revise(function, fitted)
+        return np.asarray(np.sqrt(own**2 + added(function)))
+
+    return dataclasses.replace(noise, revise=revise, least_rate=None)

@@ -1,0 +1,47 @@
+"""Many signals along one axis of an array, each denoised on its own."""
+
+import collections
+import functools
+from concurrent.futures import Executor
+
+import numpy as np
+
+from ...checks import Floats
+from ...models.denoising.model import BatchModel
+from ...parallel import threaded_map
+from .signal import Denoised, Denoiser
+
+# On shorter signals, threads only queue for the interpreter.
+THREADED_POINTS = 4096
+
+
+def denoise_batch(
+    denoiser: Denoiser,
+    values: Floats,
+    sd: Floats | None,
+    axis: int,
+    threads: int,
+    executor: Executor | None,
+) -> Denoised:
+    """The signals' posteriors as one, by the executor if there is one and else by threads."""
+    signals = _signals(values, axis)
+    jobs = list(
+        zip(signals, [None] * len(signals) if sd is None else _signals(sd, axis), strict=True)
+    )
+    threads = threads if values.shape[axis] >= THREADED_POINTS else 1
+    run = functools.partial(_run, denoiser)
+    results = (
+        threaded_map(run, jobs, threads) if executor is None else list(executor.map(run, jobs))
+    )
+    model = BatchModel(tuple(result.model for result in results), values.shape, axis)
+    tally = collections.Counter(note for result in results for note in result.notes)
+    notes = tuple(f"{count} of {len(results)} signals: {note}" for note, count in tally.items())
+    return Denoised(model, model.joined([result.sigma for result in results]), notes)
+
+
+def _run(denoiser: Denoiser, job: tuple[Floats, Floats | None]) -> Denoised:
+    return denoiser(*job)
+
+
+def _signals(values: Floats, axis: int) -> Floats:
+    return np.moveaxis(values, axis, -1).reshape(-1, values.shape[axis])

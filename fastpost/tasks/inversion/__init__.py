@@ -1,1 +1,0 @@
-"""What `deconvolve` and `invert` do to turn a user's problem into a tuned `LinearModel`."""

@@ -1,1 +1,0 @@
-"""From a sample of any size to the bins, atoms and grid that `density` fits."""
