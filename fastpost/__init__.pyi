@@ -1,5 +1,7 @@
 from . import bases as bases
 from . import operators as operators
+from .chain_files import load as load
+from .chain_files import resume as resume
 from .checks import InputError as InputError
 from .families import Cauchy as Cauchy
 from .families import Gaussian as Gaussian
@@ -24,10 +26,8 @@ from .projection.lepski import lepski as lepski
 from .projection.levels import mild_level as mild_level
 from .projection.levels import severe_level as severe_level
 from .sampling.diagnostics import ConvergenceWarning as ConvergenceWarning
-from .sampling.driver import resume as resume
 from .sampling.driver import sample as sample
 from .sampling.run import Run as Run
-from .store.reader import load as load
 from .studies import replicate as replicate
 from .tasks.deconvolve.invert import invert as invert
 from .tasks.deconvolve.task import deconvolve as deconvolve

@@ -64,7 +64,7 @@ def orthogonal_filters(name: str) -> pywt.Wavelet:
 
 
 @dataclass(frozen=True)
-class Wavelet(Basis):
+class Wavelet(Basis, kind="wavelet"):
     """Periodic wavelets in PyWavelets' order: the constant, then 2^l for each level l."""
 
     name: str = "sym8"

@@ -1,7 +1,7 @@
 """Holds the BLAS to one thread.
 
-Its own threads slow matrices as small as the core's, and would make rounding, and so the draws,
-depend on the number of cores.
+Its own threads slow matrices as small as ours, and would make rounding, and so the draws, depend on
+the number of cores.
 """
 
 import contextlib
@@ -20,14 +20,21 @@ _controller = functools.cache(ThreadpoolController)
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so it lasts until the last of several threads leaves."""
+    """Each thread that calls the BLAS must enter this itself.
+
+    MKL's limit, and OpenMP's, belong to the calling thread. OpenBLAS's is the whole process's, so
+    it lasts until the last of several threads leaves.
+    """
     global _holders
+    libraries = _controller().select(user_api="blas")
     with _lock:
         if _holders == 0:
-            _restorers.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _restorers.enter_context(libraries.limit(limits=1))
         _holders += 1
     try:
-        yield
+        # A limit that is shared is 1 already, so leaving this one restores only a thread's own.
+        with libraries.limit(limits=1):
+            yield
     finally:
         with _lock:
             _holders -= 1

@@ -54,7 +54,7 @@ class ScaleMixture(Family):
 
 
 @dataclass(frozen=True)
-class Student(ScaleMixture):
+class Student(ScaleMixture, kind="student"):
     """Student's t with `df` degrees of freedom."""
 
     df: float
@@ -78,7 +78,7 @@ class Student(ScaleMixture):
 
 
 @dataclass(frozen=True)
-class Cauchy(ScaleMixture):
+class Cauchy(ScaleMixture, kind="cauchy"):
     """h(z) = 1 / (pi (1 + z^2))."""
 
     @property
@@ -94,7 +94,7 @@ class Cauchy(ScaleMixture):
 
 
 @dataclass(frozen=True)
-class Horseshoe(ScaleMixture):
+class Horseshoe(ScaleMixture, kind="horseshoe"):
     """N(0, L^2), with L standard half-Cauchy."""
 
     @property
@@ -112,7 +112,7 @@ class Horseshoe(ScaleMixture):
 
 
 @dataclass(frozen=True)
-class PExponential(Family):
+class PExponential(Family, kind="p_exponential"):
     """h(z) is proportional to exp(-|z|^p / p): Laplace at p = 1 and Gaussian at p = 2."""
 
     p: float
@@ -133,7 +133,7 @@ class PExponential(Family):
 
 
 @dataclass(frozen=True)
-class Laplace(ScaleMixture):
+class Laplace(ScaleMixture, kind="laplace"):
     """h(z) = exp(-|z|) / 2."""
 
     @property
@@ -145,7 +145,7 @@ class Laplace(ScaleMixture):
 
 
 @dataclass(frozen=True)
-class Gaussian(ScaleMixture):
+class Gaussian(ScaleMixture, kind="gaussian"):
     """The standard normal."""
 
     @property

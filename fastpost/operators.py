@@ -88,7 +88,7 @@ class Formula(_Stacked):
 
 
 @dataclass(frozen=True)
-class Heat(Formula):
+class Heat(Formula, kind="heat"):
     """Case A. The heat equation on [0, 1] with cold ends and diffusivity theta, after `time`.
 
     In the sine basis its singular values are exp(-theta pi^2 k^2 time), for k = 1, 2, ...
@@ -104,7 +104,7 @@ class Heat(Formula):
 
 
 @dataclass(frozen=True)
-class Blur(Formula):
+class Blur(Formula, kind="blur"):
     """Case A. Periodic convolution on [0, 1] with a kernel of width theta >= 0.
 
     In the trigonometric basis, frequency j has the singular value exp(-(2 pi j theta)^2 / 2) for
@@ -125,7 +125,7 @@ class Blur(Formula):
 
 
 @dataclass(frozen=True)
-class Parametric(Operator):
+class Parametric(Operator, kind="parametric"):
     """Case A. Your own function from theta to singular values (1-D) or to a matrix (2-D).
 
     It gets a float, or an array shaped like `theta_observed`. Where it returns NaN, theta has
@@ -149,7 +149,7 @@ class Parametric(Operator):
 
 
 @dataclass(frozen=True)
-class SingularValues(_Stacked):
+class SingularValues(_Stacked, kind="singular_values"):
     """Case B. theta holds one singular value, of either sign, for each coefficient."""
 
     def theta_dimensions(self) -> int:
@@ -161,7 +161,7 @@ class SingularValues(_Stacked):
 
 
 @dataclass(frozen=True)
-class Convolution(_Stacked):
+class Convolution(_Stacked, kind="convolution"):
     """Case B. Periodic convolution with an unknown kernel g, in the trigonometric basis.
 
     Let c_j and s_j be the integrals of g(t) cos(2 pi j t) and g(t) sin(2 pi j t). Then theta is
@@ -194,7 +194,7 @@ class Convolution(_Stacked):
 
 
 @dataclass(frozen=True)
-class Matrix(_Stacked):
+class Matrix(_Stacked, kind="matrix"):
     """Case C. theta is the whole matrix, of any shape, with a row for each coefficient of Y.
 
     `bandwidth` is the number of diagonals on each side of the main one, or a pair (below,

@@ -6,12 +6,16 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 from . import checks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# The events by which each `threaded_map` round this thread's work asks it to stop.
+_stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 
 
 def thread_count(threads: int | None) -> int:
@@ -30,31 +34,43 @@ def check_executor(executor: object) -> None:
         )
 
 
+class _Stopped(BaseException):
+    """Unwinds a thread whose result is no longer wanted."""
+
+
+def stop_if_asked() -> None:
+    """Ctrl-C reaches only the main thread, so long work on the others calls this now and then."""
+    if any(stop.is_set() for stop in _stops.get()):
+        raise _Stopped
+
+
 def threaded_map(
     function: Callable[[Item], Result],
     items: Sequence[Item],
     threads: int | None = None,
-    stop: threading.Event | None = None,
 ) -> list[Result]:
-    """The results in order. An error or Ctrl-C cancels the items not yet begun, and sets `stop`.
+    """The results in order. An error or Ctrl-C stops the other threads, at `stop_if_asked`.
 
     The caller works too: waking it for each result would cost short jobs a millisecond.
     """
     workers = min(thread_count(threads), len(items))
     if workers <= 1:
         return [function(item) for item in items]
-    waiting, results, stopped = deque(enumerate(items)), {}, stop or threading.Event()
+    waiting, results, stopped = deque(enumerate(items)), {}, threading.Event()
 
     def work() -> None:
-        with _set_on_error(stopped):
-            while not stopped.is_set() and (taken := _pop(waiting)):
+        _stops.set((*_stops.get(), stopped))
+        with contextlib.suppress(_Stopped), _set_on_error(stopped):
+            while taken := _pop(waiting):
+                stop_if_asked()
                 results[taken[0]] = function(taken[1])
 
     with ThreadPoolExecutor(workers - 1) as pool, _set_on_error(stopped):
-        helpers = [pool.submit(work) for _ in range(workers - 1)]
-        work()
+        helpers = [pool.submit(copy_context().run, work) for _ in range(workers - 1)]
+        copy_context().run(work)
         for helper in helpers:
             helper.result()
+    stop_if_asked()
     return [results[index] for index in range(len(items))]
 
 

@@ -47,28 +47,28 @@ class _FastDecay(Decay):
         self.settle(power=positive("power", self.power))
 
 
-class Polynomial(_RegularDecay):
+class Polynomial(_RegularDecay, kind="polynomial"):
     """sigma_k = tau k^(-1/2 - smoothness), for k = 1, 2, ..."""
 
     def log_scales(self, size: int) -> Floats:
         return math.log(self.tau) - (0.5 + self.smoothness) * log_ranks(size)
 
 
-class LogPower(_FastDecay):
+class LogPower(_FastDecay, kind="log_power"):
     """sigma_k = exp(-(log k)^power), for k = 1, 2, ..."""
 
     def log_scales(self, size: int) -> Floats:
         return -(log_ranks(size) ** self.power)
 
 
-class Geometric(_RegularDecay):
+class Geometric(_RegularDecay, kind="geometric"):
     """s_l = tau 2^(-l (1/2 + smoothness)) on wavelet level l."""
 
     def log_scales(self, size: int) -> Floats:
         return math.log(self.tau) - (0.5 + self.smoothness) * math.log(2) * wavelet_levels(size)
 
 
-class LevelPower(_FastDecay):
+class LevelPower(_FastDecay, kind="level_power"):
     """s_l = 2^(-l^power) on wavelet level l."""
 
     def log_scales(self, size: int) -> Floats:
@@ -76,7 +76,7 @@ class LevelPower(_FastDecay):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SeriesPrior(Value):
+class SeriesPrior(Value, kind="series_prior"):
     """Independent coefficients f_k = sigma_k zeta_k, with each zeta_k from `family`.
 
     `scales` is a named decay, one number, or one for each coefficient. A scale of zero fixes
@@ -114,7 +114,7 @@ class SeriesPrior(Value):
 
 
 @dataclass(frozen=True)
-class HierarchicalGaussian(Value):
+class HierarchicalGaussian(Value, kind="hierarchical_gaussian"):
     """f_k ~ N(0, k^(-1 - 2 S)) given the smoothness S, which is exponential with this rate."""
 
     rate: float = 1.0

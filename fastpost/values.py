@@ -5,20 +5,26 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+# The metadata of a field that has no bearing on any result, and that files therefore leave out.
+UNSTORED = {"stored": False}
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Value:
-    """The base of priors, operators and models: frozen dataclasses known by their class name.
+    """The base of priors, operators, models, tasks and fits: frozen dataclasses.
 
-    Fields hold arrays, numbers, strings, None, tuples and other values. A file stores the
-    fields and rebuilds the value by calling its class with them, so the names of classes and
-    fields are part of the file format, and checking a field twice must not change it.
+    Fields hold arrays, numbers, strings, None, tuples, dictionaries and other values. A file
+    stores a value's `kind` and fields, and rebuilds it by calling its class with them, so checking
+    a field twice must not change it. Only fastpost's own classes have a kind.
     """
 
     kinds: ClassVar[dict[str, type["Value"]]] = {}
+    kind: ClassVar[str | None] = None
 
-    def __init_subclass__(cls) -> None:
-        Value.kinds[cls.__name__] = cls
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        cls.kind = kind if cls.__module__.startswith("fastpost.") else None
+        if cls.kind:
+            Value.kinds[cls.kind] = cls
 
     def settle(self, **checked: object) -> None:
         """Replace fields by their checked forms, from `__post_init__`."""
@@ -27,8 +33,8 @@ class Value:
 
     def fields(self) -> dict[str, Any]:
         """The arguments that rebuild this value."""
-        names = (field.name for field in dataclasses.fields(self) if field.init)
-        return {name: getattr(self, name) for name in names}
+        stored = (f for f in dataclasses.fields(self) if f.init and f.metadata != UNSTORED)
+        return {field.name: getattr(self, field.name) for field in stored}
 
     def __repr__(self) -> str:
         with np.printoptions(threshold=6, edgeitems=2, precision=4):

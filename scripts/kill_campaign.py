@@ -1,11 +1,13 @@
 """Break runs in many ways, and check that each opens, loses at most a block, and resumes exactly.
 
-    python scripts/kill_campaign.py random 500   # SIGKILL at random moments
-    python scripts/kill_campaign.py writes       # SIGKILL halfway through each write in turn
-    python scripts/kill_campaign.py full 50      # the disk takes no more at random moments
-    python scripts/kill_campaign.py ctrl-c 20    # SIGINT at random moments
+    python -m scripts.kill_campaign random 500   # SIGKILL at random moments
+    python -m scripts.kill_campaign writes       # SIGKILL halfway through each write in turn
+    python -m scripts.kill_campaign full 50      # the disk takes no more at random moments
+    python -m scripts.kill_campaign ctrl-c 20    # SIGINT at random moments
 
-Each run also extends itself once, so that moving to a larger file gets broken too. POSIX only.
+The job is a sequence model's run that also extends itself once, so that moving to a larger file
+gets broken too. `--job tasks` takes each of the tests' tasks in turn, and compares whole fits.
+POSIX only.
 """
 
 import argparse
@@ -19,6 +21,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from pathlib import Path
 
 import h5py
@@ -27,25 +30,55 @@ import numpy as np
 import fastpost as fp
 from fastpost.sampling import blocks
 from fastpost.store.writer import FileStore
+from tests.tasks import TASKS, differences
 
 blocks.BLOCK_SECONDS, blocks.CHECKPOINT_SHARE = 0, np.inf  # Blocks as short as the model allows.
 
 
-def start(path: Path | None, model: fp.SequenceModel, draws: int) -> fp.Run:
-    return fp.sample(model, draws, chains=2, warmup=300, thin=2, out=path, seed=1)
+class ModelJob:
+    def __init__(self, size: int, draws: int) -> None:
+        prior = fp.SeriesPrior(fp.Student(3), fp.Polynomial(2))
+        self.model = fp.SequenceModel(np.random.default_rng(0).normal(size=size), 9, prior)
+        self.truth = self.start(None, draws)
+
+    def start(self, path: Path | None, draws: int) -> fp.Run:
+        return fp.sample(self.model, draws, chains=2, warmup=300, thin=2, out=path, seed=1)
+
+    def run(self, path: Path) -> None:
+        self.start(path, self.truth.draws // 2)
+        fp.resume(path, self.truth.draws)
+
+    def finish(self, path: Path) -> fp.Run:
+        return fp.resume(path, self.truth.draws, threads=1)
 
 
-def victim(path: Path, model: fp.SequenceModel, draws: int, reports: int) -> None:
-    """Sample and extend, reporting the draws that each checkpoint has saved."""
-    save = FileStore.checkpoint
+class TaskJob:
+    def __init__(self, name: str) -> None:
+        self.task = TASKS[name]
+        with tempfile.TemporaryDirectory() as folder:
+            self.truth = self.task(out=Path(folder, "run.h5")).run
+            self.truth = {name: self.truth[name][:] for name in self.truth}
+        self.fit = self.task()
 
-    def save_and_report(store, tally, strands):
-        save(store, tally, strands)
-        os.write(reports, f"{store.plan.draws_after(tally.sweeps)} ".encode())
+    def run(self, path: Path) -> None:
+        self.task(out=path)
+
+    def finish(self, path: Path) -> fp.Run:
+        run = fp.resume(path, threads=1)
+        assert not (found := differences(fp.load(path).fit(), self.fit)), f"{found} differ"
+        return run
+
+
+def report_checkpoints(reports: int) -> None:
+    """Write the draws that each checkpoint has saved to a pipe, and 0 once there is a file."""
+    save, begin = FileStore.checkpoint, FileStore.open
+
+    def save_and_report(store, position, strands):
+        save(store, position, strands)
+        os.write(reports, f"{store.plan.draws_after(position.sweeps)} ".encode())
 
     FileStore.checkpoint = save_and_report
-    start(path, model, draws // 2)
-    fp.resume(path, draws)
+    FileStore.open = lambda *arguments: (begin(*arguments), os.write(reports, b"0 "))
 
 
 def die_in_write(number: int) -> None:
@@ -73,7 +106,9 @@ def fill_disk_after(seconds: float) -> None:
     threading.Timer(seconds, resource.setrlimit, (resource.RLIMIT_FSIZE, (0, 0))).start()
 
 
-def break_run(fault: str, number: int, delay: float, *run) -> tuple[bool, int | None, float]:
+def break_run(
+    fault: str, number: int, delay: float, job, path: Path
+) -> tuple[bool, int | None, float]:
     """Whether the fault struck, the draws last reported saved, and the time taken to stop."""
     source, sink = os.pipe()
     if (child := os.fork()) == 0:
@@ -85,7 +120,8 @@ def break_run(fault: str, number: int, delay: float, *run) -> tuple[bool, int | 
                 die_in_write(number)
             if fault == "full":
                 fill_disk_after(delay)
-            victim(*run, sink)
+            report_checkpoints(sink)
+            job.run(path)
             os._exit(0)
         finally:
             os._exit(1)
@@ -101,19 +137,20 @@ def break_run(fault: str, number: int, delay: float, *run) -> tuple[bool, int | 
     return struck, saved, time.perf_counter() - signalled
 
 
-def verify(path: Path, promised: int | None, truth: fp.Run) -> None:
+def verify(job, path: Path, promised: int | None) -> None:
     """Raise unless the file holds the true draws promised, and resumes to the rest."""
     try:
         left = fp.load(path)
     except FileNotFoundError:
         assert promised is None, "the file is gone"
-        resumed = start(path, truth.model, truth.draws)
+        job.run(path)
     else:
         assert left.draws >= (promised or 0), "saved draws were lost"
-        assert np.array_equal(left["f"], truth["f"][:, : left.draws]), "wrong draws were shown"
-        resumed = fp.resume(path, truth.draws, threads=1)
-    for name in truth:
-        assert np.array_equal(resumed[name], truth[name]), f"the resumed {name} differs"
+        for name in left:
+            assert np.array_equal(left[name], job.truth[name][:, : left.draws]), "wrong draws"
+    resumed = job.finish(path)
+    for name in job.truth:
+        assert np.array_equal(resumed[name], job.truth[name]), f"the resumed {name} differs"
 
 
 def main() -> int:
@@ -122,24 +159,30 @@ def main() -> int:
     )
     parser.add_argument("fault", choices=["random", "writes", "full", "ctrl-c"])
     parser.add_argument("faults", type=int, nargs="?", default=10**6, help="how many to cause")
-    fault, wanted = vars(parser.parse_args()).values()
-    rng = np.random.default_rng(0)
-    size, draws = (256, 130) if fault == "writes" else (300, 2000)
-    prior = fp.SeriesPrior(fp.Student(3), fp.Polynomial(2))
-    model = fp.SequenceModel(rng.normal(size=size), 9, prior)
-    truth, caused, lost, slowest = start(None, model, draws), 0, 0, 0.0
+    parser.add_argument("--job", choices=["model", "tasks", *TASKS], default="model")
+    fault, wanted, name = vars(parser.parse_args()).values()
+    warnings.simplefilter("ignore", fp.ConvergenceWarning)
+    if name == "model":
+        jobs = [ModelJob(*((256, 130) if fault == "writes" else (300, 2000)))]
+    else:
+        jobs = list(map(TaskJob, TASKS if name == "tasks" else [name]))
+    rng, caused, lost, slowest = np.random.default_rng(0), 0, 0, 0.0
     with tempfile.TemporaryDirectory() as root:
-        start(Path(root, "warm.h5"), model, draws)
-        duration = break_run("none", 0, 0, Path(root, "timed.h5"), model, draws)[2]
+        jobs[0].run(Path(root, "warm.h5"))
+        durations = [
+            break_run("none", 0, 0, job, Path(root, f"{index}.h5"))[2]
+            for index, job in enumerate(jobs)
+        ]
         while caused < wanted:
+            job, delay = jobs[caused % len(jobs)], rng.uniform(0, durations[caused % len(jobs)])
             with tempfile.TemporaryDirectory(dir=root) as folder:
-                path, delay = Path(folder, "run.h5"), rng.uniform(0, duration)
-                struck, promised, waited = break_run(fault, caused, delay, path, model, draws)
+                path = Path(folder, "run.h5")
+                struck, promised, waited = break_run(fault, caused, delay, job, path)
                 if fault == "writes" and not struck:
                     break
                 caused, slowest = caused + struck, max(slowest, waited)
                 try:
-                    verify(path, promised, truth)
+                    verify(job, path, promised)
                 except Exception as error:
                     lost += 1
                     print(f"fault {caused}: {error!r}")

@@ -1,18 +1,23 @@
+import dataclasses
 import errno
-import shutil
+import os
 import signal
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import h5py
 import numpy as np
+import psutil
 import pytest
 import xarray
 
 import fastpost as fp
-from fastpost.store import writer
+from fastpost.sampling import blocks, interruption
+from fastpost.store import disk
+from fastpost.store.writer import FileStore
 from tests.examples.sequence import EXAMPLES
 
 MODEL = EXAMPLES[0]
@@ -29,8 +34,8 @@ def path(tmp_path):
 @posix_only
 @pytest.mark.parametrize("fault", ["random 15", "writes", "full 8"])
 def test_no_fault_loses_a_run(fault):
-    command = [sys.executable, ROOT / "scripts" / "kill_campaign.py", *fault.split()]
-    result = subprocess.run(command, capture_output=True, text=True)
+    command = [sys.executable, "-m", "scripts.kill_campaign", *fault.split()]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert int(result.stdout.split()[0]) >= 8
 
@@ -58,7 +63,9 @@ def draws_beyond(path, count, child):
 
 
 @posix_only
-def test_a_live_run_can_be_read_refuses_writers_and_stops_on_ctrl_c(tmp_path):
+@pytest.mark.parametrize("locking", ["", "TRUE"])
+def test_a_live_run_can_be_read_refuses_writers_and_stops_on_ctrl_c(tmp_path, locking, monkeypatch):
+    monkeypatch.setenv("HDF5_USE_FILE_LOCKING", locking)
     path = tmp_path / "my run.h5"
     command = [sys.executable, "-c", ENDLESS, path]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as child:
@@ -86,11 +93,11 @@ def test_a_live_run_can_be_read_refuses_writers_and_stops_on_ctrl_c(tmp_path):
 
 
 def test_a_failed_extension_leaves_the_finished_file(path, monkeypatch):
-    def no_room(draft):
+    def no_room(draft, size):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     before = path.read_bytes()
-    monkeypatch.setattr(writer, "_reserve", no_room)
+    monkeypatch.setattr(disk, "reserve", no_room)
     with pytest.raises(OSError, match="No space"):
         fp.resume(path, 100)
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
@@ -118,6 +125,10 @@ def zero_metadata(path):
     path.write_bytes(content[:700] + bytes(3000) + content[3700:])
 
 
+def change_the_model(path):
+    path.write_bytes(path.read_bytes().replace(b'"n": 100.0', b'"n": 101.0'))
+
+
 def spoil_checkpoints(path):
     with h5py.File(path, "r+") as file:
         for slot in range(2):
@@ -134,6 +145,7 @@ def spoil_checkpoints(path):
         (lambda path: h5py.File(path, "w").close(), "HDF5 file, but not"),
         (set_version, "newer format"),
         (zero_metadata, "damaged"),
+        (change_the_model, "header"),
         (spoil_checkpoints, "checksum"),
         (Path.unlink, "no chain file"),
     ],
@@ -162,14 +174,143 @@ def test_arviz_opens_a_finished_file(tmp_path):
     np.testing.assert_allclose(rhat["f"], run.summary()["f"]["rhat"])
 
 
-def test_format_version_1_opens_whole_and_resumes(tmp_path):
-    path = shutil.copy(ROOT / "tests" / "data" / "format_1.h5", tmp_path)
-    with h5py.File(path) as file:
-        stored = file["posterior/f"][:]
-    old = fp.load(path)
-    assert (old["f"].shape, old.mean("f").shape, old.model.n) == ((2, 20, 3), (130,), 100)
-    np.testing.assert_allclose(old.mean("f")[[0, 1, 129]], stored.mean(axis=(0, 1)))
-    longer = fp.resume(path, 2000)
-    np.testing.assert_array_equal(longer["f"][:, :20], stored)
-    truth = fp.exact(old.model)
-    assert np.all(abs(longer.mean("f") - truth.mean) < 0.15 * truth.sd)
+def flip_a_bit(path, name, index):
+    with h5py.File(path, "r+") as file:
+        file[name][index] = np.nextafter(file[name][index], np.inf, dtype=file[name].dtype)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_flipped_bit_in_any_draw_is_named(tmp_path, seed):
+    rng, path = np.random.default_rng(seed), tmp_path / "run.h5"
+    options = {"dtype": ("f4", "f8")[seed % 2], "keep": (None, [3, 200, 299])[seed // 3]}
+    run = fp.sample(MODEL, 50, out=path, **options)
+    index = tuple(rng.integers(run["f"].shape))
+    flip_a_bit(path, "posterior/f", index)
+    for action in (
+        lambda: fp.load(path).summary(),
+        lambda: fp.load(path).quantile("f", 0.5),
+        lambda: fp.load(path)["f"][:],
+        lambda: fp.resume(path),
+        lambda: fp.resume(path, 60),
+    ):
+        with pytest.raises(fp.InputError, match=f"damaged: the draws of 'f' in chain {index[0]}"):
+            action()
+
+
+def test_a_flipped_bit_in_the_models_data_is_named(path):
+    flip_a_bit(path, "fastpost/array_0", 7)
+    with pytest.raises(fp.InputError, match="damaged: its model"):
+        fp.resume(path, 60)
+
+
+def stopped(path, monkeypatch, checkpoints=3):
+    """Leave a run of 1000 draws after some blocks of 100 sweeps."""
+    save, count = FileStore.checkpoint, iter(range(checkpoints - 1))
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        if next(count, None) is None:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(blocks, "BLOCK_SECONDS", 0)
+        patch.setattr(blocks, "CHECKPOINT_SHARE", np.inf)
+        patch.setattr(type(MODEL), "shortest_block", 100)
+        patch.setattr(FileStore, "checkpoint", save_and_stop)
+        with pytest.raises(KeyboardInterrupt):
+            fp.sample(MODEL, out=path)
+    return Path(f"{path}.part")
+
+
+def test_an_unfinished_file_resumes_under_any_name(tmp_path, monkeypatch):
+    moved = stopped(tmp_path / "run.h5", monkeypatch).rename(tmp_path / "moved.h5")
+    assert np.array_equal(fp.resume(moved)["f"], fp.sample(MODEL)["f"])
+
+
+def test_a_last_block_that_missed_the_disk_is_sampled_again(tmp_path, monkeypatch):
+    partial = stopped(tmp_path / "run.h5", monkeypatch)
+    with h5py.File(partial, "r+") as file:
+        file["posterior/f"][1, 250:] = 0
+    assert np.array_equal(fp.resume(partial)["f"], fp.sample(MODEL)["f"])
+
+
+def test_a_zeroed_extension_does_not_hide_the_finished_file(path, caplog):
+    Path(f"{path}.part").write_bytes(bytes(10**5))
+    assert np.array_equal(fp.load(path)["f"], fp.sample(MODEL, 50)["f"])
+    assert ".part is not a fastpost chain file, or is damaged" in caplog.text
+    assert np.array_equal(fp.resume(path, 60)["f"], fp.sample(MODEL, 60)["f"])
+
+
+def test_a_file_is_on_the_disk_before_it_takes_a_name(tmp_path, monkeypatch):
+    events, replace = [], os.replace
+    monkeypatch.setattr(disk, "sync", lambda path: events.append(path.suffix))
+    monkeypatch.setattr(os, "replace", lambda *paths: events.append("rename") or replace(*paths))
+    fp.sample(MODEL, 50, out=tmp_path / "run.h5")
+    assert (events[:3], events[-3:]) == ([".draft", "rename", ""], [".part", "rename", ""])
+
+
+def test_a_class_of_the_users_never_stands_in_for_ours(tmp_path):
+    model = dataclasses.replace(MODEL, prior=fp.SeriesPrior(fp.Laplace(), 1))
+    fp.sample(model, 5, out=tmp_path / "run.h5")
+
+    class Laplace(fp.Gaussian, kind="laplace"):
+        pass
+
+    assert np.array_equal(fp.resume(tmp_path / "run.h5", 9)["f"], fp.sample(model, 9)["f"])
+
+
+def test_a_disk_that_reserves_no_room_will_do(tmp_path, monkeypatch):
+    def unsupported(*arguments):
+        raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+
+    monkeypatch.setattr(os, "posix_fallocate", unsupported, raising=False)
+    assert fp.sample(MODEL, 5, out=tmp_path / "run.h5").complete
+
+
+@posix_only
+def test_a_limit_on_file_sizes_is_an_error_that_leaves_nothing(tmp_path):
+    np.savetxt(tmp_path / "y.txt", np.random.default_rng(0).normal(size=500))
+    command = f"ulimit -f 1000; '{sys.executable}' -m fastpost denoise y.txt --chains-out run.h5"
+    result = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "run.h5: File too large" in result.stderr
+    assert os.listdir(tmp_path) == ["y.txt"]
+
+
+FORKING = """
+import os, sys, time
+from fastpost.sampling.interruption import writing
+with writing(sys.argv[1]):
+    if os.fork() == 0:
+        print(flush=True)
+        sys.stdin.read()
+    os._exit(0)
+"""
+
+
+@posix_only
+def test_a_forked_worker_that_outlives_the_writer_holds_no_lock(path):
+    with subprocess.Popen([sys.executable, "-c", FORKING, path], stdin=-1, stdout=-1) as writer:
+        writer.stdout.readline()
+        writer.wait()
+        assert fp.resume(path, 60).draws == 60
+
+
+def test_by_windows_rules_a_rename_waits_for_readers_and_paths_take_double_quotes(
+    path, monkeypatch
+):
+    """Simulated: there, a file cannot be renamed or replaced while any program has it open."""
+    refusals, replace = iter(range(3)), os.replace
+
+    def replace_unless_open(*paths):
+        held = {file.path for file in psutil.Process().open_files()}
+        assert not held & set(map(str, paths))
+        if next(refusals, None) is not None:
+            raise PermissionError(errno.EACCES, "The file is being used by another process")
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", replace_unless_open)
+    for module in disk, interruption:
+        monkeypatch.setattr(module, "sys", types.SimpleNamespace(platform="win32"))
+    assert fp.resume(path, 60).draws == 60
+    assert interruption.resume_command(r"C:\R&D\a b.h5") == r'fastpost resume "C:\R&D\a b.h5"'

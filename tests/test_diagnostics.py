@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
 import fastpost as fp
-from fastpost.sampling.diagnostics import COLUMNS, describe, quick_complaint
+from fastpost.sampling.diagnostics import COLUMNS, describe, screened, verdict
 
 
 def autoregression(correlation, shape, seed=0):
@@ -81,9 +81,9 @@ def test_trace_plot_shows_each_chain():
 
 def test_chains_that_differ_only_in_spread_are_reported():
     run = fp.sample(fp.SequenceModel(np.zeros(50), 1, fp.SeriesPrior(fp.Cauchy(), 1)))
-    assert quick_complaint(run) is None
+    assert verdict(run, lambda name: screened(run, name)) is None
     run["f"][0, :, 17] *= 1e-3
-    assert "f[17] has R-hat" in quick_complaint(run)
+    assert "f[17] has R-hat" in verdict(run, lambda name: screened(run, name))
 
 
 def test_one_chains_moments_give_no_verdict():

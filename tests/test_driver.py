@@ -8,7 +8,7 @@ import pytest
 
 import fastpost as fp
 from fastpost.families import Family
-from fastpost.sampling import blocks, run
+from fastpost.sampling import blocks, chains
 from tests.examples.sequence import EXAMPLES
 
 MODEL = EXAMPLES[0]
@@ -59,7 +59,7 @@ def test_running_moments_resume_in_ten_pieces(tmp_path):
 
 
 def test_summaries_in_slabs(whole, out, monkeypatch):
-    monkeypatch.setattr(run, "SLAB_VALUES", 50_000)
+    monkeypatch.setattr(chains, "SLAB_VALUES", 50_000)
     slabbed, draws = fp.sample(MODEL, 300, out=out), whole["f"]
     np.testing.assert_allclose(slabbed.mean("f"), draws.mean(axis=(0, 1)), atol=1e-15)
     np.testing.assert_allclose(slabbed.sd("f"), draws.std(axis=(0, 1)))
@@ -70,7 +70,7 @@ def test_summaries_in_slabs(whole, out, monkeypatch):
 
 def test_memory_does_not_grow_with_a_streamed_run(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "PIECE_VALUES", 2**15)
-    monkeypatch.setattr(run, "SLAB_VALUES", 2**16)
+    monkeypatch.setattr(chains, "SLAB_VALUES", 2**16)
     fp.sample(MODEL, 30, out=tmp_path / "warm.h5").quantile("f", 0.5)
     tracemalloc.start()
     long = fp.sample(MODEL, 5000, out=tmp_path / "run.h5", threads=2)

@@ -9,20 +9,22 @@ from matplotlib.figure import Figure
 
 import fastpost as fp
 from fastpost.fit import fit as fit_module
+from fastpost.fit.curves import Curves
 from tests.signals import white
 
 
-class Independent(fit_module.Curves):
-    def draws(self, count, rng):
+class Independent(Curves):
+    def moments(self, run):
+        return np.zeros(50), np.ones(50)
+
+    def draws(self, run, count, rng):
         return rng.standard_normal((count, 50))
 
-    def pointwise(self, level):
+    def pointwise(self, run, level):
         return np.full(50, -2.0), np.full(50, 2.0)
 
 
-NORMAL = fp.Fit(
-    x=np.arange(50.0), mean=np.zeros(50), sd=np.ones(50), sigma=1.5, curves=Independent()
-)
+NORMAL = fp.Fit(x=np.arange(50.0), sigma=1.5, curves=Independent())
 
 
 def drawn(fit, **options):

@@ -1,8 +1,9 @@
 """What holds for every model, through the one driver. tests/examples/ lists the instances."""
 
+import dataclasses
 import importlib
-import inspect
 import pkgutil
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,11 @@ import pytest
 import xarray
 
 import fastpost as fp
-from fastpost import models
+from fastpost import chain_files, models
 from fastpost.models.base import Posterior
 from fastpost.sampling import blocks
 from fastpost.store.writer import FileStore
-from fastpost.values import Value
+from fastpost.values import UNSTORED, Value
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
 
@@ -38,9 +39,7 @@ def test_every_model_has_an_example():
     for module in pkgutil.walk_packages(models.__path__, "fastpost.models."):
         importlib.import_module(module.name)
     kinds = {kind for kind in Value.kinds.values() if issubclass(kind, Posterior)}
-    ours = {kind for kind in kinds if kind.__module__.startswith("fastpost.")}
-    concrete = {kind for kind in ours if not inspect.isabstract(kind)}
-    assert concrete <= {type(model) for model in EXAMPLES}
+    assert kinds == {type(model) for model in EXAMPLES}
 
 
 @every_model
@@ -76,3 +75,20 @@ def test_resuming_changes_nothing(model, tmp_path, monkeypatch):
     assert (fp.load(path).draws, fp.load(path).complete) == (6, False)
     assert_same_draws(fp.resume(path), fp.sample(model, 8, **SETTINGS))
     assert_same_draws(fp.resume(path, 12), fp.sample(model, 12, **SETTINGS))
+
+
+def test_the_manual_lists_every_stored_kind_with_its_fields():
+    """So no renaming in Python changes the file format unnoticed."""
+    for module in chain_files.MODULES:
+        importlib.import_module(f"fastpost.{module}")
+    reachable = set(Value.kinds)
+    for module in pkgutil.walk_packages(fp.__path__, "fastpost."):
+        if not module.name.startswith(("fastpost.files", "fastpost.__main__")):
+            importlib.import_module(module.name)
+    assert reachable == set(Value.kinds)
+    page = (Path(__file__).parents[1] / "docs" / "file-format.md").read_text("utf-8")
+    rows = re.findall(r"^\| `(\w+)` \|(.*)\|$", page.partition("## Kinds")[2], re.MULTILINE)
+    assert {kind: re.findall(r"\w+", fields) for kind, fields in rows} == {
+        name: [f.name for f in dataclasses.fields(kind) if f.init and f.metadata != UNSTORED]
+        for name, kind in Value.kinds.items()
+    }

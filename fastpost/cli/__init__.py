@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 
 from .commands import app
-from .messages import say
+from .messages import in_command_terms, say
 
 USER_ERROR = 2
 INTERRUPTED = 130
@@ -35,5 +35,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         if not isinstance(error, InputError | OSError | MemoryError):
             raise
-        say(f"Error: {str(error) or 'out of memory'}")
+        say(f"Error: {in_command_terms(error) or 'out of memory'}")
         sys.exit(USER_ERROR)

@@ -1,9 +1,6 @@
 """Run a task on each file, and deliver the results."""
 
-import json
-import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +10,10 @@ import fastpost as fp
 
 from .. import checks
 from ..checks import InputError
-from ..files import writers
 from .destinations import Destinations, plan
-from .messages import say
+from .messages import in_command_terms, say
 from .options import Sampling, Writing
+from .results import print_csv, print_json, save
 from .tasks import Task
 
 FAMILIES = ("Horseshoe", "Cauchy", "Student", "Laplace", "PExponential", "Gaussian")
@@ -38,37 +35,21 @@ def fit_each(
     for file, destinations in zip(files, plan(files, writing, also_read), strict=True):
         try:
             fit, report = _fit(task, file, options, destinations, writing.quiet)
-            results = _results(fit, writing)
-            _save(fit, results, destinations, writing)
+            results = save(fit, destinations, writing)
         except InputError as error:
             if len(files) == 1:
                 raise
-            say(f"Error: {error}" if file in str(error) else f"Error: {file}: {error}")
+            message = in_command_terms(error)
+            say(f"Error: {message}" if file in message else f"Error: {file}: {message}")
             failures += 1
             continue
         if writing.json:
             print_json(_summary(file, report, fit, writing, destinations))
         if prints_csv:
-            source = file if len(files) > 1 else None
-            writers.write_csv(sys.stdout.buffer, results, source=source, header=not printed)
-            sys.stdout.flush()
+            print_csv(results, source=file if len(files) > 1 else None, header=not printed)
             printed += 1
     if failures:
         raise InputError(f"{failures} of {len(files)} files could not be fitted")
-
-
-def save_plot(fit: "fp.Fit", path: Path, level: float = 0.95) -> None:
-    from matplotlib.figure import Figure
-
-    from ..plots import INCHES
-
-    figure = Figure(INCHES, layout="constrained")
-    fit.plot(figure.subplots(), level=level)
-    writers.write_plot(path, figure)
-
-
-def print_json(summary: Any) -> None:
-    print(json.dumps(_plain(summary), allow_nan=False), flush=True)
 
 
 def _task_options(sampling: Sampling, writing: Writing) -> dict[str, Any]:
@@ -112,29 +93,11 @@ def _fit(
         destinations.check_holds(image=job.is_image)
         if not (quiet or job.is_streamed):
             say(job.report())
-        fit = job.fit(out=destinations.chains, **options)
+        fit = job.fit(out=destinations.chains, labels=job.labels, **options)
     if not quiet:
         for line in [job.report()] * job.is_streamed + list(fit.notes):
             say(line)
-    x_label, y_label = job.labels
-    return replace(fit, labels=(x_label or fit.labels[0], y_label or fit.labels[1])), job.report()
-
-
-def _results(fit: "fp.Fit", writing: Writing) -> writers.Results:
-    lower, upper = fit.band(writing.level, simultaneous=writing.simultaneous)
-    axis = {"x": fit.x} if fit.mean.ndim == 1 else {}
-    return axis | {"mean": fit.mean, "sd": fit.sd, "lower": lower, "upper": upper}
-
-
-def _save(
-    fit: "fp.Fit", results: writers.Results, destinations: Destinations, writing: Writing
-) -> None:
-    for path in destinations.results:
-        writers.write_results(path, results)
-    if destinations.plot:
-        save_plot(fit, destinations.plot, writing.level)
-    if destinations.paths and not writing.quiet:
-        say(f"Wrote {', '.join(map(str, destinations.paths))}")
+    return fit, job.report()
 
 
 def _summary(
@@ -152,16 +115,3 @@ def _summary(
         "details": fit.details or {},
         "written": list(map(str, destinations.paths)),
     }
-
-
-def _plain(value: Any) -> Any:
-    """`value` in the types of JSON, which has no NaN or infinity."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, float):
-        return value if np.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)

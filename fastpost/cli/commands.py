@@ -164,17 +164,16 @@ def summary(run: Path, plot: Path | None, json: bool) -> None:
     summarise(run, plot, json)
 
 
-@app.command(epilog=_example("resume run.h5 --draws 4000"))
+@app.command(epilog=_example("resume run.h5 -o fit.csv --plot fit.png"))
 @run_argument
 @click.option("--draws", type=int, help="Extend the run to this total for each chain.")
 @add_option(Sampling, "threads")
-@add_option(Writing, "json")
-@add_option(Writing, "quiet")
-def resume(run: Path, draws: int | None, threads: int | None, json: bool, quiet: bool) -> None:
+@add_group(Writing, without=("chains_out", "overwrite"))
+def resume(run: Path, draws: int | None, threads: int | None, writing: Writing) -> None:
     """Finish an interrupted run, or extend a finished one.
 
-    RUN is a file of chains, as --chains-out writes it.
+    RUN is a file of chains, as --chains-out writes it. -o and --plot give its task's result.
     """
     from .runs import carry_on
 
-    carry_on(run, draws, threads, json, quiet)
+    carry_on(run, draws, threads, writing)

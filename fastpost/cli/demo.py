@@ -1,6 +1,5 @@
 """A first result that needs no file."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +7,8 @@ import pywt
 
 import fastpost as fp
 
-from .batch import save_plot
 from .destinations import check_plot
+from .results import save_plot
 
 NOISE = 12.0
 
@@ -18,9 +17,9 @@ def run_demo(plot: Path) -> None:
     check_plot(plot)
     truth = pywt.data.ecg().astype(np.float64)
     noisy = truth + NOISE * np.random.default_rng(0).standard_normal(truth.size)
-    fit = fp.denoise(noisy)
+    fit = fp.denoise(noisy, labels=("sample", "electrocardiogram"))
     lower, upper = fit.band(0.95)
-    save_plot(replace(fit, labels=("sample", "electrocardiogram")), plot)
+    save_plot(fit, plot)
 
     before, after = (np.sqrt(np.mean((curve - truth) ** 2)) for curve in (noisy, fit.mean))
     covered = np.mean((lower <= truth) & (truth <= upper))

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..checks import InputError
 from ..files.reader import STANDARD_INPUT
 from ..files.writers import IMAGE_SUFFIXES, PLOT_SUFFIXES, RESULT_SUFFIXES, check_writable
+from ..store.names import checked_destination
 from .options import Writing
 
 NAME = "{}"
@@ -84,14 +85,9 @@ def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
 
 
 def _check_chains(path: Path, overwrite: bool) -> None:
-    from ..sampling.driver import check_out
-
     if path.exists() and not path.is_file():
         raise InputError(f"cannot write {path}: chains need an ordinary file")
-    try:
-        check_out(path, overwrite)
-    except InputError as error:
-        raise InputError(str(error).replace("overwrite=True", "--overwrite")) from None
+    checked_destination(path, overwrite)
 
 
 def _named(pattern: Path, file: str, suffix: str) -> Path:

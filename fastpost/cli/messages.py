@@ -1,9 +1,21 @@
 """Messages, which go to standard error as plain text."""
 
+import re
 import sys
+
+OPTIONS = {"overwrite=True": "--overwrite", "out=": "--chains-out", "draws=": "--draws"}
 
 
 def say(message: str) -> None:
     """Print a message. Control characters in it, as from a file's name, are spelt out."""
     shown = (c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
-    print("".join(shown), file=sys.stderr, flush=True)
+    if sys.stderr:
+        print("".join(shown), file=sys.stderr, flush=True)
+
+
+def in_command_terms(error: Exception) -> str:
+    """An error's message, with options in place of the keywords that it advises."""
+    message = getattr(error, "strerror", None) if getattr(error, "filename", "") is None else None
+    return re.sub(
+        rf"(?<= )({'|'.join(OPTIONS)})(?=,|$)", lambda word: OPTIONS[word[0]], message or str(error)
+    )

@@ -3,6 +3,7 @@
 # ruff: noqa: RUF009 (`option` returns a dataclass field)
 
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -15,7 +16,7 @@ Command = Callable[..., None]
 
 def path(word: str) -> Path:
     """Path("fits/") forgets that a folder was meant, so that is checked first."""
-    if str(word).endswith("/") and not Path(word).is_dir():
+    if str(word).endswith(("/", os.sep)) and not Path(word).is_dir():
         raise click.BadParameter(f"there is no folder {word}")
     return Path(word)
 
@@ -32,9 +33,9 @@ def add_option(group: type, name: str) -> Callable[[Command], Command]:
     return click.option(*names, name, default=each.default, **settings)
 
 
-def add_group(group: type) -> Callable[[Command], Command]:
-    """Give a command all the options of a group, as the argument named after it."""
-    names = [each.name for each in fields(group)]
+def add_group(group: type, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command the options of a group, as the argument named after it."""
+    names = [each.name for each in fields(group) if each.name not in without]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)

@@ -4,9 +4,12 @@ from pathlib import Path
 
 import fastpost as fp
 
+from .. import checks
 from ..files.writers import write_plot
-from .batch import print_json
-from .destinations import check_plot
+from .destinations import check_plot, plan
+from .messages import say
+from .options import Writing
+from .results import print_csv, print_json, save
 
 
 def summarise(path: Path, plot: Path | None, as_json: bool) -> None:
@@ -18,12 +21,22 @@ def summarise(path: Path, plot: Path | None, as_json: bool) -> None:
         write_plot(plot, run.plot_trace())
 
 
-def carry_on(
-    path: Path, draws: int | None, threads: int | None, as_json: bool, quiet: bool
-) -> None:
-    run = fp.resume(path, draws=draws, threads=threads, progress=False if quiet else None)
-    if as_json or not quiet:
-        _print_summary(run, as_json)
+def carry_on(path: Path, draws: int | None, threads: int | None, writing: Writing) -> None:
+    """Finish a run. Its task's result is written if asked for, and its summary is printed."""
+    checks.fraction("--level", writing.level)
+    (destinations,) = plan([str(path)], writing, also_read=[])
+    prints_csv = Path("-") in writing.output
+    run = fp.resume(path, draws=draws, threads=threads, progress=False if writing.quiet else None)
+    if writing.output or writing.plot:
+        fit = run.fit()
+        destinations.check_holds(image=fit.mean.ndim == 2 and fit.axis is None)
+        for note in () if writing.quiet else fit.notes:
+            say(note)
+        results = save(fit, destinations, writing)
+        if prints_csv:
+            print_csv(results)
+    if writing.json or not (writing.quiet or prints_csv):
+        _print_summary(run, writing.json)
 
 
 def _print_summary(run: "fp.Run", as_json: bool) -> None:

@@ -1,21 +1,23 @@
 """What every task returns: a function's posterior, in the user's units."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import checks
 from ..checks import Array, Floats
+from ..models.base import Posterior
+from ..progress import Progress
+from ..sampling.run import Run
+from ..values import UNSTORED, Value
+from . import plots
+from .curves import Curves
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from ..sampling.run import Run
 
 # The draws behind a simultaneous band or a functional's interval: as many as hold this many values,
 # within these limits.
@@ -24,75 +26,78 @@ SUMMARY_VALUES, FEWEST_DRAWS, SUMMARY_DRAWS = 2**27, 200, 1000
 PIECE_VALUES = 2**23
 
 
-class Curves(ABC):
-    """A distribution of whole curves or images."""
-
-    @abstractmethod
-    def draws(self, count: int, rng: np.random.Generator) -> Floats:
-        """`count` curves, stacked along a new first axis."""
-
-    @abstractmethod
-    def pointwise(self, level: float) -> tuple[Floats, Floats]:
-        """The ends of the central interval that holds `level` of the mass at each point."""
-
-    def clip(self, end: Floats) -> Floats:
-        """A band's end, brought within the values that a curve can take."""
-        return end
-
-
-@dataclass(frozen=True)
-class SampledCurves(Curves):
-    """The draws of a run's variable "f"."""
-
-    run: Run
-
-    def draws(self, count: int, rng: np.random.Generator) -> Floats:
-        stored = self.run["f"]
-        chains, length = stored.shape[:2]
-        picks = rng.choice(chains * length, count, replace=count > chains * length)
-        return np.array([stored[divmod(int(pick), length)] for pick in picks], dtype=np.float64)
-
-    def pointwise(self, level: float) -> tuple[Floats, Floats]:
-        lower, upper = self.run.quantile("f", [(1 - level) / 2, (1 + level) / 2])
-        return lower, upper
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit:
+class Fit(Value, kind="fit"):
     """A posterior of a function: its mean and sd at `x`, its bands and its draws.
 
-    `sigma` is the noise level used, `y` the data where they lie on `x`, and `histogram` a
-    density's heights and edges. With `axis`, the mean is a batch of signals along it.
-    `notes` says in words what the task noticed, and `details` holds what it chose, such as a
-    kernel's origin. `run` is the chain, where one was sampled.
+    `y` is the data, which lie on `x` unless they are `indirect`, and `sigma` their noise's level.
+    `histogram` is a density's heights and edges. With `axis`, the mean is a batch of signals along
+    it. `notes` says in words what the task noticed, and `details` holds what it chose, such as a
+    kernel's origin. `run` is the chain, where one was sampled. All the rest is settled before it
+    starts, and goes into its file.
     """
 
     x: Array
-    mean: Floats
-    sd: Floats
-    sigma: Floats | float
     curves: Curves
+    sigma: Floats | float
     y: Floats | None = None
+    indirect: bool = False
     histogram: tuple[Floats, Floats] | None = None
     axis: int | None = None
     notes: tuple[str, ...] = ()
     details: dict[str, Any] | None = None
     labels: tuple[str, str] = ("", "")
-    run: Run | None = None
     seed: int = 0
+    run: Run | None = field(default=None, metadata=UNSTORED)
+
+    @functools.cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        return self.curves.moments(self.run)
+
+    @property
+    def mean(self) -> Floats:
+        return self._moments[0]
+
+    @property
+    def sd(self) -> Floats:
+        return self._moments[1]
+
+    @property
+    def fitted(self) -> Floats | None:
+        """The data that the mean predicts, so that the residuals are y - fitted."""
+        if self.y is None:
+            return None
+        if self.run is None or "fitted" not in self.run.plan.variables:
+            return self.mean
+        return self.run.mean("fitted").reshape(self.y.shape)
+
+    @property
+    def model(self) -> Posterior | None:
+        """The posterior that was sampled, for `sample` and `resume`."""
+        return None if self.run is None else self.run.model
+
+    @property
+    def origin(self) -> Any:
+        """The index of a deconvolution's kernel that has no lag."""
+        return (self.details or {}).get("origin")
+
+    @property
+    def normalisation(self) -> float | None:
+        """The number by which that kernel was divided."""
+        return (self.details or {}).get("normalisation")
 
     def draws(self, count: int = 200, *, seed: int | None = None) -> Floats:
         """Whole curves, shaped (count, *mean.shape)."""
         rng = np.random.default_rng(self.seed if seed is None else seed)
-        return self.curves.draws(checks.count("count", count), rng)
+        return self.curves.draws(self.run, checks.count("count", count), rng)
 
     def band(self, level: float = 0.95, simultaneous: bool = False) -> tuple[Floats, Floats]:
         """Lower and upper ends that hold each point, or the whole curve, with this probability."""
         level = checks.fraction("level", level)
         if not simultaneous:
-            return self.curves.pointwise(level)
+            return self.curves.pointwise(self.run, level)
         spread = np.where(self.sd > 0, self.sd, 1)
-        farthest = [np.max(abs(curve - self.mean) / spread) for curve in self._summary_draws()]
+        farthest = self._over_draws(lambda curve: np.max(abs(curve - self.mean) / spread))
         reach = np.quantile(farthest, level) * self.sd
         return self.curves.clip(self.mean - reach), self.curves.clip(self.mean + reach)
 
@@ -101,21 +106,47 @@ class Fit:
         level = checks.fraction("level", level)
         if not callable(functional):
             raise checks.InputError(f"functional must be a function, not {functional!r}")
-        values = np.array([functional(curve) for curve in self._summary_draws()], dtype=float)
+        values = self._over_draws(functional)
         lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
         return lower, upper
 
-    def plot(self, ax: Axes | None = None, *, level: float = 0.95, draws: int = 0) -> Axes:
+    def plot(self, ax: "Axes | None" = None, *, level: float = 0.95, draws: int = 0) -> "Axes":
         """Draw the data, the mean and the band, with `draws` single curves."""
-        from ..plots import plot_fit
+        level, draws = checks.fraction("level", level), checks.count("draws", draws, least=0)
+        ax = plots.new_axes() if ax is None else ax
+        batch, mean = self.axis is not None, self.mean
+        if mean.ndim > 1 and not (batch and mean.size <= plots.MOST_SIGNALS * self.x.size):
+            panels = (self._rows(field) if batch else field for field in (mean, self.sd))
+            plots.draw_images(ax, *panels, equal_sides=not batch)
+            return ax
+        picture = plots.Picture(
+            self.x,
+            self._rows(mean),
+            np.array([self._rows(end) for end in self.band(level)]),
+            level,
+            None if self.y is None or self.indirect else self._rows(self.y),
+            [self._rows(curve) for curve in self.draws(draws)] if draws else [],
+            self.histogram,
+            self.labels,
+        )
+        plots.draw_curves(ax, picture)
+        return ax
 
-        return plot_fit(self, ax, level=level, draws=draws)
+    def _rows(self, values: Floats) -> Floats:
+        """One row for each signal."""
+        along = -1 if self.axis is None else self.axis
+        return np.moveaxis(values, along, -1).reshape(-1, self.x.size)
 
-    def _summary_draws(self) -> Iterator[Floats]:
+    def _over_draws(self, function: Callable[[Floats], Any]) -> Floats:
+        """A function of each of the draws behind a summary."""
         rng, size = np.random.default_rng(self.seed), max(PIECE_VALUES // self.mean.size, 1)
         count = min(max(SUMMARY_VALUES // self.mean.size, FEWEST_DRAWS), SUMMARY_DRAWS)
-        for done in range(0, count, size):
-            yield from self.curves.draws(min(size, count - done), rng)
+        values: list[Any] = []
+        with Progress("drawing curves", count) as bar:
+            for done in range(0, count, size):
+                values += map(function, self.curves.draws(self.run, min(size, count - done), rng))
+                bar.advance(len(values) - done)
+        return np.array(values, dtype=float)
 
     def __repr__(self) -> str:
         points = " x ".join(f"{length:,}" for length in self.mean.shape)

@@ -1,5 +1,6 @@
 """What the driver asks of a model."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -79,9 +80,43 @@ class Posterior(Value, ABC):
         That axis has the same length in all parts, but may be shorter in the last.
         """
 
+    @functools.cached_property
+    def samplers(self) -> Sequence[Sampler]:
+        """The parts, made once."""
+        return self.parts()
+
 
 class Model(Posterior, Sampler):
     """A posterior that does not fall into pieces, and so is its own sampler."""
 
     def parts(self) -> Sequence[Sampler]:
         return [self]
+
+
+class IndependentModel(Model):
+    """A posterior whose draws are independent. Each is a function of its own seed."""
+
+    @property
+    def warmup(self) -> int:
+        return 0
+
+    @abstractmethod
+    def moments(self) -> tuple[Floats, Floats]:
+        """The centre and the spread at each point."""
+
+    @abstractmethod
+    def draw(self, seeds: Array) -> Floats:
+        """A curve for each row of whole numbers."""
+
+    def curves(self, count: int, rng: np.random.Generator) -> Floats:
+        """`count` draws."""
+        return self.draw(rng.integers(2**63, size=(count, 1)))
+
+    def start(self, rng: np.random.Generator) -> State:
+        return {}
+
+    def advance(
+        self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
+    ) -> None:
+        out["f"][:] = self.curves(len(sweeps), rng)
+        out[ACCEPTANCE][:] = 1.0

@@ -13,7 +13,7 @@ from ..checks import Floats
 from ..models.base import ACCEPTANCE
 from ..parallel import threaded_map
 from ..progress import Progress
-from .stores import Store, Tally
+from ..store.base import Position, Store
 from .strand import Piece, Strand, advance_copy
 
 # A kill loses at most a block, and Ctrl-C waits for at most a piece. Neither size affects draws.
@@ -35,35 +35,32 @@ class Loop:
 
     strands: Sequence[Strand]
     store: Store
-    tally: Tally
+    position: Position
     shortest_block: int
     threads: int
     executor: Executor | None
-    _stop: threading.Event = field(default_factory=threading.Event)
-    _tally_lock: threading.Lock = field(default_factory=threading.Lock)
+    _position_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
         self._draw_size = sum(strand.size for strand in self.strands[:: self.store.plan.chains])
         self._seconds_per_value, self._longest_piece = PIECE_SECONDS / self.strands[0].size, 1
 
-    def run(self, show_progress: bool | None) -> None:
+    def run(self) -> None:
         """Sample until the store's plan is done."""
         plan, workers = self.store.plan, min(self.threads, len(self.strands))
         size, queue = self._draw_size * plan.chains, self._in_order_of_work(workers)
         seconds = BLOCK_SECONDS
-        with Progress(
-            "sampling", plan.sweeps * size, show_progress, self.tally.sweeps * size
-        ) as bar:
-            while self.tally.sweeps < plan.sweeps:
+        with Progress("sampling", plan.sweeps * size, self.position.sweeps * size) as bar:
+            while self.position.sweeps < plan.sweeps:
                 block = self._next_block(seconds * workers / (self._seconds_per_value * size))
                 rows = plan.rows(block)
                 rates = np.zeros((plan.chains, rows.stop - rows.start))
                 advance = functools.partial(self._advance, block=block, rates=rates, bar=bar)
-                threaded_map(advance, queue, workers, self._stop)
-                if plan.kept and rates.size:
-                    self.store.write(ACCEPTANCE, (slice(None), rows), rates)
-                self.tally.sweeps, began = block.stop, time.perf_counter()
-                self.store.checkpoint(self.tally, self.strands)
+                threaded_map(advance, queue, workers)
+                for chain in range(plan.chains) if plan.kept and rates.size else ():
+                    self.store.write(ACCEPTANCE, (chain, rows), rates[chain])
+                self.position.sweeps, began = block.stop, time.perf_counter()
+                self.store.checkpoint(self.position, self.strands)
                 seconds = max(BLOCK_SECONDS, (time.perf_counter() - began) / CHECKPOINT_SHARE)
 
     def _in_order_of_work(self, workers: int) -> list[Strand]:
@@ -73,17 +70,17 @@ class Loop:
         """
         chains = self.store.plan.chains
 
-        def turn(position: int) -> tuple[int, int, int]:
-            part, chain = divmod(position, chains)
+        def turn(index: int) -> tuple[int, int, int]:
+            part, chain = divmod(index, chains)
             return part // workers, (chain - part) % chains, part
 
-        return [self.strands[position] for position in sorted(range(len(self.strands)), key=turn)]
+        return [self.strands[index] for index in sorted(range(len(self.strands)), key=turn)]
 
     def _cautious(self, sweeps: float) -> int:
         return max(min(int(sweeps), MOST_GROWTH * self._longest_piece), 1)
 
     def _next_block(self, affordable: float) -> range:
-        plan, done = self.store.plan, self.tally.sweeps
+        plan, done = self.store.plan, self.position.sweeps
         length = BLOCK_DRAWS * plan.thin
         if self.store.durable:
             length = min(max(self._cautious(affordable), self.shortest_block), length)
@@ -94,7 +91,7 @@ class Loop:
         """Take a strand through a block, adding its share to the draws' acceptance `rates`."""
         plan, share = self.store.plan, strand.size / self._draw_size
         done, rates_left = block.start, rates[strand.chain]
-        while done < block.stop and not self._stop.is_set():
+        while done < block.stop:
             values = min(PIECE_SECONDS / self._seconds_per_value, PIECE_VALUES)
             end = min(block.stop, plan.warmup) if done < plan.warmup else block.stop
             piece = range(done, min(done + self._cautious(values / strand.size), end))
@@ -106,8 +103,8 @@ class Loop:
             self._seconds_per_value = seconds / (len(piece) * strand.size)
             self._longest_piece = max(self._longest_piece, len(piece))
             own_rates = draws.pop(ACCEPTANCE) * share + GRAIN - GRAIN
-            with self._tally_lock:
-                self.tally.accepted[strand.chain] += accepted * share
+            with self._position_lock:
+                self.position.accepted[strand.chain] += accepted * share
                 rates_left[: len(own_rates)] += own_rates
             for name, stored in draws.items() if len(own_rates) else ():
                 self.store.write(name, places[name], stored)

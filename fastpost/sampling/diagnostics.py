@@ -1,9 +1,14 @@
 """Convergence: the statistics of single scalars, and the verdict on a whole run."""
 
 import functools
+import inspect
+import itertools
 import math
+import traceback
 import warnings
+from collections.abc import Callable
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +16,7 @@ from ..checks import Floats
 from ..kernels.sampling import diagnostics as kernels
 from ..kernels.sampling.screen import disagreement
 from ..parallel import slices, threaded_map
-from .run import Run, slab_threads, sorted_quantiles
+from .chains import Chains, slab_threads, sorted_quantiles
 
 COLUMNS = ("mean", "sd", "q05", "q50", "q95", "mcse", "ess_bulk", "ess_tail", "rhat")
 # With fewer draws a chain, the statistics mean nothing.
@@ -28,11 +33,22 @@ class ConvergenceWarning(UserWarning):
     """The chains disagree or barely move, so their draws may not describe the posterior."""
 
 
+class Suspect(NamedTuple):
+    """A scalar that may mix badly: its position among a variable's, its R-hat and bulk ESS."""
+
+    flat: int
+    rhat: float
+    ess: float
+
+
 def warn_of(problem: str | None) -> None:
-    """Pass a run's problem, if it has one, on to the user."""
+    """Pass a run's problem, if it has one, on to the user's own line of code."""
     if problem:
+        frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+        ours = (frame.f_globals.get("__name__", "").startswith("fastpost.") for frame in frames)
+        depth = sum(itertools.takewhile(bool, ours))
         message = f"the chains have not converged: {problem}; see run.summary()"
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=depth + 1)
 
 
 def describe(series: Floats) -> Floats:
@@ -59,7 +75,7 @@ def _half_rank_scores(size: int) -> Floats:
     return np.asarray(ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4)))
 
 
-def moment_rhat(run: Run, name: str) -> Floats:
+def moment_rhat(run: Chains, name: str) -> Floats:
     """The classic R-hat, which needs only running moments, and two chains."""
     means, variances = run.chain_moments(name)
     if run.chains == 1 or run.draws < FEWEST_DRAWS:
@@ -74,22 +90,35 @@ def _chi_squared_point(freedom: int, tail: float) -> float:
     return float(freedom * (1 - spread - NormalDist().inv_cdf(tail) * math.sqrt(spread)) ** 3)
 
 
-def complaint(run: Run, label: str, rhat: float, ess: float) -> str | None:
-    """What is wrong, if a scalar's R-hat or bulk ESS is worse than chance explains in this run.
+def verdict(run: Chains, suspects: Callable[[str], list[Suspect]]) -> str | None:
+    """What is wrong, if a variable's worst scalars mix worse than chance explains in this run.
 
     R-hat^2 - 1 is about chi-squared over the ESS, so the limit rises with the number of scalars.
     """
+    if run.draws < FEWEST_DRAWS:
+        return f"there are fewer than {FEWEST_DRAWS} draws"
+    if lost := _lost_in_rounding(run):
+        return lost
     halves, total = 2 * run.chains, run.chains * run.draws
     point = _chi_squared_point(halves - 1, FALSE_ALARMS / (2 * _scalar_count(run)))
     limit = math.sqrt(1 + point * halves / (halves - 1) / min(GOOD_ESS, GOOD_SHARE * total))
-    if rhat > limit:
-        return f"{label} has R-hat {rhat:.3f}, above this run's limit of {limit:.3f}"
-    if ess < min(LEAST_ESS, LEAST_SHARE * total):
-        return f"{label} has an effective sample size of only {ess:.0f}"
+    for name in run.plan.variables:
+        for flat, rhat, ess in suspects(name):
+            label = scalar_label(run, name, flat)
+            if rhat > limit:
+                return f"{label} has R-hat {rhat:.3f}, above this run's limit of {limit:.3f}"
+            if ess < min(LEAST_ESS, LEAST_SHARE * total):
+                return f"{label} has an effective sample size of only {ess:.0f}"
     return None
 
 
-def rounding_complaint(run: Run) -> str | None:
+def worst_of(rhats: Floats, sizes: Floats) -> list[Suspect]:
+    """The scalars with the largest R-hat and the least ESS. NaN is no sign of trouble."""
+    rhats, sizes = np.nan_to_num(rhats), np.nan_to_num(sizes, nan=np.inf)
+    return [Suspect(int(at), rhats[at], sizes[at]) for at in (rhats.argmax(), sizes.argmin())]
+
+
+def _lost_in_rounding(run: Chains) -> str | None:
     """Names a stored scalar whose spread is lost in single precision."""
     for name, kept in run.plan.kept.items() if run.plan.dtype == "float32" else ():
         mean, sd = (
@@ -103,11 +132,11 @@ def rounding_complaint(run: Run) -> str | None:
     return None
 
 
-def _scalar_count(run: Run) -> int:
+def _scalar_count(run: Chains) -> int:
     return sum(math.prod(variable.shape) for variable in run.plan.variables.values())
 
 
-def scalar_label(run: Run, name: str, flat: int) -> str:
+def scalar_label(run: Chains, name: str, flat: int) -> str:
     """Such as "f[12]", from a position among a variable's stored scalars (all, if none is)."""
     shape = run.plan.shapes().get(name, run.plan.variables[name].shape)
     index = list(map(int, np.unravel_index(flat, shape)))
@@ -116,24 +145,11 @@ def scalar_label(run: Run, name: str, flat: int) -> str:
     return f"{name}{index}" if index else name
 
 
-def quick_complaint(run: Run) -> str | None:
-    """A verdict for a small fraction of the cost of sampling, which `Run.summary` refines."""
-    if run.draws < FEWEST_DRAWS:
-        return None
-    if found := rounding_complaint(run):
-        return found
-    for name in run.plan.variables:
-        for flat, rhat, ess in _suspects(run, name):
-            if found := complaint(run, scalar_label(run, name, flat), rhat, ess):
-                return found
-    return None
-
-
-def _suspects(run: Run, name: str) -> list[tuple[int, float, float]]:
-    """The position, R-hat and bulk ESS of the scalars on which the chains disagree most."""
+def screened(run: Chains, name: str) -> list[Suspect]:
+    """The scalars on which the chains disagree most, for a small part of the cost of sampling."""
     if name not in run.plan.kept:
-        rhats = np.nan_to_num(moment_rhat(run, name))
-        return [(int(rhats.argmax()), float(rhats.max()), math.inf)]
+        rhats = moment_rhat(run, name)
+        return worst_of(rhats, np.full(rhats.size, np.nan))
     draws, disagreement = run[name], _screen(run, name)
     limit = _chi_squared_point(2 * run.chains - 1, SUSPICION / _scalar_count(run))
     beyond = np.flatnonzero(disagreement > limit)
@@ -142,11 +158,11 @@ def _suspects(run: Run, name: str) -> list[tuple[int, float, float]]:
         rows = slice(None, None, math.ceil(run.draws / SUSPECT_DRAWS))
         series = draws[(slice(None), rows, *np.unravel_index(flat, draws.shape[2:]))]
         row = dict(zip(COLUMNS, describe(np.array([series], np.float64))[0], strict=True))
-        suspects.append((int(flat), row["rhat"], row["ess_bulk"]))
+        suspects.append(Suspect(int(flat), row["rhat"], row["ess_bulk"]))
     return suspects
 
 
-def _screen(run: Run, name: str) -> Floats:
+def _screen(run: Chains, name: str) -> Floats:
     """How much each scalar's half-chains differ in place or in spread, on a few draws of each."""
     draws, halves = run[name], 2 * run.chains
     length = min(max(2**12 // _scalar_count(run), 16), 128, run.draws // 2)

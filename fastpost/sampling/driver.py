@@ -1,13 +1,8 @@
-"""`sample` and `resume`: one driver for every model, which knows none of them."""
+"""`sample`: one driver for every model, which knows none of them."""
 
 import contextlib
 import dataclasses
-import logging
 import math
-import os
-import shlex
-import warnings
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,18 +14,20 @@ from .. import checks
 from ..checks import InputError
 from ..models.base import Posterior
 from ..parallel import check_executor, thread_count
+from ..progress import Progress, bars_shown
+from ..store.base import Position, Store
+from ..store.memory import MemoryStore
+from ..store.names import PathLike, checked_destination
+from ..store.plan import Keep, Plan, joined_variables, kept_indices
 from . import diagnostics
 from .blocks import Loop
-from .memory import MemoryStore, check_memory
-from .plan import Keep, Plan, joined_variables, kept_indices
+from .interruption import writing
 from .run import Run
-from .stores import Store, Tally
-from .strand import Strand, start_strands
+from .strand import Strand, restore_strands, start_strands
 
 if TYPE_CHECKING:
+    from ..store.layout import Contents
     from ..store.reader import ChainFile
-
-PathLike = str | os.PathLike[str]
 
 DTYPES = ("float64", "float32")
 MOST_CHAINS = 1024
@@ -42,6 +39,7 @@ REMOTE_PIECES = 32
 OVERSHOOT, MOST_GROWTH = 1.2, 10.0
 # A run gives up on its target once it has this many draws for each effective one wanted.
 MOST_DRAWS_PER_EFFECTIVE = 2000
+STORE_LESS = "store less with fewer draws and a larger thin=, dtype='float32' or keep="
 
 
 def sample(
@@ -88,81 +86,40 @@ def sample(
     """
     if not isinstance(model, Posterior):
         raise InputError(f"model must be a model such as SequenceModel, not {type(model).__name__}")
-    parts = list(model.parts())
-    variables = joined_variables(parts)
-    plan = Plan(
+    plan = plan_for(model, draws, chains, checks.seed(seed), keep)
+    plan = dataclasses.replace(
+        plan,
+        warmup=model.warmup if warmup is None else checks.count("warmup", warmup, least=0),
+        thin=checks.count("thin", thin),
+        dtype=_dtype_name(dtype),
+        target_ess=None if target_ess is None else checks.positive("target_ess", target_ess),
+    )
+    if plan.target_ess and not plan.kept:
+        raise InputError("target_ess needs stored draws to measure, but keep stores none")
+    driver = Driver(model, plan, threads, executor, STORE_LESS, warn)
+    with bars_shown(progress):
+        if out is None:
+            return driver.in_memory()
+        with writing(out):
+            return driver.to_file(checked_destination(out, overwrite))
+
+
+def plan_for(model: Posterior, draws: int, chains: int, seed: int, keep: Keep = None) -> Plan:
+    """The plan that keeps every sweep after the model's own warm-up, in float64."""
+    if checks.count("chains", chains) > MOST_CHAINS:
+        raise InputError(f"chains must be at most {MOST_CHAINS}, not {chains}")
+    variables = joined_variables(parts := model.samplers)
+    return Plan(
         variables=variables,
         kept=kept_indices(keep, variables),
         part_width=next(iter(parts[0].variables().values())).shape[0] if parts[1:] else None,
         draws=checks.count("draws", draws),
-        chains=checks.count("chains", chains),
-        warmup=model.warmup if warmup is None else checks.count("warmup", warmup, least=0),
-        thin=checks.count("thin", thin),
-        seed=checks.seed(seed),
-        dtype=_dtype_name(dtype),
-        target_ess=None if target_ess is None else checks.positive("target_ess", target_ess),
+        chains=int(chains),
+        warmup=model.warmup,
+        thin=1,
+        seed=seed,
+        dtype="float64",
     )
-    if plan.chains > MOST_CHAINS:
-        raise InputError(f"chains must be at most {MOST_CHAINS}, not {chains}")
-    if plan.target_ess and not plan.kept:
-        raise InputError("target_ess needs stored draws to measure, but keep stores none")
-    job = _Job(model, _worker_count(threads, executor), executor, progress)
-    tally = Tally(0, np.zeros(plan.chains))
-    if out is None:
-        check_memory(plan)
-        run = job.complete(MemoryStore(model, plan), start_strands(parts, plan), tally)
-    else:
-        from ..store import reader, writer
-
-        path = reader.final_path(out)
-        with writer.sole_writer(path):
-            writer.check_destination(path, overwrite)
-            writer.check_disk(path, plan)
-            run = job.complete_file(path, plan, start_strands(parts, plan), tally, None)
-    return _checked(run, model) if warn else run
-
-
-def resume(
-    path: PathLike,
-    draws: int | None = None,
-    *,
-    threads: int | None = None,
-    progress: bool | None = None,
-    executor: Executor | None = None,
-    model: Posterior | None = None,
-) -> Run:
-    """Continue the run in a chain file, with the draws that it would have made uninterrupted.
-
-    `draws` is a new total for each chain. `model` is needed only if it holds the user's own
-    code, which no file stores.
-    """
-    from ..store import reader, writer
-
-    workers, found = _worker_count(threads, executor), reader.ChainFile(path)
-    if not found.partial and draws in (None, found.plan.draws):
-        return found.run()
-    with writer.sole_writer(found.path):
-        found = reader.ChainFile(path)  # Another writer may have moved it on since.
-        plan, tally = found.plan, found.checkpoint.tally
-        if draws is not None:
-            begun = max(math.ceil((tally.sweeps - plan.warmup) / plan.thin), 1)
-            plan = dataclasses.replace(plan, draws=checks.count("draws", draws, least=begun))
-        if model is not None and not found.holds(model):
-            raise InputError(f"model is not the one that {found.path} was sampled from")
-        model = model or found.model()
-        strands = start_strands(list(model.parts()), plan)
-        found.restore(strands)
-        job = _Job(model, workers, executor, progress)
-        return _checked(job.complete_file(found.path, plan, strands, tally, found), model)
-
-
-def check_out(out: PathLike | None, overwrite: bool) -> None:
-    """Refuse at once an `out` that `sample` would refuse after a task's preparations."""
-    if out is not None:
-        from ..store import reader, writer
-
-        writer.check_folder(reader.final_path(out))
-        writer.check_destination(reader.final_path(out), overwrite)
 
 
 def _dtype_name(dtype: DTypeLike) -> str:
@@ -171,70 +128,90 @@ def _dtype_name(dtype: DTypeLike) -> str:
     return checks.choice("dtype", dtype, DTYPES)
 
 
-def _worker_count(threads: int | None, executor: Executor | None) -> int:
-    check_executor(executor)
-    return REMOTE_PIECES if executor and threads is None else thread_count(threads)
-
-
 @dataclasses.dataclass(frozen=True)
-class _Job:
-    """A model, and the means of sampling it that have no effect on the draws."""
+class Driver:
+    """A model and a plan, with the means of sampling, which have no effect on the draws.
+
+    `remedy` tells a caller whose run cannot fit how to store less. To write a file, the caller
+    must be `writing` it.
+    """
 
     model: Posterior
-    threads: int
+    plan: Plan
+    threads: int | None
     executor: Executor | None
-    progress: bool | None
+    remedy: str
+    warn: bool = True
 
-    def complete(self, store: Store, strands: list[Strand], tally: Tally) -> Run:
+    def __post_init__(self) -> None:
+        check_executor(self.executor)
+        thread_count(self.threads)
+
+    def in_memory(self) -> Run:
+        store = MemoryStore(self.plan, self.remedy)
+        return self._judged(self._complete(store, *self._start()))
+
+    def to_file(self, path: Path, **more_contents: object) -> Run:
+        from ..store.layout import Contents
+
+        contents = Contents.of({"model": self.model} | more_contents)
+        return self._complete_file(path, contents, *self._start())
+
+    def onward_from(self, file: "ChainFile") -> Run:
+        _, strands = self._start()
+        restore_strands(strands, file.snapshots(), file.checkpoint.moments)
+        return self._complete_file(file.path, file, file.checkpoint.position, strands)
+
+    def _start(self) -> tuple[Position, list[Strand]]:
+        with Progress("starting the chains"):
+            return Position(0, np.zeros(self.plan.chains)), start_strands(self.model, self.plan)
+
+    def _complete(self, store: Store, position: Position, strands: list[Strand]) -> Run:
         """Sample to the end of the plan, and on to its target ESS."""
-        loop = Loop(strands, store, tally, self.model.shortest_block, self.threads, self.executor)
+        remote = self.executor and self.threads is None
+        workers = REMOTE_PIECES if remote else thread_count(self.threads)
+        loop = Loop(strands, store, position, self.model.shortest_block, workers, self.executor)
         while True:
-            loop.run(self.progress)
-            run = store.run()
-            if (draws := _draws_needed(run)) == run.draws:
+            loop.run()
+            run = Run(store.saved(), self.model)
+            if (draws := draws_needed(run)) == run.draws:
                 return run
-            store.resize(dataclasses.replace(store.plan, draws=draws), tally, strands)
+            store.resize(dataclasses.replace(store.plan, draws=draws), position, strands)
 
-    def complete_file(
-        self, path: Path, plan: Plan, strands: list[Strand], tally: Tally, old: "ChainFile | None"
+    def _complete_file(
+        self, path: Path, source: "Contents | ChainFile", position: Position, strands: list[Strand]
     ) -> Run:
         from ..store.writer import FileStore
 
-        with contextlib.closing(FileStore(path, self.model, plan, old)) as store:
-            store.open(tally, strands)
-            with _resume_advice(path):
-                run = self.complete(store, strands, tally)
-            store.finish()
+        with contextlib.closing(FileStore(path, source, self.remedy)) as store:
+            store.open(self.plan, position, strands)
+            self._complete(store, position, strands)
+            return self._judged(Run(store.finish(), self.model))
+
+    def _judged(self, run: Run) -> Run:
+        if not self.warn or run.draws < diagnostics.FEWEST_DRAWS:
+            return run
+        plan = run.plan
+        affordable = plan.kept and plan.stored_bytes() <= CLOSELY_CHECKED_BYTES
+        if self.model.may_stick and affordable:
+            problem = run.summary().problem
+        else:
+            problem = diagnostics.verdict(run, lambda name: diagnostics.screened(run, name))
+        if plan.target_ess and not plan.most_draws and run.summary().least_ess < plan.target_ess:
+            reached = f"{run.draws} draws a chain reach {run.summary().least_ess:.0f}"
+            problem = f"gave up on target_ess={plan.target_ess:g}, as {reached}"
+        diagnostics.warn_of(problem)
         return run
 
 
-@contextlib.contextmanager
-def _resume_advice(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        advice = "fastpost: stopped, with the draws so far saved. To go on: fastpost resume %s"
-        logging.getLogger("fastpost").warning(advice, shlex.quote(str(path)))
-        raise
-
-
-def _draws_needed(run: Run) -> int:
+def draws_needed(run: Run) -> int:
     """The draws a chain should have, going by the ESS so far."""
     if (target := run.plan.target_ess) is None:
+        return run.draws
+    most = run.plan.most_draws or math.ceil(MOST_DRAWS_PER_EFFECTIVE * target / run.chains)
+    if run.draws >= most:
         return run.draws
     ess = run.summary().least_ess if run.draws >= diagnostics.FEWEST_DRAWS else 0.0
     if not ess < target:
         return run.draws
-    if run.chains * run.draws >= MOST_DRAWS_PER_EFFECTIVE * target:
-        message = f"gave up on target_ess={target:g}: {run.draws} draws a chain reach {ess:.0f}"
-        warnings.warn(message, diagnostics.ConvergenceWarning, stacklevel=4)
-        return run.draws
-    return math.ceil(run.draws * min(OVERSHOOT * target / max(ess, 1e-9), MOST_GROWTH))
-
-
-def _checked(run: Run, model: Posterior) -> Run:
-    affordable = run.plan.stored_bytes() <= CLOSELY_CHECKED_BYTES
-    judgeable = run.plan.kept and run.draws >= diagnostics.FEWEST_DRAWS
-    closely = model.may_stick and affordable and judgeable
-    diagnostics.warn_of(run.summary().problem if closely else diagnostics.quick_complaint(run))
-    return run
+    return min(math.ceil(run.draws * min(OVERSHOOT * target / max(ess, 1e-9), MOST_GROWTH)), most)

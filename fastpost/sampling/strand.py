@@ -1,5 +1,6 @@
 """One chain of one part of a model: the unit of work for a thread or a remote worker."""
 
+import collections
 import copy
 import math
 import time
@@ -8,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..checks import Array, Floats
+from ..checks import Array, Floats, InputError
 from ..kernels.sampling.moments import accumulate
-from ..models.base import ACCEPTANCE, Draws, Sampler, State
-from .plan import Plan
+from ..models.base import ACCEPTANCE, Draws, Posterior, Sampler, State
+from ..store.plan import Plan
 
 
 class StoredColumns(NamedTuple):
@@ -98,10 +99,10 @@ def advance_copy(
     return changing, strand.advance(sweeps, warmup, thin, {})
 
 
-def start_strands(parts: list[Sampler], plan: Plan) -> list[Strand]:
+def start_strands(model: Posterior, plan: Plan) -> list[Strand]:
     """All chains of the first part, then of the next. Streams follow these, never threads."""
     strands = []
-    for index, part in enumerate(parts):
+    for index, part in enumerate(model.samplers):
         shapes = {name: variable.shape for name, variable in part.variables().items()}
         stored = _stored_columns(plan, index * (plan.part_width or 0), shapes)
         for chain in range(plan.chains):
@@ -110,6 +111,19 @@ def start_strands(parts: list[Sampler], plan: Plan) -> list[Strand]:
             moments = {name: np.zeros((2, math.prod(shapes[name]))) for name in plan.summed}
             strands.append(Strand(part, chain, stored, part.start(rng), rng, moments))
     return strands
+
+
+def restore_strands(strands: list[Strand], snapshots: Array, moments: dict[str, Floats]) -> None:
+    """Put fresh strands into their saved states."""
+    if snapshots.size != sum(len(strand.snapshot()) for strand in strands):
+        raise InputError("the sampler's saved state does not fit its model")
+    columns: dict[tuple[str, int], int] = collections.defaultdict(int)
+    for strand in strands:
+        snapshots = strand.restore(snapshots)
+        for name, own in strand.moments.items():
+            first = columns[name, strand.chain]
+            columns[name, strand.chain] = last = first + own.shape[1]
+            own[:] = moments[name][strand.chain, :, first:last]
 
 
 def _stored_columns(

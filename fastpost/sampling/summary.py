@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..checks import Floats
+from ..models.base import ACCEPTANCE
 from . import diagnostics
-from .diagnostics import COLUMNS, FEWEST_DRAWS
-from .run import Run
+from .chains import Chains
+from .diagnostics import COLUMNS
 
 # A longer variable shows only the scalars that mix worst.
 ROWS_SHOWN = 8
@@ -96,29 +97,26 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def summarise(run: Run) -> Summary:
+def summarise(run: Chains) -> Summary:
     """Diagnose every scalar of a run."""
-    tables, rows = {}, []
-    problem: str | None = f"there are fewer than {FEWEST_DRAWS} draws"
-    if run.draws >= FEWEST_DRAWS:
-        problem = diagnostics.rounding_complaint(run)
+    tables, rows, worst = {}, [], {}
+    if run.plan.kept:
+        run[ACCEPTANCE][:]  # Damage shows as draws are read whole, and the rest are read below.
     for name in run.plan.variables if run.draws else ():
         flat = dict(zip(COLUMNS, _statistics(run, name), strict=True))
         shape = run.plan.shapes().get(name, run.plan.variables[name].shape)
         tables[name] = {column: values.reshape(shape) for column, values in flat.items()}
-        rhats, sizes = np.nan_to_num(flat["rhat"]), np.nan_to_num(flat["ess_bulk"], nan=np.inf)
-        for index in np.sort(np.argsort(-rhats)[:ROWS_SHOWN]):
+        worst[name] = diagnostics.worst_of(flat["rhat"], flat["ess_bulk"])
+        for index in np.sort(np.argsort(-np.nan_to_num(flat["rhat"]))[:ROWS_SHOWN]):
             values = {column: float(flat[column][index]) for column in COLUMNS}
             rows.append(Row(diagnostics.scalar_label(run, name, index), values))
-        for index in (int(rhats.argmax()), int(sizes.argmin())) if not problem else ():
-            label = diagnostics.scalar_label(run, name, index)
-            problem = problem or diagnostics.complaint(run, label, rhats[index], sizes[index])
+    problem = diagnostics.verdict(run, worst.__getitem__)
     if not problem and all(np.isnan(table["rhat"]).all() for table in tables.values()):
         problem = "there is nothing to judge by: that takes moving draws, or two chains' moments"
     return Summary(tables, rows, problem, run.chains, run.draws, run.plan.draws, run.acceptance)
 
 
-def _statistics(run: Run, name: str) -> Floats:
+def _statistics(run: Chains, name: str) -> Floats:
     """A row for each of `COLUMNS`, over the variable's scalars."""
     if name in run.plan.kept:
         return np.concatenate(run.map_series(name, diagnostics.describe)).T

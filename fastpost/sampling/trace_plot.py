@@ -1,25 +1,29 @@
 """Trace plots."""
 
 import math
+from collections.abc import Callable
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..checks import Array, InputError
+from .chains import Chains
 from .diagnostics import scalar_label
-from .run import Run
+from .summary import Summary
 
 TRACES, MOST_POINTS = 4, 4000
 
 
-def plot_trace(run: Run, name: str, indices: Array | list[int] | None) -> Figure:
+def plot_trace(
+    run: Chains, name: str, indices: Array | list[int] | None, summary: Callable[[], Summary]
+) -> Figure:
     """A row for each chosen position among the variable's stored scalars."""
     if name not in run.plan.kept or run.draws == 0:
         raise InputError(f"the run has no stored draws of {name!r} to plot")
     draws, stride = run[name], math.ceil(run.draws / MOST_POINTS)
     if indices is None:
-        indices = np.sort(np.argsort(run.summary()[name]["ess_bulk"].ravel())[:TRACES])
+        indices = np.sort(np.argsort(summary()[name]["ess_bulk"].ravel())[:TRACES])
     figure, axes = plt.subplots(
         len(indices),
         2,

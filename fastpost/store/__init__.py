@@ -1,1 +1,1 @@
-"""The chain file: the only code that knows HDF5's part in it."""
+"""Where draws go: memory, or a chain file. Nothing else knows that file's layout."""

@@ -1,19 +1,24 @@
-"""Models and plans as JSON and arrays, with no pickle."""
+"""Plans and values as JSON and arrays, with no pickle."""
 
 import dataclasses
-import importlib
 import json
-import pkgutil
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .. import models
 from ..checks import Array, InputError
 from ..models.base import Variable
-from ..sampling.plan import Plan
 from ..values import Value
+from .plan import Plan
+
+Node = Any
+"""A value's description, in the types of JSON."""
+
+
+class ForeignCodeError(InputError):
+    """A value cannot be rebuilt, because the user's own code was part of it."""
 
 
 def pack_plan(plan: Plan) -> str:
@@ -34,49 +39,69 @@ def unpack_plan(text: str) -> Plan:
     return Plan(**fields)
 
 
-def pack_value(value: object) -> tuple[str, list[Array]]:
-    """A description, and the flattened arrays that it refers to by number."""
+def pack(value: object) -> tuple[Node, list[Array]]:
+    """A description, and the flattened arrays that it refers to by number. Equal ones are one."""
     arrays: list[Array] = []
+    numbers: dict[tuple[str, int, int], list[int]] = {}
 
-    def describe(item: object) -> Any:
-        if isinstance(item, np.generic):
-            return item.item()
-        if isinstance(item, np.ndarray):
-            arrays.append(item.ravel())
-            return {"array": len(arrays) - 1, "shape": item.shape}
-        if isinstance(item, Value) and type(item).__module__.startswith("fastpost."):
-            return {"kind": type(item).__name__, "fields": item.fields()}
+    def number_of(flat: Array, crc: int) -> int:
+        alike = numbers.setdefault((flat.dtype.str, flat.size, crc), [])
+        for number in alike:
+            if np.array_equal(arrays[number].view(np.uint8), flat.view(np.uint8)):
+                return number
+        alike.append(len(arrays))
+        arrays.append(flat)
+        return alike[-1]
+
+    def describe(item: object) -> Node:
+        match item:
+            case np.generic():
+                return item.item()
+            case None | bool() | int() | float() | str():
+                return item
+            case tuple() | list():
+                return list(map(describe, item))
+            case dict():
+                return {"items": describe(list(item.items()))}
+            case np.ndarray():
+                flat = _as_numbers(item)
+                crc = zlib.crc32(flat.data)
+                layout = {"shape": list(item.shape), "dtype": item.dtype.str}
+                return {"array": number_of(flat, crc), **layout, "crc32": crc}
+            case Value() if item.kind:
+                fields = {name: describe(field) for name, field in item.fields().items()}
+                return {"kind": item.kind, "fields": fields}
         return {"foreign": getattr(item, "__name__", type(item).__name__)}
 
-    return json.dumps(value, default=describe), arrays
+    return describe(value), arrays
 
 
-def unpack_value(text: str, array: Callable[[int], Array]) -> Any:
-    """Rebuild a value through its class's own checks. Only fastpost's classes are ever called."""
-
-    def rebuild(node: Any) -> Any:
-        match node:
-            case list():
-                return tuple(map(rebuild, node))
-            case {"array": number, "shape": shape}:
-                return array(number).reshape(shape)
-            case {"kind": kind, "fields": fields}:
-                return _class_named(kind)(**{name: rebuild(item) for name, item in fields.items()})
-            case {"foreign": name}:
-                raise InputError(
-                    f"the model holds your own {name}, which a file cannot: "
-                    "pass the same model again, as resume(path, model=model)"
-                )
-        return node
-
-    return rebuild(json.loads(text))
+def _as_numbers(array: Array) -> Array:
+    """Flat, with times and truth values as the integers that they are in memory."""
+    flat = np.ascontiguousarray(array).ravel()
+    return flat.view(f"i{flat.itemsize}") if flat.dtype.kind in "mMb" else flat
 
 
-def _class_named(kind: str) -> type[Value]:
-    # Importing a model's module makes its class known, with those of its fields.
-    for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
-        if kind not in Value.kinds:
-            importlib.import_module(module.name)
-    if kind not in Value.kinds:
-        raise InputError(f"the file holds a {kind}, which this version lacks: upgrade fastpost")
-    return Value.kinds[kind]
+def unpack(
+    node: Node, array: Callable[[Node], Array], build: Callable[[str, dict[str, Any]], Any]
+) -> Any:
+    """Rebuild a value. `array` reads an array's node, and `build` makes a kind from its fields."""
+    match node:
+        case list():
+            return tuple(unpack(item, array, build) for item in node)
+        case {"items": items}:
+            return dict(unpack(items, array, build))
+        case {"array": _}:
+            return array(node)
+        case {"kind": kind, "fields": fields}:
+            return build(kind, {name: unpack(item, array, build) for name, item in fields.items()})
+        case {"foreign": name}:
+            raise ForeignCodeError(f"your own {name}, which a file cannot hold")
+    return node
+
+
+def without_numbers(node: Node) -> Node:
+    """A description less the numbers of its arrays, which depend on what else a file holds."""
+    return json.loads(
+        json.dumps(node), object_hook=lambda item: item | {"array": 0} if "array" in item else item
+    )

@@ -1,36 +1,31 @@
-"""Version 1 of the chain file's layout, which docs/file-format.md describes.
+"""The chain file's layout, which docs/file-format.md describes.
 
 Every dataset has its full size from the start. Sampling then changes no HDF5 metadata, and that
 is why a kill at any instant leaves the file readable.
 """
 
-import itertools
 import json
 import math
-import struct
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
 from importlib import metadata
-from pathlib import Path
 from typing import NamedTuple
 
 import h5py
 import numpy as np
 
 from .. import __version__
-from ..checks import Array, Floats
-from ..models.base import ACCEPTANCE, Posterior
-from ..sampling.plan import Plan
-from ..sampling.stores import Tally
-from ..sampling.strand import Strand
+from ..checks import Array
+from ..kernels.sampling.checksum import checksum
+from ..models.base import ACCEPTANCE
 from . import archive
+from .base import Box
+from .plan import Plan
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 GROUP = "fastpost"
 SLOTS = (f"{GROUP}/checkpoint_0", f"{GROUP}/checkpoint_1")
-# A checkpoint starts with the CRC-32 of all that follows, and the number of sweeps made.
-CHECKSUM, SWEEPS = struct.Struct("<Q"), struct.Struct("<Q")
-SWEEPS_PLACE = slice(CHECKSUM.size, CHECKSUM.size + SWEEPS.size)
+# Room for HDF5's own structures: in all, and for each array and chunk.
+METADATA_BYTES, ARRAY_BYTES, CHUNK_INDEX_BYTES = 2**16, 2**11, 2**7
 CHUNK_BYTES = 2**21
 # Longer axes are named but not labelled, since the labels would rival the draws in size.
 LONGEST_LABELLED = 2**22
@@ -38,38 +33,52 @@ LONGEST_LABELLED = 2**22
 BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable."
 
 
-class Checkpoint(NamedTuple):
-    """A slot's contents. `moments` are shaped (chain, mean or sum of squares, column)."""
+class Contents(NamedTuple):
+    """What a file holds beside its draws: a "task", or a "model" and perhaps a "fit"."""
 
-    slot: int
-    tally: Tally
-    moments: dict[str, Floats]
-    snapshots_start: int
+    description: dict[str, archive.Node]
+    arrays: list[Array]
+
+    @classmethod
+    def of(cls, values: dict[str, object]) -> "Contents":
+        nodes, arrays = archive.pack(list(values.values()))
+        return cls(dict(zip(values, nodes, strict=True)), arrays)
 
 
-def partial_path(path: Path) -> Path:
-    """The file's name until it is whole, so that no other tool reads its unwritten draws."""
-    return path.with_name(f"{path.name}.part")
+def header_checksum(plan: str, contents: str) -> int:
+    return zlib.crc32((plan + contents).encode())
+
+
+def piece_checksum(piece: Array, box: Box, shape: tuple[int, ...]) -> int:
+    """The share of a chain's checksum from its draws at (rows, columns) of an array so shaped."""
+    row, column = (*(span.start or 0 for span in box), 0, 0)[:2]
+    stride = math.prod(shape[2:])
+    words = np.ascontiguousarray(piece).view(f"u{piece.itemsize}")
+    rows = words.reshape(len(piece), math.prod(piece.shape[1:]))
+    return int(checksum(rows, row * stride + column * math.prod(shape[3:]), stride))
+
+
+def array_name(number: int) -> str:
+    return f"{GROUP}/array_{number}"
 
 
 def dataset_name(name: str) -> str:
     return f"{'sample_stats' if name == ACCEPTANCE else 'posterior'}/{name}"
 
 
-def create(file: h5py.File, model: Posterior, plan: Plan, identity: str, slot_bytes: int) -> None:
+def create(file: h5py.File, contents: Contents, plan: Plan, identity: str, slot_bytes: int) -> None:
     """Lay out an empty file."""
-    group = file.create_group(GROUP)
-    description, arrays = archive.pack_value(model)
     versions = {name: metadata.version(name) for name in ("numba", "numpy", "h5py")}
-    group.attrs.update(
+    header = {"plan": archive.pack_plan(plan), "contents": json.dumps(contents.description)}
+    file.create_group(GROUP).attrs.update(
+        header,
         format_version=FORMAT_VERSION,
         identity=identity,
         versions=json.dumps({"fastpost": __version__} | versions),
-        plan=archive.pack_plan(plan),
-        model=description,
+        checksum=header_checksum(**header),
     )
-    for number, array in enumerate(arrays):
-        group.create_dataset(f"array_{number}", data=array).make_scale(BARE_DIMENSION)
+    for number, array in enumerate(contents.arrays):
+        file.create_dataset(array_name(number), data=array).make_scale(BARE_DIMENSION)
     for slot in SLOTS:
         _preallocate(file, slot, (slot_bytes,), "uint8", None).make_scale(BARE_DIMENSION)
     for name, shape in plan.shapes().items():
@@ -119,48 +128,14 @@ def _scale(group: h5py.Group, dim: str, length: int, labels: Array | None) -> h5
     return group[dim]
 
 
-def checkpoint_pieces(plan: Plan, tally: Tally, strands: Sequence[Strand]) -> Iterator[bytes]:
-    """The bytes that a checksum covers, in pieces, so that no copy of the whole is made."""
-    yield SWEEPS.pack(tally.sweeps) + tally.accepted.tobytes()
-    for name, chain, kind in itertools.product(plan.summed, range(plan.chains), range(2)):
-        yield b"".join(part.moments[name][kind].tobytes() for part in strands[chain :: plan.chains])
-    yield from (strand.snapshot() for strand in strands)
-
-
-def write_checkpoint(slot: h5py.Dataset, pieces: Iterable[bytes]) -> None:
-    position, checksum = CHECKSUM.size, 0
-    for piece in pieces:
-        slot[position : position + len(piece)] = np.frombuffer(piece, np.uint8)
-        position, checksum = position + len(piece), zlib.crc32(piece, checksum)
-    slot[: CHECKSUM.size] = np.frombuffer(CHECKSUM.pack(checksum), np.uint8)
-
-
-def read_checkpoint(file: h5py.File, plan: Plan) -> Checkpoint | None:
-    """The later of the checkpoints whose checksum holds, if any does."""
-    sizes = [2 * math.prod(plan.variables[name].shape) for name in plan.summed]
-    ends = SWEEPS_PLACE.stop + 8 * plan.chains * np.cumsum([0, 1, *sizes])
-    sweeps = [SWEEPS.unpack(file[slot][SWEEPS_PLACE])[0] for slot in SLOTS]
-    for slot in sorted(range(len(SLOTS)), key=sweeps.__getitem__, reverse=True):
-        dataset = file[SLOTS[slot]]
-        front = dataset[: ends[-1]]
-        checksum = zlib.crc32(front[CHECKSUM.size :])
-        for first in range(ends[-1], len(dataset), CHUNK_BYTES):
-            checksum = zlib.crc32(dataset[first : first + CHUNK_BYTES], checksum)
-        if checksum == CHECKSUM.unpack_from(front)[0]:
-            accepted, *sums = (raw.view("<f8") for raw in np.split(front, ends)[1:-1])
-            tally = Tally(SWEEPS.unpack(front[SWEEPS_PLACE])[0], accepted)
-            shaped = (raw.reshape(plan.chains, 2, -1) for raw in sums)
-            return Checkpoint(slot, tally, dict(zip(plan.summed, shaped, strict=True)), len(front))
-    return None
-
-
-def draws_bytes(plan: Plan) -> int:
-    """The disk space of the draws and their labels, with the chunks that overhang the arrays."""
-    total = 0
+def file_bytes(contents: Contents, plan: Plan, slot_bytes: int) -> int:
+    """A bound on a file's size, with the labels and the chunks that overhang the arrays."""
+    total = METADATA_BYTES + len(SLOTS) * slot_bytes + len(json.dumps(contents.description))
+    total += len(archive.pack_plan(plan)) + sum(a.nbytes + ARRAY_BYTES for a in contents.arrays)
     for shape in plan.shapes().values():
         whole = (plan.chains, plan.draws, *shape)
-        steps = zip(whole, _chunks(plan, shape) or whole, strict=True)
-        values = math.prod(-(-length // step) * step for length, step in steps)
-        labels = sum(length for length in whole if length <= LONGEST_LABELLED)
-        total += values * np.dtype(plan.dtype).itemsize + 8 * labels
+        chunk = _chunks(plan, shape) or whole
+        chunks = math.prod(-(-length // step) for length, step in zip(whole, chunk, strict=True))
+        total += chunks * (math.prod(chunk) * np.dtype(plan.dtype).itemsize + CHUNK_INDEX_BYTES)
+        total += 8 * sum(length for length in whole if length <= LONGEST_LABELLED)
     return total

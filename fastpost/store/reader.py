@@ -1,62 +1,56 @@
 """Reading chain files, also while they are written. No handle stays open between reads."""
 
 import contextlib
+import functools
 import itertools
-import math
+import json
+import logging
 import os
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..checks import Array, InputError
-from ..models.base import Posterior
-from ..sampling.run import Run
-from ..sampling.strand import Strand
-from . import archive, layout
+from ..progress import Progress
+from . import archive, checkpoints, disk, format_1, layout
+from .base import Saved
+from .draws import SavedInFile, StoredArray
+from .names import PathLike, final_path, partial_path
 
 # A fast writer may overwrite both checkpoints while they are being read.
 READ_ATTEMPTS = 20
-# HDF5 steps through chunks one value at a time, so rows this wide are quicker read singly.
-WIDE_ROW = 256
 
 
 class MissingFileError(InputError, FileNotFoundError):
     """There is no chain file at a path."""
 
 
-def final_path(path: str | os.PathLike[str]) -> Path:
-    """The name of a finished file, given that or its name while unfinished."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a chain file's name (out or path) must be a path, not {path!r}")
-    resolved = Path(path).expanduser().resolve()
-    return resolved.with_suffix("") if resolved.suffix == ".part" else resolved
+class NewerFormatError(InputError):
+    """A file is sound, but from a later release."""
 
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
-    """The unfinished file if there is one, else the finished one."""
     # HDF5 refuses to open a file twice with different locking, so a finished file, which the user
     # may have open in xarray, is opened the usual way.
-    for candidate, locking in (layout.partial_path(path), False), (path, None):
-        try:
-            file = h5py.File(candidate, "r", locking=locking, rdcc_nbytes=0)
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            raise InputError(f"{candidate} {_diagnosis(error)}") from None
-        try:
-            with file:
-                yield file
-        except InputError:
-            raise
-        except (KeyError, OSError, RuntimeError, ValueError) as error:
-            raise InputError(f"{candidate} is damaged: {error}") from error
-        return
-    raise MissingFileError(f"there is no chain file {path}")
+    locking = False if path.suffix == ".part" else None
+    try:
+        file = disk.patiently(lambda: h5py.File(path, "r", locking=locking, rdcc_nbytes=0))
+    except FileNotFoundError:
+        raise MissingFileError(f"there is no chain file {path}") from None
+    except OSError as error:
+        raise InputError(f"{path} {_diagnosis(error)}") from None
+    try:
+        with file:
+            yield file
+    except InputError:
+        raise
+    except (KeyError, OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
 
 
 def _diagnosis(error: OSError) -> str:
@@ -67,154 +61,136 @@ def _diagnosis(error: OSError) -> str:
     return f"is not a fastpost chain file, or is damaged: HDF5 cannot open it ({error})"
 
 
-class ChainFile:
-    """A chain file as of one checkpoint."""
+def latest(path: PathLike, *, verify: bool = False) -> "ChainFile":
+    """A run's latest state that is sound: with `verify`, down to the checksums of its draws.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = final_path(path)
+    A power cut can spoil an unfinished file's last block, or all of it. The checkpoint before, or
+    the finished file that it was to extend, then stands in.
+    """
+    path, damage = final_path(path), None
+    for source, age in (partial_path(path), 0), (partial_path(path), 1), (path, 0):
+        try:
+            found = ChainFile(source, age)
+            if verify:
+                found.verify()
+        except MissingFileError:
+            continue
+        except NewerFormatError:
+            raise
+        except InputError as error:
+            damage = damage or error
+            continue
+        if damage:
+            logging.getLogger("fastpost").warning("fastpost: %s; using an earlier state", damage)
+        return found
+    raise damage or MissingFileError(f"there is no chain file {path}")
+
+
+class ChainFile:
+    """A chain file as of its latest checkpoint or, with `age`, the one before."""
+
+    def __init__(self, source: Path, age: int = 0) -> None:
+        self.path = final_path(source)
+        self.partial = source != self.path
         for _ in range(READ_ATTEMPTS):
-            with _opened(self.path) as file:
-                self.partial = Path(file.filename) != self.path
+            with _opened(source) as file:
                 self._read_header(file)
-                if checkpoint := layout.read_checkpoint(file, self.plan):
+                intact = checkpoints.intact(file, self.plan, self.version)
+                if checkpoint := next(itertools.islice(intact, age, None), None):
                     self.checkpoint = checkpoint
                     return
-        raise InputError(f"{self.path} is damaged: neither checkpoint matches its checksum")
+        raise InputError(f"{source} is damaged: neither checkpoint matches its checksum")
 
     def _read_header(self, file: h5py.File) -> None:
         header = file[layout.GROUP].attrs if layout.GROUP in file else {}
         if "format_version" not in header:
             raise InputError(f"{file.filename} is an HDF5 file, but not a fastpost chain file")
-        if header["format_version"] > layout.FORMAT_VERSION:
-            version = header["format_version"]
-            raise InputError(f"{file.filename} has the newer format {version}: upgrade fastpost")
+        self.version = int(header["format_version"])
+        if self.version > layout.FORMAT_VERSION:
+            message = f"{file.filename} has the newer format {self.version}: upgrade fastpost"
+            raise NewerFormatError(message)
         self.identity: str = header["identity"]
-        self.description: str = header["model"]
-        self.plan = archive.unpack_plan(header["plan"])
+        plan, self._contents = header["plan"], header["model" if self.version == 1 else "contents"]
+        if self.version > 1 and header["checksum"] != layout.header_checksum(plan, self._contents):
+            raise InputError(f"{file.filename} is damaged: its header does not match its checksum")
+        self.plan = archive.unpack_plan(plan)
 
     @contextlib.contextmanager
     def dataset(self, name: str) -> Iterator[h5py.Dataset]:
-        with _opened(self.path) as file:
-            if layout.GROUP not in file or file[layout.GROUP].attrs["identity"] != self.identity:
-                raise InputError(f"{self.path} now holds another run: load it again")
-            yield file[name]
+        """A dataset, or a group, of this run, under whichever name its file has by now."""
+        for source in (partial_path(self.path), self.path)[not self.partial :]:
+            with contextlib.ExitStack() as stack:
+                try:
+                    file = stack.enter_context(_opened(source))
+                except MissingFileError:
+                    if source == self.path:
+                        raise
+                    continue
+                if layout.GROUP in file and file[layout.GROUP].attrs["identity"] == self.identity:
+                    yield file[name]
+                    return
+        raise InputError(f"{self.path} now holds another run: load it again")
 
-    def _array(self, number: int) -> Array:
-        with self.dataset(f"{layout.GROUP}/array_{number}") as dataset:
-            return np.asarray(dataset[()])
+    @functools.cached_property
+    def description(self) -> dict[str, archive.Node]:
+        """That of `layout.Contents`."""
+        if self.version > 1:
+            return dict(json.loads(self._contents))
+        with self.dataset("/") as file:
+            return dict(format_1.upgraded(self._contents, lambda n: file[layout.array_name(n)][()]))
 
-    def model(self) -> Posterior:
-        model: Posterior = archive.unpack_value(self.description, self._array)
-        return model
+    def contents(self) -> layout.Contents:
+        """All that the file holds beside its draws, for a copy of it."""
+        description = self.description
+        with self.dataset("/") as file:
+            names = map(layout.array_name, itertools.count())
+            arrays = [file[name][()] for name in itertools.takewhile(file.__contains__, names)]
+        return layout.Contents(description, arrays)
 
-    def holds(self, model: Posterior) -> bool:
+    def value(self, name: str, build: Callable[[str, dict[str, Any]], Any]) -> Any:
+        """One of the contents, with each of its values made by build(kind, fields)."""
+        node = self.description[name]
+        with self.dataset("/") as file:
+
+            def array(node: archive.Node) -> Array:
+                flat: Array = file[layout.array_name(node["array"])][()]
+                if zlib.crc32(flat.data) != node["crc32"]:
+                    raise InputError(f"{self.path} is damaged: its {name} fails a checksum")
+                return np.reshape(flat.view(node["dtype"]), node["shape"])
+
+            return archive.unpack(node, array, build)
+
+    def holds(self, model: object) -> bool:
         """Whether a model is this file's, as far as a file can record one."""
-        description, arrays = archive.pack_value(model)
-        return description == self.description and all(
-            np.array_equal(array, self._array(number), equal_nan=True)
-            for number, array in enumerate(arrays)
-        )
+        nodes = archive.pack(model)[0], self.description.get("model")
+        ours, theirs = (json.dumps(archive.without_numbers(node)) for node in nodes)
+        return ours == theirs
 
-    def restore(self, strands: Sequence[Strand]) -> None:
-        """Put fresh strands into their saved states."""
-        slot, _, moments, start = self.checkpoint
-        with self.dataset(layout.SLOTS[slot]) as dataset:
-            snapshots = dataset[start:]
-        if snapshots.size != sum(len(strand.snapshot()) for strand in strands):
-            raise InputError(f"the sampler's state in {self.path} does not fit its model")
-        columns = dict.fromkeys(itertools.product(moments, range(self.plan.chains)), 0)
-        for strand in strands:
-            snapshots = strand.restore(snapshots)
-            for name, own in strand.moments.items():
-                first = columns[name, strand.chain]
-                columns[name, strand.chain] = last = first + own.shape[1]
-                own[:] = moments[name][strand.chain, :, first:last]
+    def snapshots(self) -> Array:
+        """The bytes of the strands' states."""
+        with self.dataset(layout.SLOTS[self.checkpoint.slot]) as slot:
+            return np.asarray(slot[self.checkpoint.snapshots_start :])
 
-    def run(self) -> Run:
-        _, tally, moments, _ = self.checkpoint
-        leading = self.plan.chains, self.plan.draws_after(tally.sweeps)
+    def saved(self) -> Saved:
+        _, position, checksums, moments, _ = self.checkpoint
+        leading = self.plan.chains, self.plan.draws_after(position.sweeps)
         arrays = {
-            name: StoredArray(self, name, leading + shape)
-            for name, shape in self.plan.shapes().items()
+            name: StoredArray(
+                functools.partial(self.dataset, layout.dataset_name(name)),
+                self.path,
+                name,
+                leading + shape,
+                self.plan.dtype,
+                checksums[index] if len(checksums) else None,
+            )
+            for index, (name, shape) in enumerate(self.plan.shapes().items())
         }
-        return Run(self.plan, tally, arrays, moments, self.model, self.path)
+        return SavedInFile(self.plan, position, arrays, moments, self.path, self.partial)
 
-
-class StoredArray(NDArrayOperatorsMixin):
-    """The saved draws of a variable. Indexing reads them, as far as needed, by NumPy's rules.
-
-    Arithmetic and an array's other methods work too, but read all the draws first.
-    """
-
-    def __init__(self, file: ChainFile, name: str, shape: tuple[int, ...]) -> None:
-        self._file, self._name = file, name
-        self.shape, self.ndim, self.size = shape, len(shape), math.prod(shape)
-        self.dtype = np.dtype(file.plan.dtype)
-        self.nbytes = self.size * self.dtype.itemsize
-
-    def __getitem__(self, index: Any) -> Any:
-        entries = index if isinstance(index, tuple) else (index,)
-        axes = sum(entry is not None and entry is not ... for entry in entries)
-        if any(np.ndim(entry) > 1 and np.asarray(entry).dtype == bool for entry in entries):
-            return np.asarray(self)[index]
-        if axes > self.ndim:
-            raise IndexError(f"{axes} indices for an array of shape {self.shape}")
-        box: list[slice] = []
-        within = []
-        for entry in entries:
-            if entry is ...:
-                box += [slice(length) for length in self.shape[len(box) :][: self.ndim - axes]]
-            elif entry is not None:
-                span, entry = _narrowed(entry, self.shape[len(box)])
-                box.append(span)
-            within.append(entry)
-        box += [slice(length) for length in self.shape[len(box) :]]
-        return self._read(*box)[tuple(within)]
-
-    def _read(self, chains: slice, draws: slice, *rest: slice) -> Any:
-        rows = range(self.shape[1])[draws]
-        width = math.prod(len(range(n)[span]) for n, span in zip(self.shape[2:], rest, strict=True))
-        with self._file.dataset(layout.dataset_name(self._name)) as dataset:
-            if rows and rows.step > 1 and dataset.chunks and width >= WIDE_ROW:
-                return np.stack([dataset[chains, row, *rest] for row in rows], axis=1)
-            return dataset[chains, draws, *rest]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self[...], dtype)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if any(isinstance(target, StoredArray) for target in options.get("out", ())):
-            return NotImplemented
-        arrays = (each[...] if isinstance(each, StoredArray) else each for each in inputs)
-        return getattr(ufunc, method)(*arrays, **options)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(name)
-        return getattr(self[...], name)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __repr__(self) -> str:
-        return f"<{self._name} in {self._file.path}: shape {self.shape}, {self.dtype}>"
-
-
-def _narrowed(entry: Any, length: int) -> tuple[slice, Any]:
-    """A forward slice that covers an index of one axis, and that index within the slice."""
-    if isinstance(entry, slice):
-        places = range(length)[entry]
-        forward = places if places.step > 0 else places[::-1]
-        span = slice(forward[0], forward[-1] + 1, forward.step) if places else slice(0)
-        return span, slice(None, None, 1 if places.step > 0 else -1)
-    if np.ndim(entry) == 0:
-        place = range(length)[entry]
-        return slice(place, place + 1), 0
-    chosen = np.arange(length)[entry]
-    first, last = (chosen.min(), chosen.max()) if chosen.size else (0, -1)
-    return slice(first, last + 1), chosen - first
-
-
-def load(path: str | os.PathLike[str]) -> Run:
-    """Open a chain file lazily. Of a live or killed run it shows the draws saved so far."""
-    return ChainFile(path).run()
+    def verify(self) -> None:
+        """Read every draw, and raise if any is damaged."""
+        arrays = self.saved().arrays.values()
+        with Progress("checking the draws", sum(array.size for array in arrays)) as bar:
+            for array in arrays:
+                for _, piece in array.pieces(self.plan.part_width):
+                    bar.advance(piece.size)

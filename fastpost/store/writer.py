@@ -1,139 +1,109 @@
-"""Writing a chain file so that a kill, a full disk or a reader at any moment does no harm."""
+"""Writing a chain file so that a kill, a power cut, a full disk or a reader does no harm."""
 
 import collections
 import contextlib
-import math
-import os
-import shutil
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import filelock
 import h5py
 import numpy as np
 
-from ..checks import Floats, InputError
-from ..models.base import Posterior
-from ..parallel import slices
-from ..sampling.plan import Plan
-from ..sampling.run import Run
-from ..sampling.stores import Store, Tally, refuse_unless_room
-from ..sampling.strand import Strand
-from . import archive, layout
+from ..checks import Array, Floats
+from ..machine import check_disk
+from ..progress import Progress
+from . import checkpoints, disk, layout
+from .base import Position, Resumable, Saved, Store
+from .names import partial_path
+from .plan import Plan
 from .reader import ChainFile
 
 # Sampling waits when the disk is this many writes behind.
 QUEUE_LENGTH = 3
-COPY_BYTES = 2**25
-# Room for HDF5's own structures.
-METADATA_BYTES = 2**18
-
-
-class ExistingFileError(InputError, FileExistsError):
-    """A new run would replace a file."""
-
-
-def check_folder(path: Path) -> None:
-    """Refuse a path where no file can be written."""
-    special = path.exists() and not path.is_file()
-    if special or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"out must name a plain file in a folder that can be written, not {path}")
-
-
-def check_destination(path: Path, overwrite: bool) -> None:
-    """Refuse to replace a file without the user's word."""
-    for taken in path, layout.partial_path(path):
-        if taken.exists() and not overwrite:
-            raise ExistingFileError(
-                f"{taken} exists: resume that run, choose another name, or pass overwrite=True"
-            )
-
-
-@contextlib.contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
-    """Hold the right to write a chain file. The system takes it back when a process dies."""
-    check_folder(path)
-    lock = filelock.FileLock(path.with_name(f"{path.name}.lock"), blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"{path} is being written by another run") from None
-    try:
-        yield
-    finally:
-        # Windows cannot remove an open file, but there the lock removes its own.
-        with contextlib.suppress(OSError):
-            os.unlink(lock.lock_file)
-        lock.release()
-
-
-def check_disk(path: Path, plan: Plan, besides: int = 0) -> None:
-    """Refuse a run that would not fit. HDF5 can crash if the disk fills as it lays out a file."""
-    needed = layout.draws_bytes(plan) + besides + METADATA_BYTES
-    free = shutil.disk_usage(path.parent).free
-    refuse_unless_room(needed, free, f"the disk of {path.parent}", "choose another disk")
 
 
 class FileStore(Store):
-    """A chain file under its partial name. A thread of its own writes while sampling goes on."""
+    """A chain file under its partial name. Threads of its own write and sync as sampling goes on.
+
+    `source` is what a new file holds, or the file to go on from. `remedy` says how the caller can
+    store less.
+    """
 
     durable = True
 
-    def __init__(self, path: Path, model: Posterior, plan: Plan, old: ChainFile | None) -> None:
-        self.plan, self._path, self._model, self._old = plan, path, model, old
-        self._identity = old.identity if old else uuid.uuid4().hex
+    def __init__(self, path: Path, source: layout.Contents | ChainFile, remedy: str) -> None:
+        self._path, self._partial = path, partial_path(path)
+        self._source, self._remedy = source, remedy
         self._file: h5py.File = None
-        self._writer = ThreadPoolExecutor(1)
+        self._writer, self._syncer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._queue: collections.deque[Future[None]] = collections.deque()
         self._queue_lock = threading.Lock()
 
-    def open(self, tally: Tally, strands: Sequence[Strand]) -> None:
-        """Go on in the partial file if it has the right size, and otherwise make one."""
-        old = self._old
-        if old and old.partial and old.plan.draws == self.plan.draws:
-            self._attach(last_slot=old.checkpoint.slot)
+    def open(self, plan: Plan, position: Position, strands: Sequence[Resumable]) -> None:
+        """Go on in the partial file if it has the right size and format, or else make one."""
+        old = self._source
+        fitting = True, layout.FORMAT_VERSION, plan.draws
+        if isinstance(old, ChainFile) and (old.partial, old.version, old.plan.draws) == fitting:
+            self._attach(plan, old.checkpoint.checksums, old.checkpoint.slot)
+            # The other slot may be a later one, whose draws did not reach the disk.
+            self._write_other_slot(position, strands)
         else:
-            self.resize(self.plan, tally, strands)
+            self._rewrite(plan, position, strands)
 
-    def _attach(self, last_slot: int) -> None:
-        partial = layout.partial_path(self._path)
-        self._file = h5py.File(partial, "r+", locking=False, rdcc_nbytes=0)
-        self._datasets = {
-            name: self._file[layout.dataset_name(name)] for name in self.plan.shapes()
-        }
-        self._last_slot = last_slot
+    def resize(self, plan: Plan, position: Position, strands: Sequence[Resumable]) -> None:
+        self._detach()
+        self._source = ChainFile(self._partial)
+        self._rewrite(plan, position, strands)
 
-    def resize(self, plan: Plan, tally: Tally, strands: Sequence[Strand]) -> None:
+    def _rewrite(self, plan: Plan, position: Position, strands: Sequence[Resumable]) -> None:
         # Growing a dataset in place is not safe against a kill, so the draws move to a new file.
-        pieces = layout.checkpoint_pieces(plan, tally, strands)
-        slot_bytes = layout.CHECKSUM.size + sum(map(len, pieces))
-        model_bytes = sum(array.nbytes for array in archive.pack_value(self._model)[1])
+        old = self._source if isinstance(self._source, ChainFile) else None
+        contents = self._source.contents() if isinstance(self._source, ChainFile) else self._source
+        checksums = np.zeros((len(plan.shapes()), plan.chains), np.uint64)
+        pieces = checkpoints.pieces(plan, position, checksums, strands)
+        slot_bytes = checkpoints.CRC.size + sum(map(len, pieces))
         draft = self._path.with_name(f"{self._path.name}.draft")
         draft.unlink(missing_ok=True)
-        check_disk(self._path, plan, 2 * slot_bytes + model_bytes)
-        self._detach()
+        size = layout.file_bytes(contents, plan, slot_bytes)
+        check_disk(size, self._path.parent, self._remedy)
         try:
+            disk.reserve(draft, size)  # HDF5 can crash if it meets a limit as it lays out a file.
             with h5py.File(draft, "w", locking=False, rdcc_nbytes=0) as file:
-                layout.create(file, self._model, plan, self._identity, slot_bytes)
-                if plan.draws_after(tally.sweeps):
-                    _copy_draws(ChainFile(self._path).run(), file)
+                identity = old.identity if old else uuid.uuid4().hex
+                layout.create(file, contents, plan, identity, slot_bytes)
+                if old:
+                    _copy_draws(old.saved(), file, checksums)
                 for slot in layout.SLOTS:
-                    pieces = layout.checkpoint_pieces(plan, tally, strands)
-                    layout.write_checkpoint(file[slot], pieces)
-            _reserve(draft)
-            _replace(draft, layout.partial_path(self._path))
+                    pieces = checkpoints.pieces(plan, position, checksums, strands)
+                    checkpoints.write(file[slot], pieces)
+            disk.reserve(draft, draft.stat().st_size)
+            disk.replace(draft, self._partial)
+        except OSError as error:
+            cause = f"cannot write {size:,} bytes to {self._path}: {error.strerror or error}"
+            raise OSError(error.errno, cause) from error
         finally:
             draft.unlink(missing_ok=True)
-        self.plan = plan
-        self._attach(last_slot=0)
+        self._attach(plan, checksums, last_slot=0)
+
+    def _attach(self, plan: Plan, checksums: Array, last_slot: int) -> None:
+        self._file = disk.patiently(
+            lambda: h5py.File(self._partial, "r+", locking=False, rdcc_nbytes=0)
+        )
+        if self._file.driver == "sec2":
+            disk.unlock(self._file.id.get_vfd_handle())
+        self.plan, self._checksums, self._last_slot = plan, checksums.copy(), last_slot
+        self._datasets = {name: self._file[layout.dataset_name(name)] for name in plan.shapes()}
+        self._shapes = {name: dataset.shape for name, dataset in self._datasets.items()}
+        self._syncing = self._syncer.submit(disk.sync, self._partial)
 
     def write(self, name: str, place: tuple[Any, ...], values: Floats) -> None:
         converted = np.ascontiguousarray(values, self.plan.dtype)
+        checksum = layout.piece_checksum(converted, place[1:], self._shapes[name])
         with self._queue_lock:
+            _add(self._checksums[list(self._shapes).index(name)], place[0], checksum)
             self._drain(QUEUE_LENGTH - 1)
             dataset = self._datasets[name]
             self._queue.append(self._writer.submit(dataset.__setitem__, place, converted))
@@ -142,56 +112,54 @@ class FileStore(Store):
         while len(self._queue) > length:
             self._queue.popleft().result()
 
-    def checkpoint(self, tally: Tally, strands: Sequence[Strand]) -> None:
+    def checkpoint(self, position: Position, strands: Sequence[Resumable]) -> None:
         # The draws reach the system before the checkpoint that vouches for them.
         self._drain(0)
         self._file.flush()
-        self._last_slot = 1 - self._last_slot
-        slot = self._file[layout.SLOTS[self._last_slot]]
-        layout.write_checkpoint(slot, layout.checkpoint_pieces(self.plan, tally, strands))
-        self._file.flush()
+        self._write_other_slot(position, strands)
 
-    def run(self) -> Run:
-        return ChainFile(self._path).run()
+    def _write_other_slot(self, position: Position, strands: Sequence[Resumable]) -> None:
+        # The last checkpoint reaches the disk before the one before it is overwritten.
+        self._syncing.result()
+        self._last_slot = 1 - self._last_slot
+        pieces = checkpoints.pieces(self.plan, position, self._checksums, strands)
+        checkpoints.write(self._file[layout.SLOTS[self._last_slot]], pieces)
+        self._file.flush()
+        self._syncing = self._syncer.submit(disk.sync, self._partial)
+
+    def saved(self) -> Saved:
+        return ChainFile(self._partial).saved()
 
     def _detach(self) -> None:
-        if self._file:
-            self._file.close()
+        self._syncing.result()
+        self._file.close()
 
     def close(self) -> None:
         """Stop writing, and leave the file as it is."""
         self._writer.shutdown(cancel_futures=True)
+        self._syncer.shutdown()
         # After a failed write, closing fails too. The first error is the one to report.
         with contextlib.suppress(OSError, RuntimeError):
-            self._detach()
+            if self._file:
+                self._file.close()
 
-    def finish(self) -> None:
+    def finish(self) -> Saved:
         """Give the whole file its name."""
-        self._detach()
-        _replace(layout.partial_path(self._path), self._path)
+        with Progress("saving"):
+            self._detach()
+            disk.replace(self._partial, self._path)
+        return ChainFile(self._path).saved()
 
 
-def _copy_draws(old: Run, file: h5py.File) -> None:
-    for name, shape in old.plan.shapes().items():
-        source, target = old[name], file[layout.dataset_name(name)]
-        width = target.chunks[2] if target.chunks else math.prod(shape[:1])
-        height = max(COPY_BYTES // (8 * width * math.prod(shape[1:])), 1)
-        for columns in slices(math.prod(shape[:1]), width):
-            for chain in range(old.chains):
-                for rows in slices(old.draws, height):
-                    place = (chain, rows, columns)[: source.ndim]
-                    target[place] = source[place]
+def _add(checksums: Array, chain: int, share: int) -> None:
+    checksums[chain] = (int(checksums[chain]) + share) % 2**64
 
 
-def _reserve(path: Path) -> None:
-    """Claim a sparse file's blocks now, so that others filling the disk cannot stop the run."""
-    if hasattr(os, "posix_fallocate"):
-        with path.open("r+b") as file:
-            os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
-
-
-def _replace(source: Path, target: Path) -> None:
-    if target.exists():  # The old draws must not go before the new ones are on the disk.
-        with source.open("r+b") as file:
-            os.fsync(file.fileno())
-    os.replace(source, target)
+def _copy_draws(old: Saved, file: h5py.File, checksums: Array) -> None:
+    with Progress("copying the draws", sum(array.size for array in old.arrays.values())) as bar:
+        for sums, (name, source) in zip(checksums, old.arrays.items(), strict=True):
+            target = file[layout.dataset_name(name)]
+            for box, piece in source.pieces(old.plan.part_width):
+                target[box] = piece
+                _add(sums, box[0].start, layout.piece_checksum(piece[0], box[1:], source.shape))
+                bar.advance(piece.size)

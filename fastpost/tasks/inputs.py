@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..checks import Array, Floats, InputError, floats
+from ..values import Value
 
 
-@dataclass(frozen=True)
-class Observations:
+@dataclass(frozen=True, eq=False, repr=False)
+class Observations(Value, kind="observations"):
     """A task's data. Every array is a private copy."""
 
     values: Floats

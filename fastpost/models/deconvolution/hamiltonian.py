@@ -20,6 +20,7 @@ import numpy as np
 from ...checks import Floats
 from ...families import Family
 from ...kernels.deconvolution.hamiltonian import add_excess, gather_gradient, stretch
+from ...parallel import stop_if_asked
 from .likelihood import LinearLikelihood
 from .metric import Curvature, Metric
 from .prior import BandPrior
@@ -153,6 +154,7 @@ def trajectory(
     # A step that is too long may overflow, and is then refused.
     with np.errstate(all="ignore"):
         for kick, drift, last_kick in STAGES * steps:
+            stop_if_asked()
             momentum -= kick * step * end.gradient
             position = position + drift * step * metric.solve(momentum)
             end = potential.at(position)

@@ -15,7 +15,7 @@ REACH = 6.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PoissonCounts(Value):
+class PoissonCounts(Value, kind="poisson_counts"):
     """Poisson counts, whose rates exceed them by `unit` times the residuals.
 
     Below the rate `least` the variance stays at that, so the likelihood is smooth through zero.
@@ -36,7 +36,7 @@ class PoissonCounts(Value):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearLikelihood(Value):
+class LinearLikelihood(Value, kind="linear_likelihood"):
     """The misfit |W (A f - data)|^2 / 2 + |wall min(f - floor, 0)|^2 / 2.
 
     W multiplies by `weights`: one over each point's noise level, and zero where it is missing.

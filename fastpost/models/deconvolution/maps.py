@@ -47,7 +47,7 @@ class LinearMap(Value, ABC):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BlurMap(LinearMap):
+class BlurMap(LinearMap, kind="blur_map"):
     """y[i] = sum of kernel[j] f[i + origin - j], for i within `window`, on a periodic domain."""
 
     kernel: Floats
@@ -74,7 +74,7 @@ class BlurMap(LinearMap):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DenseMap(LinearMap):
+class DenseMap(LinearMap, kind="dense_map"):
     """A matrix, acting on flattened values."""
 
     matrix: Floats
@@ -92,7 +92,7 @@ class DenseMap(LinearMap):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SparseMap(LinearMap):
+class SparseMap(LinearMap, kind="sparse_map"):
     """A matrix in compressed rows, acting on flattened values."""
 
     entries: Floats
@@ -122,7 +122,7 @@ _ONE_CALLER = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OpaqueMap(LinearMap):
+class OpaqueMap(LinearMap, kind="opaque_map"):
     """A user's object with `matvec` and `rmatvec`, which a chain file cannot hold."""
 
     operator: Any

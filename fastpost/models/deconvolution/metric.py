@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from ...checks import Array, Floats
+from ...parallel import stop_if_asked
 from .likelihood import LinearLikelihood
 from .pyramid import ShiftedBasis
 
@@ -38,12 +39,14 @@ def measure_curvature(
     """The curvature at the function `near`, for coefficients of about these prior variances."""
     rng, diagonal = np.random.default_rng(0), np.zeros(len(variances))
     for _ in range(PROBES):
+        stop_if_asked()
         diagonal += basis.analyse(likelihood.probe(near, rng)) ** 2 / PROBES
     information = diagonal * variances
     best = np.argsort(-information)[:LARGEST_CORE]
     core = np.sort(best[: max(np.count_nonzero(information > LEAST_INFORMATION), 1)])
     block = np.empty((len(core), len(core)), order="F")
     for column, index in enumerate(core):
+        stop_if_asked()
         unit = np.zeros(len(variances))
         unit[index] = 1
         block[:, column] = basis.analyse(likelihood.curvature(basis.synthesise(unit), near))[core]

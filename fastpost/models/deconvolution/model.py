@@ -28,7 +28,7 @@ REACHES = (0.25, 0.9)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Component(Value):
+class Component(Value, kind="mixture_component"):
     """One basis and family of the mixture, and the log scales and step that its chains start at."""
 
     wavelet: str
@@ -39,7 +39,7 @@ class Component(Value):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearModel(Model):
+class LinearModel(Model, kind="deconvolution_mixture"):
     """An equal mixture of the posteriors of the `components`, which take sweeps in turn.
 
     The likelihood is exp(-misfit / noise^2). With `least_noise` the factor `noise` is only a

@@ -38,7 +38,7 @@ def depth_for(shape: Shape) -> int:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pyramid(Value):
+class Pyramid(Value, kind="pyramid"):
     """The layout of `depth` levels of coefficients on a periodic grid, flattened.
 
     A band is one level in one orientation. Band 0 is the smooth part, and the others run from

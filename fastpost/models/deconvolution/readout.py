@@ -12,7 +12,7 @@ from .pyramid import Shape, corner
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class KernelError(Value):
+class KernelError(Value, kind="kernel_error"):
     """The effect of a kernel's error, of which `errors` holds equally likely examples.
 
     If the true kernel is k + e, then f * (k + e) = g * k for g = f + f * e / k. The sampler
@@ -40,7 +40,7 @@ class KernelError(Value):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Readout(Value):
+class Readout(Value, kind="readout"):
     """f = offset + unit * values, within `window`, with the kernel's error and no negative dips."""
 
     window: Shape

@@ -13,22 +13,23 @@ from ...checks import Floats
 from ...values import Value
 from .pyramid import ShiftedBasis, corner
 
-# A squared limit is this many times the energy nearby, but at most this many times the level's
-# peak energy. To that are added this many squared scales, which leaves the bulk of the prior alone.
-NEARBY, PEAK, SCALES = 20.0, 1.5, 900.0
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TailLimits(Value):
+class TailLimits(Value, kind="tail_limits"):
     """An estimate of the function, for a pyramid of this depth.
 
     Limits are the same throughout a level unless they are `local`, which needs an estimate that
-    has already found the function's features.
+    has already found the function's features. A squared limit is `nearby` times the energy nearby,
+    but at most `peak` times the level's peak energy. To that are added `scales` squared scales,
+    which leaves the bulk of the prior alone.
     """
 
     values: Floats
     depth: int
     local: bool = False
+    nearby: float = 20.0
+    peak: float = 1.5
+    scales: float = 900.0
 
     @functools.cached_property
     def energies(self) -> list[Floats]:
@@ -55,9 +56,9 @@ class TailLimits(Value):
         pyramid = basis.pyramid
         levels, squares = pyramid.levels[pyramid.bands], np.full(pyramid.size, np.inf)
         for level, energy in enumerate(self.energies[1:], 2):
-            peak = PEAK * energy.max()
+            peak = self.peak * energy.max()
             field = np.full(pyramid.shape, peak)
             if self.local:
-                field[corner(energy.shape)] = NEARBY * energy
+                field[corner(energy.shape)] = self.nearby * energy
             squares[levels == level] = np.minimum(basis.averages(field)[levels == level], peak)
-        return np.asarray(1 / (squares + SCALES * np.exp(2 * log_scales)[pyramid.bands]))
+        return np.asarray(1 / (squares + self.scales * np.exp(2 * log_scales)[pyramid.bands]))

@@ -10,6 +10,7 @@ import numpy as np
 from ...checks import Array, Floats
 from ...kernels.denoising import shrinkage
 from ...parallel import slices, threaded_map
+from ...progress import Progress
 from . import context, ends, prior, spectrum
 from .shifted import Levels, Padding, ShiftedBases
 from .windows import window_sums
@@ -160,7 +161,9 @@ class Mixture:
     def moments(self, threads: int | None = 1) -> Moments:
         """Learn the priors, and mix the posteriors."""
         threads = threads if self._padded.size >= THREADED_SAMPLES else 1
-        priors, parts = zip(*threaded_map(self._mix, self.recipe.wavelets, threads), strict=True)
+        with Progress("denoising", len(self.recipe.wavelets) * self.recipe.shifts) as bar:
+            mixed = threaded_map(functools.partial(self._mix, bar), self.recipe.wavelets, threads)
+        priors, parts = zip(*mixed, strict=True)
         blend = _Blend(self.values)
         for part in parts:
             blend.add(part)
@@ -176,13 +179,14 @@ class Mixture:
         """A variance times a factor, but not raised past the noise's, which the data alone have."""
         return np.asarray(np.maximum(variance, np.minimum(variance * factor, self.noise_variance)))
 
-    def _mix(self, wavelet: str) -> tuple[Floats, Part]:
+    def _mix(self, bar: Progress, wavelet: str) -> tuple[Floats, Part]:
         """One wavelet's priors, and the blend of its shifts."""
         recipe, blend = self.recipe, _Blend(self.values)
         priors = self._learn(wavelet)
         tables = [prior.posterior_table(level) for level in priors]
         alone = np.zeros(self.values.shape)
         for shifts in self._batches(recipe.shifts):
+            bar.advance(len(shifts))
             component = self.component(wavelet, shifts)
             variances, evidence = component.shrink(tables)
             local = window_sums(component.spread(evidence), recipe.reach, self.values.ndim)

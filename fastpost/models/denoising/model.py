@@ -3,14 +3,13 @@
 import dataclasses
 import functools
 import math
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...checks import Array, Floats
-from ..base import ACCEPTANCE, Draws, Model, State, Variable
+from ..base import IndependentModel, Variable
 from . import prior
 from .mixture import Mixture
 from .scores import Scores
@@ -22,37 +21,7 @@ KEPT_BATCH_VALUES = 2**18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class IndependentModel(Model):
-    """A posterior whose draws are independent. Each is a function of its own seed."""
-
-    @property
-    def warmup(self) -> int:
-        return 0
-
-    @abstractmethod
-    def moments(self) -> tuple[Floats, Floats]:
-        """The centre and the spread at each point."""
-
-    @abstractmethod
-    def draw(self, seeds: Array) -> Floats:
-        """A curve for each row of whole numbers."""
-
-    def curves(self, count: int, rng: np.random.Generator) -> Floats:
-        """`count` draws."""
-        return self.draw(rng.integers(2**63, size=(count, 1)))
-
-    def start(self, rng: np.random.Generator) -> State:
-        return {}
-
-    def advance(
-        self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
-    ) -> None:
-        out["f"][:] = self.curves(len(sweeps), rng)
-        out[ACCEPTANCE][:] = 1.0
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MixtureModel(IndependentModel):
+class MixtureModel(IndependentModel, kind="wavelet_mixture"):
     """f = max(centre + spread z, floor), with the centre and spread of the mixture of bases.
 
     z is a standard score from one basis, whose wavelet is picked by `shares`.
@@ -102,7 +71,7 @@ class MixtureModel(IndependentModel):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BatchModel(IndependentModel):
+class BatchModel(IndependentModel, kind="batch"):
     """Independent signals, each along `axis` of an array of this `shape`."""
 
     signals: tuple[IndependentModel, ...]

@@ -13,7 +13,7 @@ from ..sequence.model import SequenceModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BasisModel(Model):
+class BasisModel(Model, kind="series_in_basis"):
     """The function whose coefficients in `basis` follow `sequence`, at the grid points `cells`."""
 
     sequence: SequenceModel

@@ -24,7 +24,7 @@ TABLE_NODES = 2**14
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DensityModel(Model):
+class DensityModel(Model, kind="density_model"):
     """Points with density exp(f) / integral of exp(f), given as `counts` in 2^J equal bins.
 
     f is a periodic wavelet series, with as many coefficients as `prior` has scales, or else the

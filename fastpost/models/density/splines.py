@@ -19,18 +19,11 @@ from .log_series import LogSeries
 DEGREE = 5
 # The constant, linear and quadratic terms come first, so that a normal density costs no splines.
 POLYNOMIALS = 3
-POLYNOMIAL_SCALE = 5.0
-# The levels' log scales walk down from the polynomials' with this drift and sd, and stay above
-# FLOOR / sqrt(n).
-DECAY, SPREAD, FLOOR = 1.0, 1.5, 0.003
 FIRST_SCALE = 0.3
 MOST_ROUNDS = 2
 PILOT_SWEEPS = 80
 # From this many points, the first levels have at least these scales: learnt ones mix too slowly.
 HUGE_SIZE, COARSE_SCALES = 1e8, (0.5, 0.5, 0.5, 0.15, 0.045, 0.0135)
-# A draw is zero at a grid point that holds less than this many points and this share. In a gap,
-# chains would else disagree over whether the density is 1e-10 or 1e-30.
-LEAST_POINTS, LEAST_SHARE = 0.003, 1e-6
 # A spline is a feature if its height is this many standard errors.
 CLEAR = 8
 # A feature's height times ROOM is the least scale near it. That shrinks by these factors for each
@@ -39,7 +32,7 @@ ROOM, ALONG, FINER, COARSER = 0.25, 0.5, 0.15, 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SplineDensity(Model):
+class SplineDensity(Model, kind="spline_density"):
     """counts_i ~ Poisson(exposure_i exp(g(points_i))) on [0, 1], where g is a quadratic plus
 
         the sum over j of c_j B(2^levels_j t - knots_j),  with c_j / scales_j from `family`,
@@ -59,6 +52,17 @@ class SplineDensity(Model):
     x: Floats
     shown: Floats
     factors: Floats
+    degree: int = DEGREE
+    polynomial_scale: float = 5.0
+    # The levels' log scales walk down from the polynomials' with this drift and sd, and stay above
+    # floor / sqrt(n).
+    decay: float = 1.0
+    spread: float = 1.5
+    floor: float = 0.003
+    # A draw is zero at a grid point that holds less than this many points and this share. In a gap,
+    # chains would else disagree over whether the density is 1e-10 or 1e-30.
+    least_points: float = 0.003
+    least_share: float = 1e-6
 
     @property
     def warmup(self) -> int:
@@ -82,7 +86,7 @@ class SplineDensity(Model):
         self._series.advance(state, rng, sweeps, warmup, coefficients, out[ACCEPTANCE])
         if sweeps.start >= warmup:
             widths = np.convolve(np.diff(self.x), [0.5, 0.5])
-            least = min(LEAST_POINTS / self.counts.sum(), LEAST_SHARE)
+            least = min(self.least_points / self.counts.sum(), self.least_share)
             fill_densities(self._shown_atoms, coefficients, self.factors, widths, least, out["f"])
 
     def with_room_at_features(self) -> "SplineDensity":
@@ -115,10 +119,12 @@ class SplineDensity(Model):
     def _series(self) -> LogSeries:
         learnt = np.isnan(self.scales)
         starts = np.flatnonzero(np.diff(np.where(learnt, self.levels, -1), prepend=-1, append=-1))
-        floor = FLOOR / math.sqrt(max(self.counts.sum(), 1))
-        hierarchy = Hierarchy(POLYNOMIALS + starts, POLYNOMIAL_SCALE, DECAY, SPREAD, floor)
+        floor = self.floor / math.sqrt(max(self.counts.sum(), 1))
+        hierarchy = Hierarchy(
+            POLYNOMIALS + starts, self.polynomial_scale, self.decay, self.spread, floor
+        )
         scales = np.append(
-            np.full(POLYNOMIALS, POLYNOMIAL_SCALE), np.where(learnt, FIRST_SCALE, self.scales)
+            np.full(POLYNOMIALS, self.polynomial_scale), np.where(learnt, FIRST_SCALE, self.scales)
         )
         atoms = self._atoms(self.points)
         return LogSeries(
@@ -130,12 +136,13 @@ class SplineDensity(Model):
         return self._atoms(self.shown)
 
     def _atoms(self, points: Floats) -> Atoms:
-        widths, reach = 0.5**self.levels, (DEGREE + 1) / 2
+        widths, reach = 0.5**self.levels, (self.degree + 1) / 2
         first = np.searchsorted(points, (self.knots - reach) * widths, side="right")
         lengths = np.searchsorted(points, (self.knots + reach) * widths) - first
         atom = np.repeat(np.arange(lengths.size), lengths)
         under = np.arange(atom.size) + (first + lengths - np.cumsum(lengths))[atom]
-        splines = b_spline(points[under] / widths[atom] - self.knots[atom]) / b_spline(np.zeros(1))
+        splines = b_spline(points[under] / widths[atom] - self.knots[atom], self.degree)
+        splines /= b_spline(np.zeros(1), self.degree)
         legendre = np.polynomial.legendre.legvander(2 * points - 1, POLYNOMIALS - 1).T.ravel()
         lengths = np.append(np.full(POLYNOMIALS, points.size), lengths)
         spans = np.zeros((lengths.size, 2, 3), np.uint64)
@@ -143,11 +150,11 @@ class SplineDensity(Model):
         return Atoms(spans, np.append(legendre, splines))
 
 
-def b_spline(t: Floats) -> Floats:
-    """The centred cardinal B-spline times DEGREE!, from the truncated powers on its outer side."""
-    depth = (DEGREE + 1) / 2 - abs(t)
+def b_spline(t: Floats, degree: int) -> Floats:
+    """The centred cardinal B-spline times degree!, from the truncated powers on its outer side."""
+    depth = (degree + 1) / 2 - abs(t)
     terms = (
-        (-1) ** k * math.comb(DEGREE + 1, k) * np.maximum(depth - k, 0) ** DEGREE
-        for k in range((DEGREE + 1) // 2)
+        (-1) ** k * math.comb(degree + 1, k) * np.maximum(depth - k, 0) ** degree
+        for k in range((degree + 1) // 2)
     )
     return np.asarray(sum(terms))

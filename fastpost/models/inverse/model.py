@@ -41,7 +41,7 @@ DOMAIN_TRIALS, DOMAIN_REACH = 200, 2.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class InverseModel(Posterior):
+class InverseModel(Posterior, kind="inverse_model"):
     """The posterior of f and theta. It records "f" and "theta".
 
     Parameters

@@ -24,7 +24,7 @@ PARTS, MOST_TILES_IN_A_PART = 48, 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SequenceModel(Posterior):
+class SequenceModel(Posterior, kind="sequence_model"):
     """The posterior of f, given x_k ~ N(singular_values_k f_k, 1 / n).
 
     The likelihood is raised to the power `rho`. Under a `SeriesPrior`, `sampler` is "jump",

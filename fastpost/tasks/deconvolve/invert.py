@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import os
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,17 @@ import numpy as np
 from ... import checks
 from ...checks import Floats, InputError, floats
 from ...families import Family
+from ...fit.fit import Fit
+from ...models.deconvolution.maps import LinearMap
 from ...models.deconvolution.pyramid import Pyramid, Shape, with_margin
 from ...noise.level import noise_level
 from ...priors import SeriesPrior
 from ..inputs import observations
-from .matrices import as_map, checked_operator, error_variance
+from ..options import Options, checked_labels
+from .matrices import as_map, checked_operator, error_variances
 from .noise import NoiseModel, stated_noise
 from .problem import Problem, check_size
-from .recovery import LinearFit, Options, recover
+from .recovery import LinearTask
 
 
 def invert(
@@ -39,7 +41,8 @@ def invert(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool | None = None,
-) -> LinearFit:
+    labels: tuple[str, str] | None = None,
+) -> Fit:
     """Recover a signal or an image f from y = operator @ f + noise, with its uncertainty.
 
     Parameters
@@ -58,7 +61,7 @@ def invert(
     sigma, noise
         The noise's sd, as one number or one for each value of y, or noise="poisson" for counts.
         By default one level is found from the data.
-    nonnegative, prior, rho, draws, seed, threads, out, overwrite, progress
+    nonnegative, prior, rho, draws, seed, threads, out, overwrite, progress, labels
         As in `deconvolve`.
     """
     data = observations(y).values
@@ -69,28 +72,51 @@ def invert(
     domain = _domain(shape, operator, data.shape)
     if len(domain) == 2 and x is not None:
         raise InputError("x does not apply to an image")
-    pyramid = Pyramid.covering(with_margin(domain, domain))
-    check_size(pyramid.size)
+    check_size(_pyramid(domain).size)
     axis = observations(np.zeros(domain[-1]), x, name="f")
-    stated = stated_noise(data, None if sigma is None else floats("sigma", sigma), noise)
-    added = error_variance(operator, operator_sigma)
-    options = Options(prior, rho, draws, checks.seed(seed), threads, out, overwrite, progress)
+    sd = None if sigma is None else floats("sigma", sigma)
+    stated_noise(data, sd, noise)
+    variances = error_variances(operator, operator_sigma, domain)
+    options = Options(
+        prior=prior,
+        rho=rho,
+        seed=checks.seed(seed),
+        labels=checked_labels(labels, axis.x_label, None),
+        draws=draws,
+        threads=threads,
+        out=out,
+        overwrite=overwrite,
+        progress=progress,
+    )
+    shown = np.arange(float(domain[-1])) if axis.x is None else axis.x
+    linear = as_map(operator, domain)
+    return Invert(
+        options, data, shown, domain, sd, noise, bool(nonnegative), linear, variances
+    ).run()
 
-    flat = data.ravel()
-    found = stated or NoiseModel(np.full(rows, noise_level(flat)), known=False)
-    found = dataclasses.replace(found, sd=found.sd.ravel())
-    found = found if added is None else _with_operator_noise(found, added)
-    fields = recover(
-        Problem(flat, as_map(operator, domain), pyramid, domain, found, nonnegative), options
-    )
-    for name in ("fitted", "sigma"):
-        if np.ndim(fields[name]):
-            fields[name] = fields[name].reshape(data.shape)
-    return LinearFit(
-        x=np.arange(float(domain[-1])) if axis.x is None else axis.x,
-        labels=(axis.x_label or "", ""),
-        **fields,
-    )
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Invert(LinearTask, kind="invert"):
+    """`error_variances` are those of the operator's entries: one for all, or a matrix."""
+
+    operator: LinearMap
+    error_variances: LinearMap | float
+
+    def problem(self) -> Problem:
+        flat = self.y.ravel()
+        noise = stated_noise(self.y, self.sigma, self.noise)
+        noise = noise or NoiseModel(np.full(flat.size, noise_level(flat)), known=False)
+        noise = dataclasses.replace(noise, sd=noise.sd.ravel())
+        if self.error_variances:
+            noise = _with_operator_noise(noise, self.error_variances)
+        pyramid = _pyramid(self.shape)
+        return Problem(
+            flat, self.operator, pyramid, self.shape, noise, self.nonnegative, indirect=True
+        )
+
+
+def _pyramid(shape: Shape) -> Pyramid:
+    return Pyramid.covering(with_margin(shape, shape))
 
 
 def _domain(shape: Any, operator: Any, data_shape: Shape) -> Shape:
@@ -109,11 +135,15 @@ def _domain(shape: Any, operator: Any, data_shape: Shape) -> Shape:
     return sides
 
 
-def _with_operator_noise(noise: NoiseModel, added: Callable[[Floats], Any]) -> NoiseModel:
+def _with_operator_noise(noise: NoiseModel, variances: LinearMap | float) -> NoiseModel:
     """y = (A + E) f + noise, so to the measured operator A, E f is more noise."""
 
     def revise(function: Floats, fitted: Floats) -> Floats:
         own = noise.sd if noise.revise is None else noise.revise(function, fitted)
-        return np.asarray(np.sqrt(own**2 + added(function)))
+        squares = function**2
+        added = (
+            variances * squares.sum() if isinstance(variances, float) else variances.apply(squares)
+        )
+        return np.asarray(np.sqrt(own**2 + added))
 
     return dataclasses.replace(noise, revise=revise, least_rate=None)

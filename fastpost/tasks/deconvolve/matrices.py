@@ -1,14 +1,13 @@
 """Users' matrices and operators as linear maps, and the noise that their errors add."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ... import checks
-from ...checks import Floats, InputError
+from ...checks import InputError
 from ...models.deconvolution.maps import DenseMap, LinearMap, OpaqueMap, SparseMap
 from ...models.deconvolution.pyramid import Shape
 
@@ -73,8 +72,8 @@ def _check_adjoint(operator: OpaqueMap) -> None:
         raise InputError("operator's rmatvec is not the adjoint of its matvec")
 
 
-def error_variance(operator: Any, operator_sigma: Any) -> Callable[[Floats], Any] | None:
-    """The function that takes f to the variance of E f, where E is the operator's error.
+def error_variances(operator: Any, operator_sigma: Any, domain: Shape) -> LinearMap | float:
+    """The variances of the operator's entries.
 
     One number is the sd of every entry; of a sparse matrix, of every entry that it stores.
     """
@@ -90,11 +89,10 @@ def error_variance(operator: Any, operator_sigma: Any) -> Callable[[Floats], Any
     if sd.min() < 0:
         raise InputError(f"operator_sigma must not be negative, but has the value {sd.min()}")
     if sd.max() == 0:
-        return None
+        return 0.0
     if sd.ndim == 0 and not sparse.issparse(operator):
-        return lambda f: np.sum((sd * f) ** 2)
+        return float(sd**2)
     if sd.ndim == 0:
         entries = np.full(operator.nnz, sd)
         sd = sparse.csr_array((entries, operator.indices, operator.indptr), operator.shape)
-    variances = sd**2
-    return lambda f: variances @ f.ravel() ** 2
+    return as_map(sd**2, domain)

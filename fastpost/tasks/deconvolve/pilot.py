@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...blas import one_blas_thread
 from ...checks import Floats
 from ...families import Cauchy, Family, Student
 from ...models.deconvolution.model import Component, LinearModel
 from ...models.deconvolution.prior import BandPrior
 from ...models.deconvolution.pyramid import ShiftedBasis
 from ...parallel import threaded_map
+from ...progress import Progress
 
 # The wavelets and families tried on signals and on images, which are less sparse. The last of
 # each suits a function that is rough all over.
@@ -91,23 +93,26 @@ def rescaled_components(model: LinearModel) -> tuple[Component, ...]:
     return tuple(components)
 
 
-def trial_runs(model: LinearModel, seed: int, threads: int) -> list[Trial]:
+def trial_runs(model: LinearModel, seed: int, threads: int | None) -> list[Trial]:
     """A trial of each component."""
 
+    @one_blas_thread()
     def run(index: int) -> Trial:
         alone = dataclasses.replace(model, components=(model.components[index],))
-        return _trial(alone, np.random.default_rng([seed, index]))
+        return _trial(alone, np.random.default_rng([seed, index]), bar)
 
-    return threaded_map(run, range(len(model.components)), threads)
+    with Progress("trial runs", ROUNDS * len(model.components)) as bar:
+        return threaded_map(run, range(len(model.components)), threads)
 
 
-def _trial(model: LinearModel, rng: np.random.Generator) -> Trial:
+def _trial(model: LinearModel, rng: np.random.Generator, bar: Progress) -> Trial:
     state, kept = model.start(rng), ROUNDS // 2
     mean, squares = np.zeros((2, *model.guess.shape))
     log_scales = np.zeros(len(model.prior.centres))
     misfit = noise = 0.0
     for turn in range(ROUNDS):
         point, _ = model.move(state, 0, rng, turn, ROUNDS)
+        bar.advance()
         if turn >= ROUNDS - kept:
             mean += point.values / kept
             squares += point.values**2 / kept

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,10 @@ LEAST_LOG_SCALE = -60.0
 
 @dataclass(frozen=True)
 class Problem:
-    """y = operator f + noise, where the user wants f within `window`."""
+    """y = operator f + noise, where the user wants f within `window`.
+
+    The last three fields are for its `Fit`.
+    """
 
     y: Floats
     operator: LinearMap
@@ -38,6 +42,9 @@ class Problem:
     noise: NoiseModel
     nonnegative: bool
     kernel_error: KernelError | None = None
+    indirect: bool = False
+    notes: tuple[str, ...] = ()
+    details: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -111,10 +118,6 @@ def check_size(size: int) -> None:
 
 
 def check_prior(prior: object) -> None:
-    if not isinstance(prior, Family | SeriesPrior | None):
-        raise InputError(
-            f"prior must be a family such as Student(3) or a SeriesPrior, not {prior!r}"
-        )
     if (
         isinstance(prior, SeriesPrior)
         and isinstance(prior.scales, np.ndarray)

@@ -1,21 +1,17 @@
 """From an operator and data to a sampled posterior."""
 
 import math
-import os
+from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from ... import checks
 from ...blas import one_blas_thread
-from ...checks import Floats
-from ...families import Family
-from ...fit.fit import Fit, SampledCurves
-from ...models.deconvolution.model import LinearModel
-from ...parallel import thread_count
-from ...priors import SeriesPrior
-from ...sampling import driver
+from ...checks import Array, Floats
+from ...fit.curves import SampledCurves
+from ...fit.fit import Fit
+from ...progress import Progress
+from ...sampling.driver import plan_for
+from ..base import Needs, Prepared, Task
 from . import pilot
 from .problem import MOST_COEFFICIENTS, Problem, check_prior
 from .tuning import Tuner, first_model
@@ -41,83 +37,73 @@ EFFORTS = {
 }
 # Below this many coefficients a sweep is mostly Python, which threads would only slow.
 THREADS_PAY = 2**13
+# The memory that each component takes for a coefficient, as measured on large images.
+COMPONENT_BYTES = 150
 NO_NOISE = "No noise was found: a constant explains the data."
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LinearFit(Fit):
-    """A `Fit` with `fitted`: the data that its mean predicts, so residuals are y - fitted.
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearTask(Task):
+    """What `deconvolve` and `invert` share. f is wanted on a grid of this `shape`, at `x`."""
 
-    `model` is the posterior that was sampled, for `sample` and `resume`.
-    """
-
-    fitted: Floats
-    model: LinearModel
-
-
-@dataclass(frozen=True)
-class Options:
-    """The keywords of both tasks, checked."""
-
-    prior: Family | SeriesPrior | None
-    rho: float
-    draws: int | None
-    seed: int
-    threads: int | None
-    out: str | os.PathLike[str] | None
-    overwrite: bool
-    progress: bool | None
+    y: Floats
+    x: Array
+    shape: tuple[int, ...]
+    sigma: Floats | None
+    noise: str
+    nonnegative: bool
 
     def __post_init__(self) -> None:
-        check_prior(self.prior)
-        checks.fraction("rho", self.rho, or_one=True)
-        checks.count("draws", 1 if self.draws is None else self.draws)
-        thread_count(self.threads)
-        driver.check_out(self.out, self.overwrite)
+        check_prior(self.options.prior)
 
+    @abstractmethod
+    def problem(self) -> Problem: ...
 
-def recover(problem: Problem, options: Options) -> dict[str, Any]:
-    """The fields of a `LinearFit` that sampling provides."""
-    size = problem.pyramid.size
-    effort = next(effort for most, effort in EFFORTS.items() if size <= most)
-    draws = int(options.draws or effort.components * effort.draws)
-    components = min(effort.components, math.ceil(draws / effort.warmup))
-    threads = thread_count(options.threads) if size > THREADS_PAY else 1
-    with one_blas_thread():
-        tuner = Tuner(problem, *first_model(problem, options.prior), options.seed, threads)
-        weights = tuner.settle()
-        allotted = pilot.allot(tuner.model, weights, components)
+    def needs(self) -> Needs:
+        size = math.prod(self.shape)
+        effort = _effort(min(size, MOST_COEFFICIENTS))
+        work = COMPONENT_BYTES * effort.components * size
+        return Needs(work, 8 * CHAINS * self._draws(effort) * size)
+
+    def sampling_threads(self) -> int | None:
+        return self.options.threads if math.prod(self.shape) > THREADS_PAY else 1
+
+    def prepare(self) -> Prepared:
+        options = self.options
+        with Progress("measuring the noise"):
+            problem = self.problem()
+        effort = _effort(problem.pyramid.size)
+        draws = self._draws(effort)
+        with one_blas_thread():
+            first, sd = first_model(problem, options.prior)
+            tuner = Tuner(problem, first, sd, options.seed, self.sampling_threads())
+            weights = tuner.settle()
+        count = min(effort.components, math.ceil(draws / effort.warmup))
         model = replace(
-            tuner.model, components=allotted, warmup_rounds=effort.warmup, most_steps=effort.steps
+            tuner.model,
+            components=pilot.allot(tuner.model, weights, count),
+            warmup_rounds=effort.warmup,
+            most_steps=effort.steps,
         )
         if options.rho < 1:
-            noise = model.noise / options.rho**0.5
-            model = replace(model, noise=noise, least_noise=None)
-        run = driver.sample(
-            model,
-            draws,
-            chains=CHAINS,
+            model = replace(model, noise=model.noise / options.rho**0.5, least_noise=None)
+        sigma = tuner.sd.reshape(self.y.shape) * tuner.model.noise * (model.readout.unit > 0)
+        fit = Fit(
+            x=self.x,
+            curves=SampledCurves(nonnegative=self.nonnegative),
+            sigma=float(sigma.max()) if sigma.min() == sigma.max() else sigma,
+            y=self.y,
+            indirect=problem.indirect,
+            notes=problem.notes + problem.noise.notes + (NO_NOISE,) * (not model.readout.unit),
+            details=problem.details,
+            labels=options.labels,
             seed=options.seed,
-            threads=threads,
-            out=options.out,
-            overwrite=options.overwrite,
-            progress=options.progress,
-            keep=["f"],
         )
-    sigma = tuner.sd * tuner.model.noise * (model.readout.unit > 0)
-    return {
-        "mean": run.mean("f"),
-        "sd": run.sd("f"),
-        "sigma": float(sigma.max()) if sigma.min() == sigma.max() else sigma,
-        "fitted": run.mean("fitted"),
-        "curves": (_NonnegativeCurves if problem.nonnegative else SampledCurves)(run),
-        "notes": problem.noise.notes + (() if model.readout.unit else (NO_NOISE,)),
-        "model": model,
-        "run": run,
-        "seed": options.seed,
-    }
+        return Prepared(model, plan_for(model, draws, CHAINS, options.seed, keep=["f"]), fit)
+
+    def _draws(self, effort: Effort) -> int:
+        return self.options.draws or effort.components * effort.draws
 
 
-class _NonnegativeCurves(SampledCurves):
-    def clip(self, end: Floats) -> Floats:
-        return np.maximum(end, 0)
+def _effort(size: int) -> Effort:
+    return next(effort for most, effort in EFFORTS.items() if size <= most)

@@ -9,14 +9,16 @@ import numpy as np
 from ... import checks
 from ...checks import Floats, InputError, floats
 from ...families import Family
+from ...fit.fit import Fit
 from ...models.deconvolution.pyramid import Shape
 from ...models.deconvolution.readout import KernelError
 from ...priors import SeriesPrior
 from ..inputs import observations
+from ..options import Options, checked_labels
 from .kernel import Kernel, blur_on_grid, checked_origin, unwrapping_shift
 from .noise import found_noise, stated_noise
 from .problem import Problem, check_size
-from .recovery import LinearFit, Options, recover
+from .recovery import LinearTask
 
 # The examples of a noisy kernel's error, each of which is used with either sign.
 ERROR_EXAMPLES = 100
@@ -24,14 +26,6 @@ ERROR_EXAMPLES = 100
 SHORTEST_DENOISED = 16
 # Steps of x that differ from the usual one by this share are gaps. Less is rounding or dispersion.
 UNEVEN = 0.75
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Deconvolution(LinearFit):
-    """A fit with the kernel's index that has no lag, and the number it was divided by."""
-
-    origin: int | Shape
-    normalisation: float
 
 
 def deconvolve(
@@ -54,7 +48,8 @@ def deconvolve(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool | None = None,
-) -> Deconvolution:
+    labels: tuple[str, str] | None = None,
+) -> Fit:
     """Recover f from y[i] = sum of kernel[j] f[i + origin - j] + noise, with its uncertainty.
 
     Parameters
@@ -84,6 +79,8 @@ def deconvolve(
         The power, in (0, 1], to which the likelihood is raised.
     draws, seed, threads, out, overwrite, progress
         As in `sample`, for each of two chains. The number of draws suits the size by default.
+    labels
+        The names of x and y, for plots, in place of those that came with the data.
     """
     data = observations(y, x)
     window = data.values.shape
@@ -94,36 +91,68 @@ def deconvolve(
     _check_spacing(data.positions if len(window) == 1 else None)
     periodic = checks.choice("boundary", boundary, ("open", "periodic")) == "periodic"
     measured = _checked_kernel(kernel, window)
-    stated = stated_noise(data.values, None if sigma is None else floats("sigma", sigma), noise)
+    sd = None if sigma is None else floats("sigma", sigma)
+    stated_noise(data.values, sd, noise)
+    check_size(data.values.size)
     at_peak = isinstance(origin, str) and origin == "peak"
-    given = None if at_peak else checked_origin(origin, measured.shape)
-    options = Options(prior, rho, draws, checks.seed(seed), threads, out, overwrite, progress)
-
-    shift = unwrapping_shift(measured, window, periodic)
-    best = _estimated_kernel(measured, kernel_sigma, shift, options.seed)
-    total = best.total() if normalise else None
-    best = best if total is None else best.normalised(total)
-    index = given or _moved(best.peak(), -np.array(shift), measured.shape)
-    best, centre = best.trimmed(_moved(index, shift, measured.shape))
-    blur, pyramid = blur_on_grid(best.values, centre, window, periodic)
-    check_size(pyramid.size)
-    kernel_error = None if best.errors is None else KernelError(blur, best.errors)
-    found = stated or found_noise(data.values, best.values)
-    fields = recover(
-        Problem(data.values, blur, pyramid, window, found, nonnegative, kernel_error), options
+    options = Options(
+        prior=prior,
+        rho=rho,
+        seed=checks.seed(seed),
+        labels=checked_labels(labels, data.x_label, data.y_label),
+        draws=draws,
+        threads=threads,
+        out=out,
+        overwrite=overwrite,
+        progress=progress,
     )
+    return Deconvolve(
+        options,
+        data.values,
+        np.arange(float(window[-1])) if data.x is None or len(window) == 2 else data.x,
+        window,
+        sd,
+        noise,
+        bool(nonnegative),
+        kernel=measured,
+        kernel_sd=_checked_kernel_sigma(kernel_sigma, measured),
+        origin=None if at_peak else checked_origin(origin, measured.shape),
+        periodic=periodic,
+        normalise=bool(normalise),
+    ).run()
 
-    used = index[0] if len(index) == 1 else index
-    return Deconvolution(
-        x=np.arange(float(window[-1])) if data.x is None or len(window) == 2 else data.x,
-        y=data.values,
-        labels=(data.x_label or "", data.y_label or ""),
-        origin=used,
-        normalisation=total or 1.0,
-        details={"origin": used, "normalisation": total or 1.0},
-        notes=(_kernel_note(used, total, normalise), *fields.pop("notes")),
-        **fields,
-    )
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Deconvolve(LinearTask, kind="deconvolve"):
+    """`kernel_sd` is None for a kernel of counts, and `origin` for the kernel's peak."""
+
+    kernel: Floats
+    kernel_sd: Floats | None
+    origin: Shape | None
+    periodic: bool
+    normalise: bool
+
+    def problem(self) -> Problem:
+        shape, shift = self.kernel.shape, unwrapping_shift(self.kernel, self.shape, self.periodic)
+        best = _estimated_kernel(self.kernel, self.kernel_sd, shift, self.options.seed)
+        total = best.total() if self.normalise else None
+        best = best if total is None else best.normalised(total)
+        index = self.origin or _moved(best.peak(), -np.array(shift), shape)
+        best, centre = best.trimmed(_moved(index, shift, shape))
+        blur, pyramid = blur_on_grid(best.values, centre, self.shape, self.periodic)
+        check_size(pyramid.size)
+        origin = index[0] if len(index) == 1 else index
+        return Problem(
+            self.y,
+            blur,
+            pyramid,
+            self.shape,
+            stated_noise(self.y, self.sigma, self.noise) or found_noise(self.y, best.values),
+            self.nonnegative,
+            None if best.errors is None else KernelError(blur, best.errors),
+            notes=(_kernel_note(origin, total, self.normalise),),
+            details={"origin": origin, "normalisation": total or 1.0},
+        )
 
 
 def _check_spacing(positions: Floats | None) -> None:
@@ -151,17 +180,20 @@ def _moved(index: Shape, shift: Any, shape: Shape) -> Shape:
     return tuple(map(int, np.add(index, shift) % shape))
 
 
-def _estimated_kernel(measured: Floats, kernel_sigma: Any, shift: Shape, seed: int) -> Kernel:
-    """The kernel, rolled by `shift`. Noise left in it would pass for sharp detail."""
-    counts = isinstance(kernel_sigma, str)
-    if counts:
+def _checked_kernel_sigma(kernel_sigma: Any, kernel: Floats) -> Floats | None:
+    if isinstance(kernel_sigma, str):
         checks.choice("kernel_sigma", kernel_sigma, ("poisson",))
-        checks.require("kernel", measured, measured >= 0, "be counts, which are not negative")
-        sd = np.sqrt(np.maximum(measured, 1))
-    else:
-        sd = checks.broadcast("kernel_sigma", kernel_sigma, measured.shape)
-        if sd.min() < 0:
-            raise InputError(f"kernel_sigma must not be negative, but has the value {sd.min()}")
+        checks.require("kernel", kernel, kernel >= 0, "be counts, which are not negative")
+        return None
+    sd = checks.broadcast("kernel_sigma", kernel_sigma, kernel.shape)
+    if sd.min() < 0:
+        raise InputError(f"kernel_sigma must not be negative, but has the value {sd.min()}")
+    return sd
+
+
+def _estimated_kernel(measured: Floats, given: Floats | None, shift: Shape, seed: int) -> Kernel:
+    """The kernel, rolled by `shift`. Noise left in it would pass for sharp detail."""
+    counts, sd = given is None, np.sqrt(np.maximum(measured, 1)) if given is None else given
     values, sd = (np.roll(array, shift, range(len(shift))) for array in (measured, sd))
     if not sd.any():
         return Kernel(values)

@@ -13,6 +13,7 @@ from ...models.deconvolution.pyramid import corner
 from ...models.deconvolution.readout import Readout
 from ...models.deconvolution.tails import TailLimits
 from ...priors import SeriesPrior
+from ...progress import Progress
 from . import pilot
 from .problem import Problem, band_prior, choose_units
 
@@ -33,12 +34,13 @@ class Tuner:
     model: LinearModel
     sd: Floats
     seed: int
-    threads: int
+    threads: int | None
 
     def settle(self) -> Floats:
         """Tune the model, and return the weights of its components."""
         revise = self.problem.noise.revise
-        self._adopt(pilot.first_guess(self.model))
+        with Progress("a first guess"):
+            self._adopt(pilot.first_guess(self.model))
         if self.model.tail_limits is not None:
             self.model = replace(self.model, components=pilot.rescaled_components(self.model))
         for done in range(MOST_TRIALS):

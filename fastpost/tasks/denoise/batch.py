@@ -9,6 +9,7 @@ import numpy as np
 from ...checks import Floats
 from ...models.denoising.model import BatchModel
 from ...parallel import threaded_map
+from ...progress import Progress
 from .signal import Denoised, Denoiser
 
 # On shorter signals, threads only queue for the interpreter.
@@ -20,7 +21,7 @@ def denoise_batch(
     values: Floats,
     sd: Floats | None,
     axis: int,
-    threads: int,
+    threads: int | None,
     executor: Executor | None,
 ) -> Denoised:
     """The signals' posteriors as one, by the executor if there is one and else by threads."""
@@ -30,9 +31,16 @@ def denoise_batch(
     )
     threads = threads if values.shape[axis] >= THREADED_POINTS else 1
     run = functools.partial(_run, denoiser)
-    results = (
-        threaded_map(run, jobs, threads) if executor is None else list(executor.map(run, jobs))
-    )
+    with Progress("denoising", len(jobs)) as bar:
+
+        def counted(result: Denoised) -> Denoised:
+            bar.advance()
+            return result
+
+        if executor is None:
+            results = threaded_map(lambda job: counted(run(job)), jobs, threads)
+        else:
+            results = list(map(counted, executor.map(run, jobs)))
     model = BatchModel(tuple(result.model for result in results), values.shape, axis)
     tally = collections.Counter(note for result in results for note in result.notes)
     notes = tuple(f"{count} of {len(results)} signals: {note}" for note, count in tally.items())

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...checks import Array, Floats
+from ...models.base import IndependentModel
 from ...models.denoising.mixture import Mixture
-from ...models.denoising.model import IndependentModel, MixtureModel
+from ...models.denoising.model import MixtureModel
 from ...models.denoising.windows import window_means
 from ...noise.level import Noise, estimate_noise
+from ...progress import Progress
 from . import gaps
 from .grid import cells_of, off_centre
 
@@ -44,7 +46,8 @@ class Denoiser:
 
     def __call__(self, y: Floats, sigma: Floats | None) -> Denoised:
         cells, offsets = (None, None) if self.positions is None else cells_of(self.positions)
-        noise, notes = self._noise(y, sigma, cells)
+        with Progress("measuring the noise"):
+            noise, notes = self._noise(y, sigma, cells)
         if not noise.sd.any():
             return Denoised(self._noiseless(y, cells), noise.sd, notes)
         origin, unit = np.nanmedian(y), np.median(noise.sd)

@@ -1,12 +1,9 @@
 """Denoising: a signal, a batch of signals or an image in, a `Fit` out."""
 
-from __future__ import annotations
-
-import functools
 import os
-from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,20 +11,23 @@ from ... import checks
 from ...bases import Wavelet
 from ...checks import Floats, InputError
 from ...families import Family
-from ...fit.fit import Fit, SampledCurves
+from ...fit.curves import Curves, NormalCurves, SampledCurves
+from ...fit.fit import Fit
+from ...models.base import Posterior
 from ...noise.level import noise_level
-from ...parallel import check_executor, thread_count
 from ...priors import SeriesPrior
-from ...sampling import driver
+from ...progress import Progress
+from ...sampling.driver import plan_for
+from ..base import Needs, Prepared, Task
+from ..inputs import Observations
+from ..options import Options, checked_labels
 from .batch import denoise_batch
-from .curves import MixtureCurves
+from .given_prior import basis_model, exact_moments
 from .inputs import check_signals, checked_data, checked_sigma
-from .signal import Denoised, Denoiser
+from .signal import Denoiser
 
-if TYPE_CHECKING:
-    from ...models.base import Model
-    from ...sampling.run import Run
-
+# The memory that one thread takes for each point, as measured on long signals.
+POINT_BYTES = 400
 CHAINS = 4
 # Each chain's draws by default. Under a user's prior the band rests on them, so there are more.
 STORED_DRAWS, BAND_DRAWS = 100, 500
@@ -52,6 +52,7 @@ def denoise(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool | None = None,
+    labels: tuple[str, str] | None = None,
 ) -> Fit:
     """Recover a signal or an image from noisy values, with its uncertainty.
 
@@ -81,6 +82,8 @@ def denoise(
         Fixes the draws. The mean and the sd involve no chance.
     threads, executor
         Where to compute; an executor takes the signals of a batch. Neither changes the result.
+    labels
+        The names of x and y, for plots, in place of those that came with the data.
     """
     data, axis = checked_data(y, x, axis)
     values, counts = (
@@ -89,85 +92,79 @@ def denoise(
     )
     check_signals(values, axis, counts, known_noise=counts or sigma is not None)
     sd = checked_sigma(sigma, values, axis, counts)
-    seed = checks.seed(seed)
-    threads = thread_count(threads)
-    check_executor(executor)
-    denoiser = Denoiser(
-        data.positions,
-        counts,
-        rho=checks.fraction("rho", rho, or_one=True),
-        wavelets=() if wavelet is None else (Wavelet(wavelet).name,),
-        threads=threads if axis is None else 1,
-    )
-    sample = functools.partial(
-        driver.sample,
-        draws=_chain_length(draws, values.size, STORED_DRAWS if prior is None else BAND_DRAWS),
-        chains=CHAINS,
-        seed=seed,
+    options = Options(
+        prior=prior,
+        rho=rho,
+        seed=checks.seed(seed),
+        labels=checked_labels(labels, data.x_label, data.y_label),
+        draws=draws,
+        executor=executor,
         threads=threads,
         out=out,
         overwrite=overwrite,
         progress=progress,
     )
-    driver.check_out(out, overwrite)
-
-    if prior is not None:
-        posterior = _under_prior(values, sd, denoiser, prior, sample)
-    else:
-        if axis is None:
-            result = denoiser(values, sd)
-        else:
-            result = denoise_batch(denoiser, values, sd, axis, threads, executor)
-        posterior = _mixed(result, counts) | {"run": None if out is None else sample(result.model)}
-    indices = np.arange(float(values.shape[-1 if axis is None else axis]))
-    labels = data.x_label or "", data.y_label or ""
-    shown = indices if data.x is None else data.x
-    return Fit(x=shown, y=values, axis=axis, labels=labels, seed=seed, **posterior)
-
-
-def _chain_length(draws: int | None, points: int, usual: int) -> int:
-    if draws is not None:
-        return checks.count("draws", draws)
-    return min(max(MOST_VALUES // (CHAINS * points), FEWEST_DRAWS), usual)
-
-
-def _mixed(result: Denoised, counts: bool) -> dict[str, Any]:
-    """The fields of a fit under the default priors."""
-    curves = MixtureCurves(result.model, nonnegative=counts)
-    mean, sd = curves.moments()
-    sigma = np.sqrt(mean) if counts else _compact(result.sigma)
-    return {"mean": mean, "sd": sd, "sigma": sigma, "curves": curves, "notes": result.notes}
-
-
-def _under_prior(
-    y: Floats,
-    sigma: Floats | None,
-    denoiser: Denoiser,
-    prior: SeriesPrior | Family,
-    sample: Callable[[Model], Run],
-) -> dict[str, Any]:
-    """The fields of a fit under the user's prior."""
-    from .given_prior import basis_model, exact_moments
-
-    if not isinstance(prior, SeriesPrior | Family):
-        raise InputError(f"prior must be a SeriesPrior or a family, not {prior!r}")
-    if y.ndim > 1 or denoiser.counts:
+    if prior is not None and (values.ndim > 1 or counts):
         raise InputError("prior applies to one signal with Gaussian noise; leave it out for this")
-    positions = denoiser.positions
-    if sigma is None:
-        sigma = np.full(y.shape, noise_level(y if positions is None else y[np.argsort(positions)]))
-    if not sigma.all():
-        raise InputError("no noise was found in y, so prior needs sigma")
-    model = basis_model(y, positions, sigma, prior, Wavelet(*denoiser.wavelets), denoiser.rho)
-    mean, sd = exact_moments(model, denoiser.threads)
-    run = sample(model)
-    return {
-        "mean": mean,
-        "sd": sd,
-        "sigma": _compact(sigma),
-        "curves": SampledCurves(run),
-        "run": run,
-    }
+    wavelets = () if wavelet is None else (Wavelet(wavelet).name,)
+    return Denoise(options, data, sd, counts, axis, wavelets).run()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Denoise(Task, kind="denoise"):
+    data: Observations
+    sigma: Floats | None
+    counts: bool
+    axis: int | None
+    wavelets: tuple[str, ...]
+
+    @property
+    def _draws(self) -> int:
+        usual = STORED_DRAWS if self.options.prior is None else BAND_DRAWS
+        affordable = MOST_VALUES // (CHAINS * self.data.values.size)
+        return self.options.draws or min(max(affordable, FEWEST_DRAWS), usual)
+
+    def needs(self) -> Needs:
+        size, sampled = self.data.values.size, bool(self.options.out or self.options.prior)
+        return Needs(POINT_BYTES * size, 8 * CHAINS * self._draws * size * sampled)
+
+    def prepare(self) -> Prepared:
+        options, y, axis = self.options, self.data.values, self.axis
+        threads = options.threads if axis is None else 1
+        denoiser = Denoiser(self.data.positions, self.counts, options.rho, self.wavelets, threads)
+        model: Posterior
+        curves: Curves
+        if options.prior is None:
+            result = (
+                denoise_batch(denoiser, y, self.sigma, axis, options.threads, options.executor)
+                if axis is not None
+                else denoiser(y, self.sigma)
+            )
+            model, sigma, notes = result.model, result.sigma, result.notes
+            curves = NormalCurves(model=result.model, nonnegative=self.counts)
+            sigma = np.sqrt(curves.moments(None)[0]) if self.counts else sigma
+        else:
+            positions, notes = self.data.positions, ()
+            ordered = y if positions is None else y[np.argsort(positions)]
+            sigma = np.full(y.shape, noise_level(ordered)) if self.sigma is None else self.sigma
+            if not sigma.all():
+                raise InputError("no noise was found in y, so prior needs sigma")
+            with Progress("denoising"):
+                basis = Wavelet(*self.wavelets)
+                model = basis_model(y, positions, sigma, options.prior, basis, options.rho)
+                curves = SampledCurves(exactly=exact_moments(model, threads))
+        indices = np.arange(float(y.shape[-1 if axis is None else axis]))
+        fit = Fit(
+            x=indices if self.data.x is None else self.data.x,
+            curves=curves,
+            sigma=sigma if self.counts else _compact(sigma),
+            y=y,
+            axis=axis,
+            notes=notes,
+            labels=options.labels,
+            seed=options.seed,
+        )
+        return Prepared(model, plan_for(model, self._draws, CHAINS, options.seed), fit)
 
 
 def _compact(sigma: Floats) -> Floats | float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...checks import Array, Floats
 from ...kernels.density.binning import mark_needed
+from ...values import Value
 
 # Up to this many distinct values are kept exactly.
 MOST_EXACT = 2**16
@@ -14,7 +15,7 @@ QUANTILES = 4096
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Sketch(Value, kind="sketch"):
     """Weight that lies at increasing knots, or evenly between them. Sketches add up.
 
     `at` and `after` have two rows: sums of the points' weights, and of their squares.

@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 
 from ... import checks
-from ...checks import Floats, InputError
+from ...checks import InputError
 from ...families import Family, Student
-from ...fit.fit import Fit, SampledCurves
+from ...fit.curves import StretchedDensities
+from ...fit.fit import Fit
 from ...models.density.log_series import MOST_POINTS
-from ...parallel import thread_count
 from ...priors import SeriesPrior
-from ...progress import Progress
-from ...sampling.driver import PathLike, check_out
+from ...progress import Progress, bars_shown
+from ...sampling.driver import plan_for
+from ...store.names import PathLike
+from ..base import Needs, Prepared, Task
 from ..inputs import label
+from ..options import Options, checked_labels
 from .design import design
 from .dispersion import with_observed_noise
-from .effort import sample_enough
 from .histogram import histogram
 from .sketch import Sketch
 from .sources import as_source, reduce, size_of
@@ -27,33 +29,12 @@ from .ties import Untied, untie
 DEFAULT_FAMILY = Student(1.5)
 # A posterior that adapts to smoothness shrinks faint features away, so its bands cover too little.
 STRETCH = 1.2
+CHAINS = 4
+# From a sample of this size on: the draws that a chain starts with, the effective draws that are
+# enough, and the most work, in units of `SplineDensity.work`, to spend on reaching them.
+EFFORTS = ((0, 400, 100, 3e8), (1e4, 400, 100, 4e8), (1e8, 500, 600, 6e8))
 # Limits on a sample's range and on its bulk, so that the density and its square are floats.
 WIDEST, BULK_WIDTHS = 1e305, (1e-140, 1e140)
-
-
-@dataclass(frozen=True)
-class DensityCurves(SampledCurves):
-    """A run's densities, moved `stretch` times as far from their mean."""
-
-    x: Floats
-    stretch: float
-
-    def draws(self, count: int, rng: np.random.Generator) -> Floats:
-        curves = self._stretched(super().draws(count, rng))
-        return np.asarray(curves / np.reshape(np.trapezoid(curves, self.x), (-1, 1)))
-
-    def pointwise(self, level: float) -> tuple[Floats, Floats]:
-        lower, upper = map(self._stretched, super().pointwise(level))
-        return lower, upper
-
-    def clip(self, end: Floats) -> Floats:
-        return np.maximum(end, 0)
-
-    def _stretched(self, curves: Floats) -> Floats:
-        """Linear above the mean, and a power below it so as to stay positive."""
-        mean = self.run.mean("f")
-        ratios = curves / np.where(mean > 0, mean, 1)
-        return mean * np.where(ratios > 1, 1 + self.stretch * (ratios - 1), ratios**self.stretch)
 
 
 def density(
@@ -69,6 +50,7 @@ def density(
     out: PathLike | None = None,
     overwrite: bool = False,
     progress: bool | None = None,
+    labels: tuple[str, str] | None = None,
 ) -> Fit:
     """Estimate the density of a sample, on a grid `fit.x` that is finest where it needs to be.
 
@@ -90,53 +72,75 @@ def density(
         The power of the likelihood. Below 1 it widens the band.
     out, overwrite
         A chain file for the draws, and whether it may replace one.
+    labels
+        The names of x and y, for plots, in place of those that came with the data.
     """
     limits = _checked_bounds(bounds)
-    rho = checks.fraction("rho", rho, or_one=True)
-    prior = DEFAULT_FAMILY if prior is None else prior
-    if not isinstance(prior, Family | SeriesPrior):
-        raise InputError(f"prior must be a family such as Cauchy() or a SeriesPrior, not {prior!r}")
-    seed = checks.seed(seed)
-    thread_count(threads)
-    check_out(out, overwrite)
-
+    options = Options(
+        prior=prior,
+        rho=rho,
+        seed=checks.seed(seed),
+        labels=checked_labels(labels, label(samples) if edges is None else None, None),
+        threads=threads,
+        out=out,
+        overwrite=overwrite,
+        progress=progress,
+    )
     if edges is None:
         sketch = _read(samples, weights, threads, progress)
         _check_sample(sketch, limits)
-        untied = untie(sketch)
     else:
         sketch, limits = _of_counts(samples, edges, weights, limits)
-        untied = Untied(sketch, binned=True)
-    untied = replace(untied, sketch=with_observed_noise(untied.sketch, untied.binned))
-    model = design(untied.sketch, untied.binned, limits, prior, rho)
-    run = sample_enough(
-        model, seed=seed, threads=threads, out=out, overwrite=overwrite, progress=progress
-    )
-    stretch = STRETCH if isinstance(prior, Family) else 1.0
-    return Fit(
-        x=model.x,
-        mean=run.mean("f"),
-        sd=stretch * run.sd("f"),
-        sigma=math.nan,
-        curves=DensityCurves(run, model.x, stretch),
-        histogram=histogram(untied.sketch, untied.binned, limits),
-        notes=_notes(sketch, untied),
-        details={
-            "n": sketch.total,
-            "missing": sketch.missing,
-            "point_masses": untied.masses,
-            "rounding": untied.step,
-        },
-        labels=(label(samples) or "" if edges is None else "", ""),
-        run=run,
-        seed=run.plan.seed,
-    )
+    return EstimateDensity(options, sketch, edges is not None, limits).run()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EstimateDensity(Task, kind="density"):
+    """The sample is read first, so that a file need hold only its sketch."""
+
+    sketch: Sketch
+    binned: bool
+    bounds: tuple[float, float]
+    remedy = "free some room"
+
+    def needs(self) -> Needs:
+        return Needs(work=0, draws=0)  # Whatever the sample's size, a sketch's model is small.
+
+    def prepare(self) -> Prepared:
+        options, prior = self.options, self.options.prior or DEFAULT_FAMILY
+        with Progress("choosing the splines"):
+            untied = Untied(self.sketch, binned=True) if self.binned else untie(self.sketch)
+            untied = replace(untied, sketch=with_observed_noise(untied.sketch, untied.binned))
+            model = design(untied.sketch, untied.binned, self.bounds, prior, options.rho)
+        _, draws, enough, budget = max(row for row in EFFORTS if row[0] <= model.counts.sum())
+        plan = replace(
+            plan_for(model, draws, CHAINS, options.seed),
+            target_ess=enough,
+            most_draws=max(int(budget / model.work / CHAINS), draws),
+        )
+        stretch = STRETCH if isinstance(prior, Family) else 1.0
+        fit = Fit(
+            x=model.x,
+            curves=StretchedDensities(x=model.x, stretch=stretch, nonnegative=True),
+            sigma=math.nan,
+            histogram=histogram(untied.sketch, untied.binned, self.bounds),
+            notes=_notes(self.sketch, untied),
+            details={
+                "n": self.sketch.total,
+                "missing": self.sketch.missing,
+                "point_masses": untied.masses,
+                "rounding": untied.step,
+            },
+            labels=options.labels,
+            seed=options.seed,
+        )
+        return Prepared(model, plan, fit)
 
 
 def _read(samples: Any, weights: Any, threads: int | None, progress: bool | None) -> Sketch:
     samples = as_source("samples", samples)
     weights = None if weights is None else as_source("weights", weights)
-    with Progress("Reading", size_of(samples), progress) as bar:
+    with bars_shown(progress), Progress("reading", size_of(samples)) as bar:
         return reduce(samples, weights, threads, bar.advance)
 
 

@@ -7,29 +7,20 @@ from typing import Any
 import numpy as np
 
 from ..checks import Array, Floats
-from ..models.base import Posterior
+from ..machine import check_memory
+from .base import Position, Resumable, Saved, Store
 from .plan import Plan
-from .run import Run
-from .stores import Store, Tally, refuse_unless_room
-from .strand import Strand
 
-# Smaller runs are not worth asking the system about.
-SURELY_FITS = 2**27
 LINE_BYTES = 64
 
 
-def check_memory(plan: Plan) -> None:
-    """Refuse a run whose draws would not fit in memory."""
-    if plan.stored_bytes() > SURELY_FITS:
-        import psutil
-
-        free = psutil.virtual_memory().available
-        refuse_unless_room(plan.stored_bytes(), free, "memory", "stream it to a file with out=")
-
-
 class MemoryStore(Store):
-    def __init__(self, model: Posterior, plan: Plan) -> None:
-        self.plan, self._model, self._arrays = plan, model, _allocate(plan)
+    """`remedy` says how the caller can store less."""
+
+    def __init__(self, plan: Plan, remedy: str) -> None:
+        self._remedy = f"stream the draws to a file with out=, or {remedy}"
+        check_memory(plan.stored_bytes(), self._remedy)
+        self.plan, self._arrays = plan, _allocate(plan)
 
     def view(self, name: str, place: tuple[Any, ...]) -> Floats | None:
         return self._arrays[name][place] if self.plan.dtype == "float64" else None
@@ -37,23 +28,23 @@ class MemoryStore(Store):
     def write(self, name: str, place: tuple[Any, ...], values: Floats) -> None:
         self._arrays[name][place] = values
 
-    def checkpoint(self, tally: Tally, strands: Sequence[Strand]) -> None:
-        self._tally, self._strands = tally, strands
+    def checkpoint(self, position: Position, strands: Sequence[Resumable]) -> None:
+        self._position, self._strands = position, strands
 
-    def resize(self, plan: Plan, tally: Tally, strands: Sequence[Strand]) -> None:
-        check_memory(plan)
+    def resize(self, plan: Plan, position: Position, strands: Sequence[Resumable]) -> None:
+        check_memory(plan.stored_bytes(), self._remedy)
         arrays = _allocate(plan)
         for name, old in self._arrays.items():
             arrays[name][:, : old.shape[1]] = old
         self.plan, self._arrays = plan, arrays
 
-    def run(self) -> Run:
+    def saved(self) -> Saved:
         chains = [self._strands[chain :: self.plan.chains] for chain in range(self.plan.chains)]
         moments = {
             name: np.stack([np.hstack([part.moments[name] for part in parts]) for parts in chains])
             for name in self.plan.summed
         }
-        return Run(self.plan, self._tally, self._arrays, moments, self._model)
+        return Saved(self.plan, self._position, self._arrays, moments)
 
 
 def _allocate(plan: Plan) -> dict[str, Array]:

@@ -19,6 +19,7 @@ class Plan:
 
     `kept` maps each stored variable to the stored indices of its first axis, or to None for all
     of them. `part_width` is the length of that axis in one part of the model, if it has several.
+    A run goes on past `draws` until it has `target_ess`, or else `most_draws` in each chain.
     """
 
     variables: dict[str, Variable]
@@ -30,7 +31,8 @@ class Plan:
     thin: int
     seed: int
     dtype: str
-    target_ess: float | None
+    target_ess: float | None = None
+    most_draws: int | None = None
 
     @property
     def sweeps(self) -> int:
@@ -61,6 +63,10 @@ class Plan:
     def stored_bytes(self) -> int:
         values = sum(map(math.prod, self.shapes().values()))
         return self.chains * self.draws * values * np.dtype(self.dtype).itemsize
+
+
+# That of a task that has yet to build its model.
+NO_PLAN = Plan({}, {}, None, draws=0, chains=0, warmup=0, thin=1, seed=0, dtype="float64")
 
 
 def joined_variables(parts: Sequence[Sampler]) -> dict[str, Variable]:

@@ -1,0 +1,110 @@
+"""The distributions of whole curves that stand behind a `Fit`."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import cast
+
+import numpy as np
+
+from ..checks import Floats
+from ..models.base import IndependentModel
+from ..sampling.run import Run
+from ..values import Value
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Curves(Value, ABC):
+    """A distribution of curves or images. Each method is given the fit's run, if it has one."""
+
+    nonnegative: bool = False
+
+    @abstractmethod
+    def moments(self, run: Run | None) -> tuple[Floats, Floats]:
+        """The mean and the sd."""
+
+    @abstractmethod
+    def draws(self, run: Run | None, count: int, rng: np.random.Generator) -> Floats:
+        """`count` curves, stacked along a new first axis."""
+
+    @abstractmethod
+    def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
+        """The ends of the central interval that holds `level` of the mass at each point."""
+
+    def clip(self, end: Floats) -> Floats:
+        """A band's end, brought within the values that a curve can take."""
+        return np.maximum(end, 0) if self.nonnegative else end
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SampledCurves(Curves, kind="sampled_curves"):
+    """The draws of a run's variable "f". Their mean and sd may be known `exactly`."""
+
+    exactly: tuple[Floats, Floats] | None = None
+
+    def moments(self, run: Run | None) -> tuple[Floats, Floats]:
+        return self.exactly or (cast(Run, run).mean("f"), cast(Run, run).sd("f"))
+
+    def draws(self, run: Run | None, count: int, rng: np.random.Generator) -> Floats:
+        stored = cast(Run, run)["f"]
+        chains, length = stored.shape[:2]
+        picks = rng.choice(chains * length, count, replace=count > chains * length)
+        return np.array([stored[divmod(int(pick), length)] for pick in picks], dtype=np.float64)
+
+    def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
+        lower, upper = cast(Run, run).quantile("f", [(1 - level) / 2, (1 + level) / 2])
+        return lower, upper
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StretchedDensities(SampledCurves, kind="stretched_densities"):
+    """A run's densities on `x`, moved `stretch` times as far from their mean."""
+
+    x: Floats
+    stretch: float
+
+    def moments(self, run: Run | None) -> tuple[Floats, Floats]:
+        mean, sd = super().moments(run)
+        return mean, self.stretch * sd
+
+    def draws(self, run: Run | None, count: int, rng: np.random.Generator) -> Floats:
+        curves = self._stretched(run, super().draws(run, count, rng))
+        return np.asarray(curves / np.reshape(np.trapezoid(curves, self.x), (-1, 1)))
+
+    def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
+        lower, upper = (self._stretched(run, end) for end in super().pointwise(run, level))
+        return lower, upper
+
+    def _stretched(self, run: Run | None, curves: Floats) -> Floats:
+        """Linear above the mean, and a power below it so as to stay positive."""
+        mean = cast(Run, run).mean("f")
+        ratios = curves / np.where(mean > 0, mean, 1)
+        return mean * np.where(ratios > 1, 1 + self.stretch * (ratios - 1), ratios**self.stretch)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NormalCurves(Curves, kind="normal_curves"):
+    """A model's own draws, which are normal at each point before any is cut off at zero."""
+
+    model: IndependentModel
+
+    def moments(self, run: Run | None) -> tuple[Floats, Floats]:
+        centre, spread = self.model.moments()
+        if not self.nonnegative:
+            return centre.copy(), spread.copy()
+        from scipy.special import ndtr
+
+        ratio = centre / spread
+        below, density = ndtr(-ratio), np.exp(-(ratio**2) / 2) / math.sqrt(2 * math.pi)
+        lift = density - ratio * below
+        variance = 1 - below - ratio * lift - lift**2
+        return np.maximum(centre + spread * lift, 0), spread * np.sqrt(np.maximum(variance, 0))
+
+    def draws(self, run: Run | None, count: int, rng: np.random.Generator) -> Floats:
+        return self.model.curves(count, rng)
+
+    def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
+        centre, spread = self.model.moments()
+        reach = NormalDist().inv_cdf((1 + level) / 2) * spread
+        return self.clip(centre - reach), self.clip(centre + reach)
