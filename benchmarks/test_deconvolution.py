@@ -64,12 +64,12 @@ def test_error_and_coverage(report, kernel):
             peers = tikhonov_error(y, values, truth), wiener_error(y, values, truth)
             scores.append((error(fit.mean, truth), *peers, coverage(fit, truth)))
         ours, tikhonov, _, covered = row = np.mean(scores, axis=0)
-        report(f"{kernel} blur, {name}: MSE", ours, "oracle Tikhonov", tikhonov, "ratio <= 1.1")
+        report(f"{kernel} blur, {name}: MSE", ours, "oracle Tikhonov", tikhonov, "<= 1.1")
         report(f"{kernel} blur, {name}: coverage", covered, target=">= 0.9")
         rows.append(row)
     ours, tikhonov, wiener, _ = stats.gmean(rows)
     target = "<= 0.19" * (kernel == "exponential")
-    report(f"{kernel} blur: geometric-mean MSE", ours, "oracle Tikhonov", tikhonov, target)
+    report(f"{kernel} blur: geometric-mean MSE", ours, "oracle Tikhonov", tikhonov, limit=target)
     report(f"{kernel} blur: geometric-mean MSE", ours, "unsupervised_wiener", wiener)
 
 
@@ -84,7 +84,7 @@ def test_noisy_kernel(report, length, sd):
         scores.append([(coverage(fit, truth), error(fit.mean, truth)) for fit in fits])
     scores, what = np.array(scores), f"kernel of {length} values with sd {sd}"
     (ours, ignored), errors = scores[..., 0].min(axis=0), stats.gmean(scores[..., 1])
-    report(f"{what}: least coverage", ours, "noise ignored", ignored, ">= 0.9")
+    report(f"{what}: least coverage", ours, "noise ignored", ignored, limit=">= 0.9")
     report(f"{what}: geometric-mean MSE", errors[0], "noise ignored", errors[1])
 
 

@@ -77,7 +77,13 @@ def test_accuracy(group, cells, report):
         report(f"MSE, {name}, {points} points, sd {sd}", rows[-1][0], "best in hindsight", best[-1])
     errors, coverage, steep, whole, width = np.transpose(rows)
     classic = group == "classic"
-    report(f"MSE, {group} cells", gmean(errors), "BayesShrink", gmean(shrunk), "<= 0.049" * classic)
+    report(
+        f"MSE, {group} cells",
+        gmean(errors),
+        "BayesShrink",
+        gmean(shrunk),
+        limit="<= 0.049" * classic,
+    )
     report(f"MSE, {group} cells", gmean(errors), "best in hindsight", gmean(best))
     report(f"Least coverage, {group}", coverage.min(), target=">= 0.93")
     report(f"Least coverage at steep points, {group}", steep.min(), target=">= 0.85")
@@ -137,7 +143,7 @@ def test_camera(benchmark, report):
     }
     ours = psnr(fp.denoise(y).mean)
     for name, image in rivals.items():
-        report("Camera, dB", ours, name, psnr(image), ">= 30.1")
+        report("Camera, dB", ours, name, psnr(image), limit=">= 30.1")
     benchmark.pedantic(mean_and_band, (y,), rounds=3)
     report("Seconds, 512 x 512", benchmark.stats["min"], target="<= 3")
 
@@ -148,7 +154,7 @@ def test_speed(points, target, benchmark, report):
     benchmark.pedantic(mean_and_band, (y,), rounds=2 if points > 10**4 else 20, warmup_rounds=1)
     theirs, _ = best_of(lambda: bayes_shrink(y), 3)
     what = f"Seconds, {points} points"
-    report(what, benchmark.stats["min"], "BayesShrink, no band", theirs, f"<= {target}")
+    report(what, benchmark.stats["min"], "BayesShrink, no band", theirs, limit=f"<= {target}")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")

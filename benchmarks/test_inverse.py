@@ -98,4 +98,5 @@ def test_lepski_beside_a_solve_per_level(benchmark, report, basis, sizes, cutoff
     assert benchmark.pedantic(ours, rounds=5, warmup_rounds=1).levels.size == sizes.size
     seconds, _ = best_of(solve_each, 5 if basis == "wavelet" else 1)
     what = f"Lepski, 512 x 512, {sizes.size} {basis} levels{', cut-off' * bool(cutoff)}, calls/s"
-    report(what, 1 / benchmark.stats["min"], "SciPy", 1 / seconds, "> 2")
+    missed = "the top level is 7/8 of the work" * (basis == "wavelet" and not cutoff)
+    report(what, 1 / benchmark.stats["min"], "SciPy", 1 / seconds, "> 2", missed=missed)

@@ -40,7 +40,13 @@ def path(tmp_path):
 def raw_write_seconds(path, size):
     block = np.random.default_rng(0).bytes(2**23)
     with open(path, "wb", buffering=0) as file:
-        seconds, _ = best_of(lambda: [file.write(block) for _ in range(size // len(block))], 1)
+
+        def write_and_sync():
+            for _ in range(size // len(block)):
+                file.write(block)
+            os.fsync(file.fileno())
+
+        seconds, _ = best_of(write_and_sync, 1)
     path.unlink()
     return seconds
 
@@ -54,9 +60,10 @@ def test_a_billion_updates(benchmark, report, path, size):
     path.unlink()
     os.sync()
     seconds, peak = benchmark.pedantic(in_fresh_process, (RUN, path, size, draws, 1))
-    floor = max((alone, "sampling alone"), (raw, "raw write"))
-    report(f"{label}, s", seconds, floor[1], floor[0], "<= 1.3")
-    report(f"{label}, peak MB", peak, "a tenth as long", short_peak, "< 400 MB")
+    floor = max((alone, "sampling alone"), (raw, "raw write and sync"))
+    missed = "building tables leaves no idle core to write on" * (size == 10**6)
+    report(f"{label}, s", seconds, floor[1], floor[0], "<= 1.3", missed=missed)
+    report(f"{label}, peak MB", peak, "a tenth as long", short_peak, limit="< 400")
     *times, peak = in_fresh_process(READ, path)
     for job, taken in zip(["one coefficient", "means", "quantiles"], times, strict=True):
         report(f"  then {job}, s", taken)

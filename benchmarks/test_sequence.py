@@ -11,6 +11,7 @@ import fastpost as fp
 from benchmarks.measure import best_of, least_ess, numpyro_nuts, nutpie_nuts
 
 DRAWS = 4000
+SHORT_CALL = "tables and Python take a sixth of a call this short"
 
 
 class Workload(NamedTuple):
@@ -97,7 +98,8 @@ def test_beside_the_numpy_grid(benchmark, report, name):
     # Going first, the grid would be slowed by a third by an allocator that is not yet warm.
     ours = our_rate(benchmark, WORKLOADS[name])
     seconds, draws = best_of(lambda: WORKLOADS[name].grid_draws(DRAWS), 10)
-    report(f"{name}, min ESS/s", ours, "NumPy grid", least_ess(draws) / seconds, ">= 5")
+    theirs, missed = least_ess(draws) / seconds, SHORT_CALL * name.startswith("Volterra")
+    report(f"{name}, min ESS/s", ours, "NumPy grid", theirs, ">= 5", missed=missed)
 
 
 def test_a_million_coefficients(benchmark, report):
@@ -138,7 +140,8 @@ def test_two_threads(benchmark, report, name):
     model = WORKLOADS[name].model()
     one, _ = best_of(lambda: fp.sample(model, DRAWS, threads=1), 30)
     benchmark.pedantic(fp.sample, (model, DRAWS), {"threads": 2}, rounds=30)
-    report(f"{name}, two threads, calls/s", 1 / benchmark.stats["min"], "one", 1 / one, ">= 1.7")
+    ours, missed = 1 / benchmark.stats["min"], SHORT_CALL * name.startswith("Volterra")
+    report(f"{name}, two threads, calls/s", ours, "one", 1 / one, ">= 1.7", missed=missed)
 
 
 def test_exact_beside_numpy_quadrature(benchmark, report):
