@@ -15,7 +15,7 @@ from PIL import Image
 
 import fastpost as fp
 from fastpost.checks import InputError
-from fastpost.files import binary, stream
+from fastpost.files import arrays, stream
 
 X = np.arange(50)
 Y = np.where(X == 7, np.nan, np.sqrt(X))
@@ -51,7 +51,7 @@ TABLES = {
 
 @pytest.mark.parametrize("name", TABLES)
 def test_every_format_reads_and_streams_the_same_numbers(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(binary, "VALUES_PER_CHUNK", 16)
+    monkeypatch.setattr(arrays, "VALUES_PER_CHUNK", 16)
     TABLES[name](tmp_path / name)
     table = fp.read(tmp_path / name)
     assert_array_equal(table.x, X)

@@ -219,7 +219,9 @@ def test_only_the_chosen_columns_must_be_numbers(read):
     rows[70:70] = ["# 1,2,3", ",,"]
     table = read("\n".join(["a,b,c", *rows, "Sum,1,2"]), "C")
     assert_array_equal(table.y, 2 * np.arange(99))
-    assert table.description.endswith("skipped 2 empty or comment lines; footer from line 103")
+    assert table.description.endswith(
+        "skipped 2 empty or comment lines; footer from line 103, 'Sum,1,2'"
+    )
 
 
 @pytest.mark.usefixtures("either_parser")
@@ -264,7 +266,10 @@ def test_dates(read):
     assert_array_equal(zoned.x, days)
 
 
-@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y %H:%M", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y"])
+@pytest.mark.parametrize(
+    "form",
+    ["%d/%m/%Y", "%m/%d/%Y %H:%M", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%Y"],
+)
 def test_dates_in_other_forms_are_x_even_in_the_second_column(read, form):
     days = np.array(["2024-03-01", "2024-03-02", "2024-03-20"], "datetime64[us]")
     assert_array_equal(read("".join(f"1.5\t{day:{form}}\n" for day in days.tolist())).x, days)
@@ -273,6 +278,12 @@ def test_dates_in_other_forms_are_x_even_in_the_second_column(read, form):
 def test_days_and_months_are_not_guessed(read):
     with pytest.raises(InputError, match=r"line 1.*day or its month first.*--x none"):
         read("01/02/2024,1.5\n01/03/2024,2.5\n")
+
+
+def test_a_date_in_the_other_order_is_not_swapped(read, monkeypatch):
+    monkeypatch.setattr(text, "HEAD_LINES", 2)
+    with pytest.raises(InputError, match=r"line 3.*not a date like the others"):
+        read("12/01/2024,1.5\n13/01/2024,2.5\n01/14/2024,3.5\n")
 
 
 def test_r_names_no_column_of_row_numbers(read):
@@ -302,7 +313,7 @@ def test_files_without_data(read, content, message):
 
 def test_too_much_text_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(reader.MAX_TEXT_BYTES + 1)
+        file.truncate(reader.MAX_BYTES + 1)
     with pytest.raises(InputError, match="larger than 2 GiB"):
         fp.read(tmp_path / "huge.csv")
 
@@ -324,7 +335,7 @@ def test_reading_and_writing_do_not_import_pandas(tmp_path):
     (tmp_path / "a.csv").write_text("1.5,\n" + "1.5,2.5\n" * 50_000)
     code = (
         "import sys, fastpost.files.writers as w; from fastpost.files import read;"
-        "w.write_csv(sys.stdout.buffer, {'mean': read('a.csv').y});"
+        "w.write_csv(sys.stdout.buffer, {'mean': read('a.csv')[1]});"
         "sys.exit('pandas' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True)

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 from .options import option
 
-FILES = "FILE is a text table, .npy, .npz, HDF5, Parquet, Excel, PNG or TIFF; - is standard input."
+FILES = (
+    "FILE is a text table, an array, a spreadsheet, an image or an instrument's file; "
+    "- is standard input."
+)
 
 
 @dataclass(frozen=True)
@@ -37,5 +40,15 @@ class Reading:
         "--lines", metavar="FIRST:LAST", help="The lines that hold the data."
     )
     dataset: str | None = option(
-        "--dataset", "--sheet", metavar="NAME", help="The array, sheet, page or colour to read."
+        "--dataset", "--sheet", metavar="NAME", help="The array, spectrum, sheet, page or colour."
+    )
+    curves: str | None = option(
+        "--curves", metavar="WHERE", help="rows or columns, for a table under an axis."
+    )
+    missing: tuple[str, ...] = option(
+        "--missing",
+        default=(),
+        multiple=True,
+        metavar="CODE",
+        help="A number that stands for a missing value, or 'none'; may be repeated.",
     )

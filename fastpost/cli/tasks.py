@@ -1,9 +1,10 @@
 """Each task as the command line runs it: read a file's data, and fit them."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -13,8 +14,18 @@ import fastpost as fp
 
 from ..checks import Array, Floats, InputError
 from ..files import reader
-from ..files.binary import IMAGE_WIDTH, ArraySource
-from ..files.table import Column, Source, choose_axes, find_column, listing
+from ..files.arrays import ArraySource
+from ..files.columns import (
+    IMAGE_WIDTH,
+    Column,
+    check_axis,
+    choose_axes,
+    find_column,
+    is_monotonic,
+    listing,
+    restarts,
+)
+from ..files.table import Source
 from .input_options import Axes, Reading
 
 # Spacings that differ by less than this are the same but for rounding in the files.
@@ -68,12 +79,13 @@ class KernelFile:
     sigma: str
     _read: dict[bool, Signal] = field(default_factory=dict)
 
-    def read(self, as_image: bool) -> Signal:
+    def read(self, as_image: bool, missing: tuple[str, ...]) -> Signal:
         """The kernel, read once for all the data, since it may come down a pipe."""
         if as_image not in self._read:
             axes = Axes(None, self.y, None if self.sigma == "poisson" else self.sigma, as_image)
+            reading = replace(self.reading, missing=missing)
             try:
-                self._read[as_image] = read_signal(self.file, self.reading, axes)
+                self._read[as_image] = read_signal(self.file, reading, axes, is_kernel=True)
             except InputError as error:
                 advice = str(error).replace("--x and --y", "--y").replace("--sheet", "--dataset")
                 advice = advice.replace(IMAGE_ADVICE, "")
@@ -94,7 +106,7 @@ class Deconvolving:
     def prepare(self, file: str) -> Iterator[Job]:
         data = read_signal(file, self.reading, self.axes)
         is_image = data.y.ndim == 2
-        kernel = _aligned(self.kernel.read(is_image), data)
+        kernel = _aligned(self.kernel.read(is_image, self.reading.missing), data)
         kernel_sigma = "poisson" if kernel.sigma is None else kernel.sigma
         options: dict[str, Any] = self.options | {"origin": _origin(self.options["origin"])}
         fit = partial(
@@ -112,14 +124,14 @@ class DensityEstimation:
 
     @contextmanager
     def prepare(self, file: str) -> Iterator[Job]:
-        with _opened(file, self.reading, streaming=True) as source:
+        with reader.opened(file, **asdict(self.reading), streaming=True) as source:
             weights = None if self.weights is None else find_column(source.columns, self.weights)
             columns = reader.sample_columns(source, self.column, weights)
             if weights and (len(columns) > 1 or weights.kind != "numbers"):
                 raise InputError("--weights needs a column of numbers, and --column the sample's")
             roles = {"sample": columns[0] if len(columns) == 1 else None, "weights": weights}
             chunks = _Chunks(source, columns, weights)
-            samples = chunks.whole() if chunks.whole() is not None else chunks
+            samples = chunks if (whole := chunks.whole()) is None else whole
             yield Job(
                 partial(fp.density, samples, bounds=self.bounds),
                 (columns[0].label, ""),
@@ -143,9 +155,11 @@ class _Chunks:
 
     def whole(self) -> Any:
         """The sample as one array on disk, which `density` reads faster, if it is stored so."""
-        if self.weights or len(self.columns) > 1 or not isinstance(self.source, ArraySource):
+        source, (column, *others) = self.source, self.columns
+        if self.weights or others or source.missing.codes or not isinstance(source, ArraySource):
             return None
-        array = self.source.whole(self.columns[0])
+        next(source.chunks(self.columns))  # This asks about a code for missing values.
+        array = source.whole(column)
         self.count = 0 if array is None else len(array)
         return array
 
@@ -156,31 +170,60 @@ class _Chunks:
             yield (values, chunk[1]) if self.weights else values
 
 
-def read_signal(file: str, reading: Reading, axes: Axes) -> Signal:
-    with _opened(file, reading) as source:
+def read_signal(file: str, reading: Reading, axes: Axes, *, is_kernel: bool = False) -> Signal:
+    with reader.opened(file, **asdict(reading)) as source:
         level, sigma = _noise(axes, source.columns)
         if axes.image or (source.is_image and axes.x is None and axes.y is None):
             if sigma:
                 raise InputError("the noise of an image must be given as a number")
-            pixels = np.column_stack(source.load(source.usable).arrays)
+            pixels = np.column_stack(
+                source.load([c for c in source.usable if not c.is_axis]).arrays
+            )
+            pixels = pixels.T if isinstance(source, ArraySource) and source.in_rows else pixels
             size = "an image of {:,} x {:,}".format(*pixels.shape)
             return Signal(pixels, None, level, ("", ""), _report(file, size, source, {}))
         if axes.y is None and len(source.usable) >= IMAGE_WIDTH:
-            raise InputError(
-                f"{IMAGE_ADVICE}choose columns with --x and --y, "
-                f"by name or number, from {listing(source.columns)}"
-            )
+            raise InputError(_many_curves(source))
         x, y = choose_axes(source.columns, axes.x, axes.y, taken=sigma)
         table = source.load([column for column in (x, y, sigma) if column], complete=x)
         arrays = dict(zip(table.columns, table.arrays, strict=True))
         missing = int(np.isnan(arrays[y]).sum())
         if missing == len(table):
             raise InputError(f"column {y} has no values")
+        if x and is_kernel and not is_monotonic(arrays[x]):  # It has no option for its x.
+            if axes.y is None or restarts(arrays[x]):
+                raise InputError(
+                    f"column {x} is no axis: choose the values with --y, or one run with --lines"
+                )
+            x = None
+        elif x and axes.x is None:
+            check_axis(x, arrays[x], y, table.lines)
+        elif x and (starts := restarts(arrays[x])):
+            warnings.warn(
+                f"column {x} has {len(starts) + 1:,} runs, which are pooled", stacklevel=2
+            )
         size = f"{len(table):,} points" + (f", {missing:,} of them missing" if missing else "")
         report = _report(file, size, source, {"x": x, "y": y, "sigma": sigma})
-    labels = (x.label if x else "", y.label)
-    return Signal(
-        arrays[y], arrays[x] if x else None, arrays[sigma] if sigma else level, labels, report
+    positions, x_label = (arrays[x], x.label) if x else (None, "")
+    if positions is not None and positions.dtype.kind == "m":  # CSV has no type for durations.
+        positions, x_label = positions / np.timedelta64(1, "s"), f"{x_label} [s]"
+    noise = arrays[sigma] if sigma else level
+    return Signal(arrays[y], positions, noise, (x_label, y.label), report)
+
+
+def _many_curves(source: Source) -> str:
+    """What to do with a wide table. Only one with no names and no axis can be an image."""
+    first, *others = source.usable
+    table = source.load([first])
+    if first.is_axis:
+        return (
+            f"holds {len(others):,} spectra of {len(table):,} points ({source.form}): "
+            f"choose one with --y, by name or number, from {listing(others)}"
+        )
+    is_table = any(column.name for column in source.columns) or is_monotonic(table[0])
+    return (
+        f"{'' if is_table else IMAGE_ADVICE}choose columns with --x and --y, "
+        f"by name or number, from {listing(source.columns)}"
     )
 
 
@@ -189,13 +232,6 @@ def _origin(origin: str) -> str | int | tuple[int, ...]:
         return origin
     indices = tuple(map(int, origin.split(",")))
     return indices if len(indices) > 1 else indices[0]
-
-
-def _opened(
-    file: str, reading: Reading, *, streaming: bool = False
-) -> AbstractContextManager[Source]:
-    dialect = reader.dialect(reading.delimiter, reading.decimal, reading.lines)
-    return reader.opened(file, dialect, reading.dataset, streaming=streaming)
 
 
 def _noise(axes: Axes, columns: Sequence[Column]) -> tuple[float | None, Column | None]:
@@ -219,8 +255,7 @@ def _report(file: str, size: str, source: Source, roles: dict[str, Column | None
     parts = [f"Read {reader.display_name(file)} ({source.describe()}): {size}"]
     if len(source.columns) > 1 or source.columns[0].label:
         parts += [f"{role} is column {column}" for role, column in roles.items() if column]
-    times = [column.index + 1 for column in source.columns if column.has_times]
-    if text := [each for each in source.columns if each.kind == "text" and each.index not in times]:
+    if text := [column for column in source.columns if column.kind == "text"]:
         parts.append(f"passed over the text in column {listing(text)}")
     return "; ".join(parts)
 

@@ -1,9 +1,10 @@
 """Bulk parsing and formatting by pyarrow.
 
-Arrays cross over as bare buffers, because pyarrow's own conversions import pandas wherever it is
-installed, and that takes longer than most fits.
+Arrays cross over as tensors and buffers, because pyarrow's usual conversions import pandas wherever
+it is installed, and that takes longer than most fits.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,60 +13,88 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..checks import Array
-from .cells import MISSING_WORDS
-from .table import Chunk, Column
+from .cells import COMMENT_MARKS, MISSING_WORDS, split
+from .columns import Column
+from .layout import Layout
+
+SUMMARY_BYTES = 2**11  # at the end of a stretch are searched for a row such as "Total"
+
+_BARE_DELIMITERS = re.compile(rb'^[\t;|,"]+\r?$', re.MULTILINE)
+
+Stretch = tuple[list[Array], Array]
+"""Columns, and the offsets of the empty lines among their rows."""
 
 
 def to_numpy(array: Any) -> Array:
-    """An Arrow array of numbers or times as float64 or datetime64, with NaN or NaT for nulls."""
-    if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
-        kind, dtype = pa.timestamp("us"), "datetime64[us]"
-    else:
-        kind, dtype = pa.float64(), "float64"
-    if array.type != kind:
-        array = array.cast(kind, safe=False)
-    valid, data = array.buffers()
-    values = np.frombuffer(data, dtype, count=array.offset + len(array))
-    if array.null_count:
-        present = np.unpackbits(
-            np.frombuffer(valid, np.uint8), count=len(values), bitorder="little"
-        )
-        values = np.where(
-            present, values, np.array("NaT" if values.dtype.kind == "M" else "NaN", dtype)
-        )
-    return values[array.offset :]
+    """Arrow's numbers as float64 and its times as NumPy's, with NaN or NaT for nulls."""
+    if pa.types.is_timestamp(array.type) and not array.null_count:
+        return np.from_dlpack(array.view(pa.int64())).view(f"datetime64[{array.type.unit}]")
+    if pa.types.is_temporal(array.type):
+        return np.asarray(array)
+    numbers = array if array.type == pa.float64() else array.cast(pa.float64(), safe=False)
+    if not numbers.null_count:
+        return np.from_dlpack(numbers)
+    return np.ravel(pa.RecordBatch.from_arrays([numbers], [""]).to_tensor(null_to_nan=True))
 
 
-def parse_rows(
-    data: bytes, delimiter: str, decimal: str, width: int, columns: Sequence[Column]
-) -> Chunk | None:
-    """The given columns of a flawless table, or None if any row needs a closer look."""
-    types = {
-        str(c.index): pa.timestamp("us") if c.kind == "dates" else pa.float64() for c in columns
-    }
+def parse_flawless(
+    layout: Layout, columns: Sequence[Column], complete: Column | None, data: bytes
+) -> Stretch | None:
+    """What reading line by line would give, or None if any line might need that."""
+    shape, marks = layout.shape, map(str.encode, COMMENT_MARKS)
+    last_lines = data[-SUMMARY_BYTES:].decode("latin-1").splitlines() if layout.labels else []
+    if (
+        any(column.index + 1 in layout.times for column in columns)
+        or any(mark[:1] in data and b"\n" + mark in b"\n" + data for mark in marks)
+        or any(layout.is_summary(split(line, shape.delimiter)) for line in last_lines)
+    ):
+        return None
+    # The first column of values tells rows from footers, so it is always parsed.
+    wanted = [column for column in layout.columns if column.index == shape.valued[0]] + [*columns]
+    types = {str(column.index): _type(column, layout.rows[0][column.index]) for column in wanted}
+    checked = dict.fromkeys(map(str, layout.unused), pa.null()) | types
+    names = list(map(str, range(shape.width)))
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(_single_spaces(data) if delimiter == " " else data),
+            pa.py_buffer(_single_spaces(data) if shape.delimiter == " " else data),
             pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(width))),
-                use_threads=False,
-                block_size=len(data) + 1,
+                column_names=names, use_threads=False, block_size=len(data) + 1
             ),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=b'"' in data and '"'),
+            pyarrow.csv.ParseOptions(delimiter=shape.delimiter, quote_char=b'"' in data and '"'),
             pyarrow.csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                decimal_point=decimal,
+                column_types=checked,
+                include_columns=list(checked),
+                decimal_point=layout.notation.decimal,
                 null_values=MISSING_WORDS,
             ),
         )
-    except pa.ArrowInvalid:
+        (batch,) = table.combine_chunks().to_batches()
+    except ValueError:
         return None
-    return (
-        [to_numpy(column.chunk(0)) for column in table.combine_chunks().columns]
-        if len(table)
-        else None
-    )
+    arrays = {int(name): to_numpy(batch[name]) for name in types}
+    ends = np.frombuffer(data, np.uint8)[:-1] == ord("\n")
+    lines, empty = int(np.count_nonzero(ends)) + 1, np.empty(0, int)
+    if lines != len(batch):
+        lengths = np.diff(np.flatnonzero(ends), prepend=-1, append=len(data) - 1)
+        empty = np.flatnonzero(lengths <= 1 + (b"\r" in data))
+    if (
+        lines != len(batch) + len(empty)  # An open quote swallows lines.
+        or any(np.isinf(array).any() for array in arrays.values())
+        or (complete and np.isnan(arrays[complete.index]).any())
+        or (
+            shape.width > 1
+            and np.isnan(arrays[wanted[0].index]).any()
+            and _BARE_DELIMITERS.search(data)
+        )
+    ):
+        return None
+    return [arrays[column.index] for column in columns], empty
+
+
+def _type(column: Column, example: str) -> Any:
+    if column.kind != "dates":
+        return pa.float64()
+    return pa.timestamp("us", "UTC" if re.search(r":.*[Z+-]", example) else None)
 
 
 def format_rows(arrays: Sequence[Array], delimiter: str) -> bytes:

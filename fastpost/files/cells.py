@@ -1,13 +1,19 @@
-"""What a line of a text table is made of: cells, and the numbers and dates in them."""
+"""What a text table is made of: text, its cells, and the numbers and dates in them."""
 
 import csv
 import datetime
+import functools
 import math
 import re
 from dataclasses import dataclass
 
 import numpy as np
+from charset_normalizer import from_bytes
+from dateutil import parser
 
+from ..checks import InputError, choice
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 COMMENT_MARKS = ("#", "%", "//", "!")
 MISSING_WORDS = (
@@ -42,11 +48,12 @@ _STARTS_AS_NUMBER = re.compile(r"\(?[+-]?\.?\d[^:/]*")
 _TIME = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [AP]M)?")
 _SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?: \d{3})+(?:[.,]\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.Z+-]*)?")
-_DAY_FORMATS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
-    *("%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
+# dateutil finds a date in almost anything, so it is given only a day, a month and a whole year.
+_DATE = re.compile(
+    r"""(?=.*\d{4}) ( (\d+|[a-z]+) ([-/.]|,?\s) (\d+|[a-z]+) (?:\3|,\s) \d+ )
+    (?: (?:T|,?\s) (\d\d?:\d\d) (?: :([0-5]\d(?:[.,]\d+)?) )? (\s? (?:[AP]M|Z|[+-][\d:]+))? )?""",
+    re.VERBOSE | re.IGNORECASE,
 )
-_TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _DATE_TIME_GAP = re.compile(r"(?<=\d{4}-\d\d-\d\d) (?=\d\d:\d\d)")
 _GROUP_MARKS = "'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _TO_ASCII = str.maketrans(
@@ -70,6 +77,9 @@ class Notation:
     def matches(self, cell: str) -> bool:
         return self._pattern.fullmatch(cell) is not None
 
+    def number(self, cell: str) -> float:
+        return float(cell.translate(self._to_python))
+
     def parse(self, cell: str) -> float:
         """The number in `cell`, or NaN if it is missing. A ValueError says what else it is."""
         if not self.matches(cell):
@@ -77,8 +87,7 @@ class Notation:
                 return math.nan
             hint = "; --decimal sets the decimal mark" if is_number(cell) else ""
             raise ValueError(f"is not a number{hint}")
-        number = float(cell.translate(self._to_python))
-        if math.isinf(number):
+        if math.isinf(number := self.number(cell)):
             raise ValueError("is infinite; leave the cell empty to mark it as missing")
         return number
 
@@ -95,6 +104,43 @@ class Dialect:
     decimal: str | None = None
     first_line: int | None = None
     last_line: int | None = None
+    curves: str | None = None
+
+    @property
+    def has_lines(self) -> bool:
+        return bool(self.first_line or self.last_line)
+
+    @classmethod
+    def of(
+        cls, delimiter: str | None, decimal: str | None, lines: str | None, curves: str | None
+    ) -> "Dialect":
+        """Check the user's words. A mark may be given by its name."""
+        marks = {name.removesuffix("s"): mark for mark, name in DELIMITERS.items()}
+        marks |= {r"\t": "\t", "point": "."}
+        if (delimiter := delimiter and marks.get(delimiter, delimiter)) not in (None, *DELIMITERS):
+            names = "comma, semicolon, tab, space or bar"
+            raise InputError(f"delimiter must be {names}, not {delimiter!r}")
+        if (decimal := decimal and marks.get(decimal, decimal)) not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
+        if not (span := re.fullmatch(r"([1-9]\d*)?:([1-9]\d*)?", str(lines or ":"))):
+            raise InputError(f"lines must be FIRST:LAST from 1, like 20:4007 or 20:, not {lines!r}")
+        first, last = (int(number) if number else None for number in span.groups())
+        return cls(
+            delimiter,
+            decimal,
+            first,
+            last,
+            curves and choice("curves", curves, ["rows", "columns"]),
+        )
+
+
+def decode(data: bytes) -> str:
+    """The text in `data`, with newlines as its line ends."""
+    # Numbers are no prose, so the library is left only to find an encoding in which they are valid.
+    text = str(
+        from_bytes(data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=ENCODINGS)[0]
+    )
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -125,6 +171,10 @@ def _tied(cell: str) -> str:
 def uncomment(line: str) -> str:
     mark = _COMMENT.match(line)
     return line[mark.end() :] if mark else line
+
+
+def comment_words(line: str) -> list[str]:
+    return re.findall(r"[^\W\d]+", line) if _COMMENT.match(line) else []
 
 
 def is_number(cell: str) -> bool:
@@ -167,37 +217,38 @@ def starts_as_number(cell: str) -> bool:
     return _STARTS_AS_NUMBER.fullmatch(cell) is not None
 
 
-def date_formats(cells: list[str]) -> list[str]:
-    """The common ways to read all of `cells` as dates."""
-    formats = [day + time for day in _DAY_FORMATS for time in _TIME_FORMATS]
-    for cell in cells:
-        formats = [each for each in formats if _is_written_as(each, cell)]
-    return formats if cells else []
+def day_orders(cells: list[str]) -> list[bool]:
+    """Each of True, for the day before the month, and False that reads all `cells` as dates."""
+    orders = [order for order in (False, True) if cells and all(_date(order, c) for c in cells)]
+    return orders[:1] if all(_date(False, c) == _date(True, c) for c in cells) else orders
 
 
-def _is_written_as(date_format: str, cell: str) -> bool:
-    try:
-        return bool(datetime.datetime.strptime(cell, date_format))
-    except ValueError:
-        return False
-
-
-def parse_date(formats: tuple[str, ...], cell: str) -> np.datetime64:
-    """A date in the one format given, or else in ISO 8601. A zoned time becomes UTC."""
+def parse_date(orders: list[bool], cell: str) -> np.datetime64:
+    """A date, given its column's `day_orders`. A zoned time becomes UTC."""
     if is_missing(cell):
         return np.datetime64("NaT", "us")
-    if len(formats) > 1:
-        raise ValueError(
-            "could have its day or its month first: write 2024-01-31, or pass --x none"
-        )
-    try:
-        time = (
-            datetime.datetime.strptime(cell, *formats)
-            if formats
-            else datetime.datetime.fromisoformat(cell)
-        )
-    except ValueError:
-        raise ValueError("is not a date like the others") from None
-    if time.tzinfo:
-        time = time.astimezone(datetime.UTC).replace(tzinfo=None)
+    if len(orders) > 1:
+        raise ValueError("could have its day or its month first: write 2024-01-31, or --x none")
+    if not (time := _date(any(orders), cell)):
+        raise ValueError("is not a date like the others")
     return np.datetime64(time, "us")
+
+
+def _date(day_first: bool, cell: str) -> datetime.datetime | None:
+    if not (match := _DATE.fullmatch(cell)):
+        return None
+    day, first, mark, second, minute, seconds, zone = match.groups("")
+    is_open = first.isdigit() and second.isdigit() and len(first) <= 2
+    day_first = is_open and (day_first or mark == ".")  # Nobody writes MONTH.DAY.YEAR.
+    try:
+        date, clock = _parse(day, dayfirst=day_first), _parse((minute or "0:00") + zone)
+    except (ValueError, OverflowError):
+        return None
+    if is_open and int(first) != (date.day if day_first else date.month):
+        return None  # dateutil swaps the two where the order that it was given is impossible.
+    shift = datetime.timedelta(seconds=float(seconds.replace(",", ".") or 0))
+    shift -= clock.utcoffset() or datetime.timedelta()
+    return datetime.datetime.combine(date, clock.time()) + shift
+
+
+_parse = functools.lru_cache(2**12)(parser.parse)  # It is slow, but days and minutes recur.

@@ -10,7 +10,7 @@ HEADER_LINES = 4
 
 _UNIT = re.compile(
     r"|-+|[\[(].*[\])]|(?:1/)?[kMGmµμunpfc]?(?:s|m|g|V|A|W|Hz|eV|K|Pa|J|N|T|mol|L)(?:\^?-?\d|/\w+)?"
-    r"|%|°[CF]?|Å|deg|rad|min|h|days?|ppm|dB|cps|counts|a\.?u\.?|arb\.?(?: units)?"
+    r"|%|Volts?|°[CF]?|Å|deg|rad|min|h|days?|ppm|dB|cps|counts|a\.?u\.?|arb\.?(?: units)?"
 )
 _NAME_WITH_UNIT = re.compile(r'"[^"]*"|\S+(?:\s+[\[(][^\])]*[\])])?')
 _JCAMP_UNITS = re.compile(r"^#*([XY])UNITS[\t=,; ]+(.*\S)", re.MULTILINE)
@@ -52,6 +52,8 @@ def _names(line: str, delimiter: str, width: int, filled: int) -> list[str] | No
     cuts = [named + [""] * (width - filled), cells, named]
     if line.startswith('"') and width > 2:
         cuts.append(["", *cells])  # R leaves its row names without a heading.
+    if filled < width and all(cells[:filled]):
+        cuts.append(cells[:filled] + [""] * (width - filled))  # Settings may follow the names.
     if delimiter == " ":
         cuts += [re.split(r"\s{2,}|\t", line.strip()), _NAME_WITH_UNIT.findall(line)]
     names = next((cut for cut in cuts if len(cut) == width), None)

@@ -1,64 +1,62 @@
-"""Images as arrays of their stored values, at their full depth."""
+"""Images as arrays of their stored values: TIFF by tifffile, and PNG and JPEG by Pillow."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..checks import Array, InputError
-from .binary import ArraySource, pick
-from .table import check_size
+from .arrays import ArraySource, Variable
+from .columns import listing, pick
+from .table import Request, Source, check_size
 
-COLOURS = ["red", "green", "blue"]
+COLOURS = ["red", "green", "blue", "alpha"]
 
 
-def open_picture(path: Path, channel: str | None) -> ArraySource:
-    """Any image that Pillow decodes."""
+def open_picture(request: Request) -> Source:
     from PIL import Image
 
-    try:
-        image = Image.open(path)
-    except Image.DecompressionBombError as error:
-        raise InputError(f"is too large: {error}") from None
-    with image:
+    with Image.open(request.path) as image:
         if getattr(image, "n_frames", 1) > 1:
             raise InputError("holds several frames: save the one to use by itself")
         if len(image.getbands()) > 1 and any(";16" in str(tile.args) for tile in image.tile):
-            raise InputError(
-                "has 16-bit colour or transparency: save it as grey, or as an uncompressed TIFF"
-            )
+            raise InputError("has 16-bit colour or transparency: save it as grey, or as a TIFF")
         is_coded = image.mode in ("P", "PA", "CMYK", "YCbCr")
-        pixels = np.asarray(image.convert("RGB") if is_coded else image)
-        return _grey(pixels, channel, f"{image.format} image")
+        pixels = np.atleast_3d(np.asarray(image.convert("RGB") if is_coded else image))
+    bands = COLOURS if pixels.shape[-1] > 2 else ["grey", "alpha"]
+    return _band(f"{image.format} image", pixels, bands[: pixels.shape[-1]], request.dataset)
 
 
-def open_tiff(path: Path, part: str | None) -> ArraySource:
+def open_tiff(request: Request) -> Source:
+    """Pages count from 1, as they lie in the file. A band of one of many pages is PAGE:BAND."""
     import tifffile
 
-    with tifffile.TiffFile(path) as file:
-        series, page = file.series[0], file.pages.first
-        check_size(series.shape)
-        if page.compression not in tifffile.TIFF.DECOMPRESSORS or (
-            page.colormap is not None and not file.is_imagej
-        ):
-            return open_picture(path, part)
-        pixels = series.asarray()
-    if "S" in series.axes:
-        pixels = np.moveaxis(pixels, series.axes.index("S"), -1)
-        return _grey(pixels, part, "TIFF image")
-    pages = pixels.reshape(-1, *pixels.shape[-2:])
-    number = pick([str(index + 1) for index in range(len(pages))], part, "--dataset")
-    return _grey(
-        pages[int(number) - 1], None, "TIFF image" if len(pages) == 1 else f"TIFF page {number}"
-    )
+    file = request.stack.enter_context(tifffile.TiffFile(request.path))
+    # A long stack may have a header for its first page only.
+    stacks: list[Any] = list(file.series if len(file.pages) == 1 else file.pages)
+    depths = [s.size // s.keyframe.size * s.keyframe.imagedepth for s in stacks]
+    pages = [(s, plane) for s, depth in zip(stacks, depths, strict=True) for plane in range(depth)]
+    key, number, form, prefix = request.dataset, 0, "TIFF image", ""
+    if len(pages) > 1:
+        page_key, _, band = (key or "").partition(":")
+        kinds = listing([*dict.fromkeys(f"{stack.dtype} {stack.shape}" for stack in stacks)])
+        numbers = [str(number + 1) for number in range(len(pages))]
+        number = pick(numbers, page_key or None, about=f"holds pages of {kinds}: ")
+        key, form, prefix = key if band else None, f"TIFF page {number + 1}", f"{number + 1}:"
+    stack, plane = pages[number]
+    check_size(stack.size)
+    pixels, page, count = stack.asarray(), stack.keyframe, stack.keyframe.samplesperpixel
+    pixels = np.moveaxis(pixels, stack.axes.index("S"), -1) if "S" in stack.axes else pixels
+    pixels = pixels.reshape(-1, page.imagelength, page.imagewidth, count)[plane]
+    is_colour = page.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
+    names = COLOURS if is_colour and count <= len(COLOURS) else range(1, count + 1)
+    return _band(form, pixels, [f"{prefix}{name}" for name in names[:count]], key)
 
 
-def _grey(pixels: Array, channel: str | None, form: str) -> ArraySource:
-    """One channel: the only one, the one that all colours share, or the user's choice."""
-    if pixels.ndim == 3:
-        colours = pixels[..., : len(COLOURS) if pixels.shape[-1] >= len(COLOURS) else 1]
-        if (colours == colours[..., :1]).all():
-            pixels = colours[..., 0]
-        else:
-            colour = pick(COLOURS, channel, "--dataset")
-            pixels, form = colours[..., COLOURS.index(colour)], f"{form}, {colour} channel"
-    return ArraySource({"": pixels}, f"{form}, {pixels.dtype}", is_image=True)
+def _band(form: str, pixels: Array, bands: list[str], key: str | None) -> Source:
+    """The user's choice, or the band that all share, leaving aside a uniform transparency."""
+    is_opaque = len(bands) in (2, 4) and (pixels[..., -1] == pixels[0, 0, -1]).all()
+    colours, index = pixels[..., :-1] if is_opaque else pixels, 0
+    if key or (colours[..., 1:] != colours[..., :1]).any():
+        index = pick(bands, key)
+        form += f", band {bands[index]}" * (len(bands) > 1)
+    return ArraySource(f"{form}, {pixels.dtype}", Variable(pixels[..., index]), is_image=True)

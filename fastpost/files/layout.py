@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+
+import numpy as np
 
 from ..checks import InputError
 from .cells import (
@@ -12,7 +14,7 @@ from .cells import (
     POINT,
     Dialect,
     Notation,
-    date_formats,
+    day_orders,
     is_damaged,
     is_date,
     is_missing,
@@ -25,18 +27,19 @@ from .cells import (
     starts_as_number,
     uncomment,
 )
-from .header import Heading, find_headings
-from .table import Column
+from .columns import AXIS_ROWS, Column, Kind, is_monotonic
+from .header import find_headings
 
 SAMPLED_LINES = 150
-# Integers that rise or fall for this many rows are an axis, not the whole parts of decimals.
-AXIS_ROWS = 10
 NUMERIC_SHARE = 0.25
 # A setting counts this much less than a row, so that a long list of them hides no short table.
 SETTING_DISCOUNT = 10
 
 _SETTING = re.compile(r"\s*[^\W\d][^=:]*(?:=|:\s)")
-_PLAIN = re.compile(r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?")
+_PLAIN = re.compile(r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
+_SUMMARY = re.compile(
+    r"(?:grand )?(?:totals?|sum|mean|average|median|min|max|count|sd|std\w*):?", re.I
+)
 _PHRASE = re.compile(r"[^\W\d] \d|\d [^\W\d]")
 
 
@@ -64,13 +67,50 @@ class Shape:
         return is_value(values[0]) or (is_missing(values[0]) and not any(map(is_text, values)))
 
 
-@dataclass(frozen=True)
 class Layout:
-    shape: Shape
-    notation: Notation
-    columns: tuple[Column, ...]
-    start: int
-    """The number of lines above the data."""
+    """How a table is written, as its first `rows` show. It has `start` lines above it."""
+
+    def __init__(
+        self, shape: Shape, notation: Notation, rows: list[list[str]], above: list[str]
+    ) -> None:
+        self.shape, self.notation, self.rows, self.start = shape, notation, rows, len(above)
+        self.day_orders: dict[int, list[bool]] = {}
+        self.times: set[int] = set()  # Columns that hold the time of day of the dates before them.
+        filled = {index for index in range(shape.width) if any(cells[index] for cells in rows)}
+        headings = find_headings(above, shape.delimiter, shape.width, max(filled) + 1)
+        self.unused = [i for i in range(shape.width) if i not in filled and not headings[i].name]
+        self.columns = [
+            Column(index, self._kind(index), *heading)
+            for index, heading in enumerate(headings)
+            if index not in self.unused and index not in self.times
+        ]
+        self.filled = max([self.columns[-1].index, *self.times]) + 1
+        # Labels such as "Total" close a table, unless they are among the labels of its rows.
+        self.labels = [index for index in range(shape.width) if index not in shape.valued]
+        summaries = list(map(self.is_summary, rows))
+        if summaries[0] or summaries != sorted(summaries):
+            self.labels = []
+
+    def is_summary(self, cells: list[str]) -> bool:
+        return any(_SUMMARY.fullmatch(cells[i]) for i in self.labels if i < len(cells))
+
+    def _kind(self, index: int) -> Kind:
+        cells = [row[index] for row in self.rows if not is_missing(row[index])]
+        timed = index + 1 < self.shape.width and all(is_time(row[index + 1]) for row in self.rows)
+        dates = [" ".join(row[index : index + 2]) for row in self.rows] if timed else cells
+        if orders := day_orders(dates) or [False] * any(map(is_date, cells[:1])):
+            self.day_orders[index] = orders
+            self.times |= {index + 1} if timed else set()
+            return "dates"
+        if index in self.shape.valued or not any(map(is_text, cells)):
+            return "numbers"
+        # Passing over a column such as "12 %" as text would let the one before it pose as the data.
+        is_numeric = sum(map(is_quantity, cells)) > NUMERIC_SHARE * len(self.rows)
+        if self.shape.valued == (index - 1,):
+            is_numeric |= any(map(is_number, cells)) or (
+                sum(map(starts_as_number, cells)) > NUMERIC_SHARE * len(cells)
+            )
+        return "numbers" if is_numeric else "text"
 
     def __str__(self) -> str:
         marks = [DELIMITERS[self.shape.delimiter]] if self.shape.width > 1 else []
@@ -84,6 +124,7 @@ def find_layout(lines: list[str], dialect: Dialect) -> Layout:
     candidates = lines[skipped : dialect.last_line]
     shape = _likeliest_shape(candidates, dialect)
     cut = [split(line, shape.delimiter) for line in candidates]
+    shape = _without_remarks(shape, cut)
     first = next(index for index, cells in enumerate(cut) if shape.is_row(cells))
     start = skipped if dialect.first_line else _include_flawed_rows(cut, first, shape)
     rows = [cells for cells in cut[first:] if shape.is_row(cells)]
@@ -93,15 +134,15 @@ def find_layout(lines: list[str], dialect: Dialect) -> Layout:
     if may_hide_commas and not (dialect.delimiter or dialect.decimal):
         unquoted = [cells[0] for cells in rows if '"' not in candidates[first]]
         if _commas_are_delimiters(unquoted, lines[:start]):
-            return find_layout(lines, Dialect(",", ".", dialect.first_line, dialect.last_line))
-    filled = {index for index in range(shape.width) if any(cells[index] for cells in rows)}
-    headings = find_headings(lines[:start], shape.delimiter, shape.width, max(filled) + 1)
-    columns = tuple(
-        _column(index, heading, rows, shape)
-        for index, heading in enumerate(headings)
-        if heading.name or index in filled
-    )
-    return Layout(shape, _notation(rows, shape, dialect), columns, start)
+            return find_layout(lines, replace(dialect, delimiter=",", decimal="."))
+    return Layout(shape, _notation(rows, shape, dialect), rows, lines[:start])
+
+
+def starts_with_axis(rows: list[list[str]]) -> bool:
+    """Whether the first cells of three rows or more are numbers that rise, or fall."""
+    cells = [row[0].replace(",", ".") for row in rows]
+    is_plain = len(cells) > 2 and all(map(_PLAIN.fullmatch, cells))
+    return is_plain and is_monotonic(np.array(cells, float))
 
 
 def _likeliest_shape(lines: list[str], dialect: Dialect) -> Shape:
@@ -114,13 +155,25 @@ def _likeliest_shape(lines: list[str], dialect: Dialect) -> Shape:
             if delimiter == " " and "\t" in line and _PHRASE.search(line):
                 continue  # Between tabs, "run 7" is one cell.
             cells = split(line, delimiter)
-            if characters := sum(len(cell) + 1 for cell in cells if is_value(cell)):
+            if any(map(is_value, cells)):
+                characters = sum(len(c) + 1 for c in cells if is_value(c) or day_orders([c]))
                 weight = 1 if _SETTING.match(line) else SETTING_DISCOUNT
                 valued = tuple(index for index, cell in enumerate(cells) if not is_text(cell))
                 explained[Shape(delimiter, len(cells), valued)] += characters * weight
     if not explained:
         raise InputError("found no rows of numbers; if they start far down, pass --lines FIRST:")
     return max(explained, key=explained.__getitem__)
+
+
+def _without_remarks(shape: Shape, cut: list[list[str]]) -> Shape:
+    """Mostly empty columns hold no data if they have text, such as settings, beside the rows."""
+    rows = [number for number, cells in enumerate(cut) if shape.is_row(cells)]
+    dense = [i for i in shape.valued if 2 * sum(bool(cut[row][i]) for row in rows) > len(rows)]
+    if len(dense) == len(shape.valued):
+        return shape
+    narrow = replace(shape, valued=tuple(dense))
+    has_remarks = any(narrow.is_row(cells) and not shape.is_row(cells) for cells in cut[: rows[-1]])
+    return narrow if has_remarks else shape
 
 
 def _include_flawed_rows(cut: list[list[str]], first: int, shape: Shape) -> int:
@@ -139,6 +192,8 @@ def _is_flawed_row(lines: list[list[str]], shape: Shape) -> bool:
         return True
     if all(map(is_value, cells)) and any(len(line) > 1 or is_value(line[0]) for line in lines[-2:]):
         return True
+    if cells[0].endswith('"') and is_value(cells[-1]):
+        return True  # The end of a row that a line break in a quoted cell has cut.
     if not earlier or not any(map(is_value, values)):
         return False
     among_settings = any(len(line) == len(cells) and any(map(is_number, line)) for line in earlier)
@@ -147,8 +202,10 @@ def _is_flawed_row(lines: list[list[str]], shape: Shape) -> bool:
 
 
 def _numbers_the_columns(rows: list[list[str]]) -> bool:
-    """Whether the first row is 0, 1, ..., which pandas writes as the names of unnamed columns."""
+    """Whether the first row holds names, such as the 0, 1, ... of pandas' unnamed columns."""
     first, *rest = rows
+    if first[0] == "" and starts_with_axis(rest):  # Whatever has no position is a name.
+        return True
     names = first[1:] if first[0] == "" else first
     if not rest or names != list(map(str, range(len(names)))):
         return False
@@ -227,22 +284,3 @@ def _unclear_mark(mark: str, number: str) -> InputError:
         f"the {mark} in {number!r} could mark decimals or thousands: "
         "pass --decimal ',' or --decimal '.'"
     )
-
-
-def _column(index: int, heading: Heading, rows: list[list[str]], shape: Shape) -> Column:
-    cells = [row[index] for row in rows if not is_missing(row[index])]
-    if index + 1 < shape.width and all(is_time(row[index + 1]) for row in rows):
-        joined = [" ".join(row[index : index + 2]) for row in rows]
-        if formats := date_formats(joined):
-            return Column(index, "dates", *heading, tuple(formats), has_times=True)
-    if index in shape.valued:
-        return Column(index, "dates" if cells and is_date(cells[0]) else "numbers", *heading)
-    if formats := date_formats(cells):
-        return Column(index, "dates", *heading, tuple(formats))
-    # Passing over a column such as "12 %" as text would let the one before it pose as the data.
-    is_numeric = sum(map(is_quantity, cells)) > NUMERIC_SHARE * len(cells)
-    if shape.valued == (index - 1,):
-        is_numeric |= any(map(is_number, cells)) or (
-            sum(map(starts_as_number, cells)) > NUMERIC_SHARE * len(cells)
-        )
-    return Column(index, "numbers" if is_numeric else "text", *heading)

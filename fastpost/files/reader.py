@@ -1,29 +1,66 @@
 """Open a file of any supported format, which its first bytes tell."""
 
+import bz2
 import gzip
-import io
+import lzma
 import os
 import re
 import sys
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from ..checks import Floats, InputError
-from . import binary, images
-from .cells import DELIMITERS, Dialect
-from .table import Column, Source, Table, find_column, listing
-from .text import TextSource
+from . import arrays, frames, images, instruments
+from .cells import Dialect
+from .columns import Column, find_column, listing
+from .missing import MissingCodes
+from .rows import open_text
+from .table import Request, Source, Table, library_errors
 
-MAX_TEXT_BYTES = 2**31
-SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MAX_BYTES = 2**31
+SIGNATURE_BYTES = 1024
 STANDARD_INPUT = "-"
 
+COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+SIGNATURES: dict[bytes, Callable[[Request], Source]] = {
+    rb"\x93NUMPY": arrays.open_npy,
+    rb"\xd0\xcf\x11\xe0": frames.open_spreadsheet,
+    rb"(?s)PK\x03\x04.{26}(xl/|\[Content|_rels|docProps|mimetype)": frames.open_spreadsheet,
+    rb"PK\x03\x04": arrays.open_npz,
+    rb"MATLAB \d\.\d MAT-file": arrays.open_matlab,
+    rb"\x89HDF": instruments.open_hdf5,
+    rb"PAR1\x15": frames.ParquetSource,
+    rb"II[*+]\0|MM\0[*+]": images.open_tiff,
+    rb"\x89PNG|\xff\xd8\xff": images.open_picture,
+    rb"CDF[\x01\x02\x05]": instruments.open_netcdf,
+    rb"SIMPLE  =": instruments.open_fits,
+    rb"(?s)(RIF[FX]|RF64)....WAVE": instruments.open_wav,
+    rb"(?is)\s*##TITLE *=.*##\w|.*##JCAMP.?DX *=": instruments.open_jcamp,
+    rb"LabVIEW Measurement": instruments.open_labview,
+    rb"(?is).*#FORMAT\W+EMSA": partial(instruments.open_with_rosetta, "msa"),
+    rb"(?s)<.*<LSX_Data": partial(instruments.open_with_rosetta, "jobinyvon"),
+}
+READ_IN_PARTS = {
+    arrays.open_npy,
+    frames.ParquetSource,
+    images.open_tiff,
+    instruments.open_hdf5,
+    instruments.open_netcdf,
+}
+
 Location = str | os.PathLike[str]
+Codes = str | float | Sequence[str | float]
 
 
 def read(
@@ -33,75 +70,53 @@ def read(
     delimiter: str | None = None,
     decimal: str | None = None,
     lines: str | None = None,
+    curves: str | None = None,
     dataset: str | None = None,
+    missing: Codes = (),
 ) -> Table:
-    """Read a text table, .npy, .npz, HDF5, Parquet, a spreadsheet or an image, as it was written.
+    """Read a text table, an array, a spreadsheet, an image or an instrument's file, as written.
 
     Parameters
     ----------
     path
-        The file, or "-" for text on standard input.
+        The file, or "-" for standard input.
     columns
         Names, or numbers counted from 1. By default, every column of numbers or dates.
     delimiter, decimal
         The mark between cells and the decimal mark, for a text table that is ambiguous.
     lines
         "FIRST:LAST", the lines of a text table that hold its data. Either may be left out.
+    curves
+        "rows" or "columns", where the curves lie in a text table whose first row is an axis.
     dataset
-        The array, sheet, page or colour channel, for a file that has several.
+        The array, spectrum, sheet, page or colour, for a file that has several.
+    missing
+        The numbers that stand for a missing value, or "none".
     """
-    with opened(path, dialect(delimiter, decimal, lines), dataset) as source:
+    with opened(path, delimiter, decimal, lines, curves, dataset, missing) as source:
         if columns is None:
             return source.load(source.usable)
         if not (keys := np.ravel(columns).tolist()):
             raise InputError("columns must name at least one column")
-        return source.load([find_column(source.columns, key) for key in keys])
+        table = source.load([find_column(source.columns, key) for key in keys])
+        return replace(table, is_chosen=True)
 
 
-def stream(
-    path: Location,
-    column: str | int | None = None,
-    *,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    lines: str | None = None,
-    dataset: str | None = None,
-) -> Iterator[Floats]:
-    """Yield one column of a file of any size in chunks, as `density` takes them. See `read`."""
-    with opened(path, dialect(delimiter, decimal, lines), dataset, streaming=True) as source:
-        for chunk in source.chunks(sample_columns(source, column)):
-            yield np.concatenate(chunk)
+def stream(path: Location, column: str | int | None = None, **options: Any) -> Iterator[Floats]:
+    """Yield one column of a file of any size in chunks, for `density`. It has `read`'s keywords."""
+    with opened(path, streaming=True, **options) as source:
+        yield from map(np.concatenate, source.chunks(sample_columns(source, column)))
 
 
 def sample_columns(
     source: Source, key: str | int | None, taken: Column | None = None
 ) -> list[Column]:
     """The columns that make up a sample: the chosen one, the only one, or all of an image."""
-    free = [column for column in source.columns if column.kind == "numbers" and column != taken]
+    free = [c for c in source.columns if c.kind == "numbers" and c != taken and not c.is_axis]
     chosen = free if key is None else [find_column(source.columns, key)]
     if (len(chosen) != 1 and not source.is_image) or chosen[0].kind != "numbers":
         raise InputError(f"choose a column of numbers with --column from {listing(source.columns)}")
     return chosen
-
-
-def dialect(delimiter: str | None, decimal: str | None, lines: str | None) -> Dialect:
-    """Check what the user says about a text table. A delimiter may be given by its name."""
-    marks = {name.removesuffix("s"): mark for mark, name in DELIMITERS.items()} | {r"\t": "\t"}
-    if delimiter is not None and (delimiter := marks.get(delimiter, delimiter)) not in DELIMITERS:
-        raise InputError(
-            f"delimiter must be comma, semicolon, tab, space or bar, not {delimiter!r}"
-        )
-    if decimal is not None and (
-        decimal := {"point": ".", "comma": ","}.get(decimal, decimal)
-    ) not in (".", ","):
-        raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
-    span = re.fullmatch(r"([1-9]\d*)?:([1-9]\d*)?", str(lines or ":"))
-    if span is None:
-        raise InputError(
-            f"lines must be FIRST:LAST, counted from 1, such as 20:4007 or 20:, not {lines!r}"
-        )
-    first, last = (int(number) if number else None for number in span.groups())
-    return Dialect(delimiter, decimal, first, last)
 
 
 def display_name(path: Location) -> str:
@@ -110,64 +125,53 @@ def display_name(path: Location) -> str:
 
 @contextmanager
 def opened(
-    path: Location, dialect: Dialect, dataset: str | None, *, streaming: bool = False
+    path: Location,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    lines: str | None = None,
+    curves: str | None = None,
+    dataset: str | None = None,
+    missing: Codes = (),
+    streaming: bool = False,
 ) -> Iterator[Source]:
     """Open a file. Every InputError raised while it is open gains the file's name."""
+    dialect = Dialect.of(delimiter, decimal, lines, curves)
     try:
         with ExitStack() as stack:
-            try:
-                source = _open(path, dialect, dataset, streaming, stack)
-            except (InputError, MemoryError):
-                raise
-            except (
-                Exception
-            ) as error:  # Each format's library has its own errors for a broken file.
-                cause = getattr(error, "strerror", None) or error
-                raise InputError(f"cannot be read: {cause}") from error
+            with library_errors():
+                source = _open(Request(Path(path), dialect, dataset, stack), streaming)
             if not source.usable:
                 raise InputError("holds no numbers")
+            source.missing = MissingCodes(np.ravel(missing).tolist(), source.header)
             yield source
-    except (InputError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except InputError as error:
         raise InputError(f"{display_name(path)}: {error}") from error.__cause__
 
 
-def _open(
-    location: Location, dialect: Dialect, dataset: str | None, streaming: bool, stack: ExitStack
-) -> Source:
-    path = Path(location)
-    file: Any = (
-        sys.stdin.buffer if location == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+def _open(request: Request, streaming: bool) -> Source:
+    path, stack = request.path, request.stack
+    is_piped = str(path) == STANDARD_INPUT
+    file: Any = sys.stdin.buffer if is_piped else stack.enter_context(path.open("rb"))
+    size = path.stat().st_size if path.is_file() and not is_piped else None
+    start = file.peek(SIGNATURE_BYTES)
+    for signature, decompress in COMPRESSIONS.items():
+        if re.match(signature, start):
+            file, size = stack.enter_context(decompress(file)), None
+    start = file.peek(SIGNATURE_BYTES)[:SIGNATURE_BYTES]
+    text = re.sub(rb"\A(\xff\xfe|\xfe\xff|\xef\xbb\xbf)|\0", b"", start)  # ASCII, also from UTF-16
+    openers = (
+        each for key, each in SIGNATURES.items() if re.match(key, start) or re.match(key, text)
     )
-    if location != STANDARD_INPUT and path.is_file():
-        signature = file.peek(8)
-        if source := _open_binary(path, signature, dialect, dataset, stack):
-            return source
-        if path.stat().st_size > MAX_TEXT_BYTES and not streaming:
-            raise InputError(
-                f"is larger than {MAX_TEXT_BYTES >> 30} GiB, the most text that is read into memory"
-            )
-        if signature.startswith(b"\x1f\x8b"):
-            file = stack.enter_context(gzip.GzipFile(fileobj=file))
-    return TextSource(file, dialect)
-
-
-def _open_binary(
-    path: Path, signature: bytes, dialect: Dialect, dataset: str | None, stack: ExitStack
-) -> Source | None:
-    if signature.startswith(b"\x93NUMPY"):
-        return binary.open_npy(path)
-    if signature.startswith(b"\x89HDF"):
-        return binary.open_hdf5(path, dataset, stack)
-    if signature.startswith(b"PAR1\x15"):
-        return binary.ParquetSource(path, stack)
-    if signature.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
-        return images.open_tiff(path, dataset)
-    if signature.startswith((b"\x89PNG", b"\xff\xd8\xff")):
-        return images.open_picture(path, dataset)
-    if not signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return None
-    if path.suffix.lower() not in SPREADSHEETS:
-        return binary.open_npz(path, dataset)
-    sheet, text = binary.sheet_as_text(path, dataset)
-    cells = Dialect("\t", dialect.decimal, dialect.first_line, dialect.last_line)
-    return TextSource(io.BytesIO(text.encode()), cells, form=f"sheet {sheet!r}")
+    plugin = instruments.PLUGINS.get(path.suffix.lower())
+    opener = partial(instruments.open_with_rosetta, plugin) if plugin else next(openers, None)
+    if (size or 0) > MAX_BYTES and not (opener in READ_IN_PARTS if opener else streaming):
+        raise InputError(f"is larger than {MAX_BYTES >> 30} GiB, the most that is read at once")
+    if opener is None:
+        return open_text(file, request.dialect)
+    if request.dialect.has_lines and opener is not frames.open_spreadsheet:
+        raise InputError("is no text table, so --lines does not apply")
+    if size is None:  # Libraries need a file in which they can seek.
+        path = Path(stack.enter_context(TemporaryDirectory()), path.stem)
+        if path.write_bytes(file.read(MAX_BYTES)) == MAX_BYTES:
+            raise InputError(f"is larger than {MAX_BYTES >> 30} GiB: save it as a plain file")
+    return opener(replace(request, path=path))

@@ -3,74 +3,94 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..checks import Array, Floats, InputError
 from ..parallel import threaded_map
+from .cells import Dialect
+from .columns import IMAGE_WIDTH, Column, Lines, check_axis, choose_axes, find_column, listing
+from .missing import MissingCodes
 
 MAX_VALUES = 2**28
-LISTED_NAMES = 30
 
-Kind = Literal["numbers", "dates", "text"]
 Chunk = list[Array]
 
 
 @dataclass(frozen=True)
-class Column:
-    index: int
-    kind: Kind
-    name: str = ""
-    unit: str = ""
-    aliases: tuple[str, ...] = ()
-    """Its cells in every row of the header, any of which selects it."""
-    date_formats: tuple[str, ...] = ()
-    """The formats that fit it, if it holds dates as text that is not ISO 8601."""
-    has_times: bool = False
-    """Whether the next column holds the time of day of each of its dates."""
+class Request:
+    """A file to open, what the user has said of it, and the stack that will close it."""
 
-    @property
-    def label(self) -> str:
-        return f"{self.name} [{self.unit}]" if self.unit else self.name
-
-    def __str__(self) -> str:
-        return f"{self.index + 1} {self.label!r}" if self.label else str(self.index + 1)
+    path: Path
+    dialect: Dialect
+    dataset: str | None
+    stack: ExitStack
 
 
 class Source(ABC):
     """An open file."""
 
     columns: Sequence[Column]
+    form: str
+    missing = MissingCodes(["none"])
+    header: Sequence[str] = ()
     rows: int | None = None
     """The number of rows, if the file states it."""
     is_image: bool = False
     """Whether the file's own form says that it is one 2-D array, and no list of columns."""
 
     @abstractmethod
-    def chunks(self, columns: Sequence[Column], complete: Column | None = None) -> Iterator[Chunk]:
+    def stored(self, columns: Sequence[Column], complete: Column | None) -> Iterator[Chunk]:
         """Yield `columns` piece by piece, once. The column `complete` may have no missing value."""
 
-    @abstractmethod
+    def lines(self) -> Lines | None:
+        """Where the rows that were loaded lie, if the file has lines."""
+        return None
+
     def describe(self) -> str:
         """How the file was understood, once it has been read."""
+        codes = [f"{code:.7g} marks missing values" for code in sorted(self.missing.found)]
+        return "; ".join([self.form, *codes])
 
     @property
     def usable(self) -> list[Column]:
         return [column for column in self.columns if column.kind != "text"]
 
+    def chunks(self, columns: Sequence[Column], complete: Column | None = None) -> Iterator[Chunk]:
+        """The stored chunks, with NaN for codes. The first is searched for codes not yet known."""
+        with library_errors():
+            for number, stored in enumerate(self.stored(columns, complete)):
+                chunk = list(map(self.missing.blank, columns, stored))
+                if number == 0:
+                    self._check(columns, chunk)
+                yield chunk
+
     def load(self, columns: Sequence[Column], complete: Column | None = None) -> "Table":
+        check_size(self.rows or 0, len(columns))
         chunks, size = [], 0
         for chunk in self.chunks(columns, complete):
             chunks.append(chunk)
-            size += sum(map(len, chunk))
-            check_size((size,))
+            check_size(size := size + sum(map(len, chunk)))
         if size == 0:
             raise InputError("found no rows of numbers")
         arrays = threaded_map(np.concatenate, list(zip(*chunks, strict=True)))
-        return Table(tuple(columns), tuple(arrays), self.describe())
+        self._check(columns, arrays)
+        return Table(tuple(columns), tuple(arrays), self.describe(), self.lines())
+
+    def _check(self, columns: Sequence[Column], chunk: Chunk) -> None:
+        if self.is_image:
+            return
+        numbers = {
+            f"column {c}": v for c, v in zip(columns, chunk, strict=True) if v.dtype == float
+        }
+        if len(numbers) >= IMAGE_WIDTH:  # Of so many columns, one may end at 999 by chance.
+            numbers = {"the table": np.concatenate([*numbers.values()])}
+        for where, values in numbers.items():
+            self.missing.check(values, where)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +103,9 @@ class Table:
     columns: tuple[Column, ...]
     arrays: tuple[Array, ...]
     description: str
+    lines: Lines | None
+    is_chosen: bool = False
+    """Whether the user named the columns, so that x need not look like an axis."""
 
     @property
     def names(self) -> list[str]:
@@ -91,14 +114,12 @@ class Table:
     @property
     def x(self) -> Array | None:
         """The first of two columns, or None if there is only one."""
-        x, _ = choose_axes(self.columns)
-        return None if x is None else self.arrays[self.columns.index(x)]
+        return self._curve()[0]
 
     @property
     def y(self) -> Array:
         """The only column, or the second of two."""
-        _, y = choose_axes(self.columns)
-        return self.arrays[self.columns.index(y)]
+        return self._curve()[1]
 
     @property
     def values(self) -> Floats:
@@ -106,10 +127,16 @@ class Table:
         numbers = [array for array in self.arrays if array.dtype.kind == "f"]
         return numbers[0].copy() if len(numbers) == 1 else np.column_stack(numbers)
 
+    def _curve(self) -> tuple[Array | None, Array]:
+        x, y = choose_axes(self.columns)
+        arrays = dict(zip(self.columns, self.arrays, strict=True))
+        if x and not self.is_chosen:
+            check_axis(x, arrays[x], y, self.lines)
+        return arrays[x] if x else None, arrays[y]
+
     def __getitem__(self, key: str | int) -> Array:
-        return self.arrays[
-            self.columns.index(find_column(self.columns, key)) if isinstance(key, str) else key
-        ]
+        index = self.columns.index(find_column(self.columns, key)) if isinstance(key, str) else key
+        return self.arrays[index]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self.values, dtype)
@@ -118,76 +145,25 @@ class Table:
         return len(self.arrays[0])
 
     def __repr__(self) -> str:
-        return (
-            f"<Table of {len(self):,} rows ({self.description}), columns {listing(self.columns)}>"
-        )
+        columns = listing(self.columns)
+        return f"<Table of {len(self):,} rows ({self.description}), columns {columns}>"
 
 
-def check_size(shape: tuple[int, ...]) -> None:
+@contextmanager
+def library_errors() -> Iterator[None]:
+    """Each format's library has its own errors for a broken file, and may not be installed."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except ModuleNotFoundError as error:
+        extra = "excel" if error.name == "python_calamine" else "formats"
+        advice = f"in fastpost's folder, run pip install '.[{extra}]'"
+        raise InputError(f"is read by {error.name}, which is not installed: {advice}") from None
+    except Exception as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def check_size(*shape: int) -> None:
     if math.prod(shape) > MAX_VALUES:
-        raise InputError(
-            f"holds more than {MAX_VALUES:,} values, the most that is read into memory"
-        )
-
-
-def listing(items: Sequence[object]) -> str:
-    shown = ", ".join(map(str, items[:LISTED_NAMES]))
-    return f"{shown} and {len(items) - LISTED_NAMES:,} more" if len(items) > LISTED_NAMES else shown
-
-
-def find_column(columns: Sequence[Column], key: str | int) -> Column:
-    """A column by its name, in any letter case, or by its number counted from 1."""
-    word = str(key).strip()
-    matches = (
-        [c for c in columns if word == str(c.index + 1)]
-        or [c for c in columns if word in (c.name, c.label)]
-        or [
-            c
-            for c in columns
-            if word.casefold() in map(str.casefold, (c.name, c.label, *c.aliases))
-        ]
-        or [
-            c
-            for c in columns
-            if c.name.casefold().startswith((f"{word} (".casefold(), f"{word} [".casefold()))
-        ]
-    )
-    if not matches or not word:
-        raise InputError(f"there is no column {word!r}; the columns are {listing(columns)}")
-    if len(matches) > 1:
-        raise InputError(
-            f"{word!r} could be any of the columns {listing(matches)}: give its number"
-        )
-    if matches[0].kind == "text":
-        raise InputError(f"column {matches[0]} holds text, not numbers or dates like 2024-01-31")
-    return matches[0]
-
-
-def choose_axes(
-    columns: Sequence[Column],
-    x: str | None = None,
-    y: str | None = None,
-    taken: Column | None = None,
-) -> tuple[Column | None, Column]:
-    """The columns x and y. Of two, `taken` aside, the first is x unless the user says otherwise."""
-    free = [column for column in columns if column.kind != "text" and column != taken]
-    if [column.name.lower() for column in free] == ["y", "x"] or [
-        column.kind for column in free
-    ] == ["numbers", "dates"]:
-        free.reverse()
-    x_column = None if x is None or x.lower() == "none" else find_column(columns, x)
-    if y is not None:
-        y_column = find_column(columns, y)
-    elif len(free) <= 2 and (others := [column for column in free if column != x_column]):
-        y_column = others[-1]
-    else:
-        raise InputError(
-            f"choose columns with --x and --y, by name or number, from {listing(columns)}"
-        )
-    if y_column.kind == "dates":
-        raise InputError(
-            f"column {y_column} holds dates, which can only be x: choose with --x and --y"
-        )
-    if x is None and len(free) == 2 and y_column == free[1]:
-        x_column = free[0]
-    return x_column, y_column
+        raise InputError(f"holds more than {MAX_VALUES:,} values, the most that is read at once")

@@ -1,23 +1,31 @@
 """Text tables. Flawless stretches go to pyarrow; the rest is read line by line, to name faults."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import IO, NamedTuple, TypeVar
+from typing import IO
 
 import numpy as np
-from bs4.dammit import UnicodeDammit
 
 from ..checks import Array, InputError
 from ..parallel import thread_count
-from .cells import COMMENT_MARKS, Dialect, is_damaged, is_missing, parse_date, split
-from .layout import Layout, find_layout
-from .table import Chunk, Column, Source
+from .arrow import Stretch, parse_flawless
+from .cells import (
+    Dialect,
+    comment_words,
+    decode,
+    is_damaged,
+    is_missing,
+    is_number,
+    parse_date,
+    split,
+)
+from .columns import AXIS_ROWS, Column, Lines, is_monotonic
+from .layout import find_layout
+from .table import Chunk, Source, Table
 
-ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 HEAD_LINES = 1000  # decide the layout
 HEAD_BYTES = 2**17
 BLOCK_BYTES = 2**21  # fit a core's cache
@@ -28,164 +36,160 @@ MAX_THREADS = 8  # Beyond these, reading the file sets the pace.
 BINARY_SHARE = 0.1  # of lines with a zero byte; instruments pad a title or two with them
 QUOTED_CHARACTERS = 60
 
-_BARE_DELIMITERS = re.compile(rb'^[\t;|,"]+\r?$', re.MULTILINE)
-
-Result = TypeVar("Result")
-
-
-class Stretch(NamedTuple):
-    arrays: Chunk
-    lines: int
-
 
 class TextSource(Source):
-    def __init__(self, file: IO[bytes], dialect: Dialect, form: str | None = None) -> None:
-        self._form = form
-        self._blocks = _blocks(file)
-        above = (dialect.first_line or 1) - 1
-        head = ""
-        while head.count("\n") <= above + 1 and (more := next(self._blocks, None)):
-            head += _decode(more)
-        if not head.strip():
-            raise InputError("is empty")
-        lines = head[: _line_start(head, above + HEAD_LINES)].split("\n")
-        if sum("\0" in line for line in lines) > BINARY_SHARE * len(lines):
-            raise InputError(
-                "is neither a text table nor .npy, .npz, HDF5, Parquet, Excel, PNG or TIFF"
-            )
+    def __init__(self, head: str, blocks: Iterator[bytes], dialect: Dialect, form: str) -> None:
+        lines = head[: _line_start(head, (dialect.first_line or 1) - 1 + HEAD_LINES)].split("\n")
+        if head.startswith("<?xml") or np.mean(["\0" in line for line in lines]) > BINARY_SHARE:
+            raise InputError("is neither a text table nor of a known format: export it as text")
         if max(map(len, lines)) > MAX_LINE_CHARACTERS:
             raise InputError(f"has a line of more than {MAX_LINE_CHARACTERS:,} characters")
-        self._layout = find_layout(lines, dialect)
-        if "\n" not in head.strip() and self._layout.shape.width > 2:  # A signal laid on its side.
-            lines = [cell or "NaN" for cell in split(head.strip(), self._layout.shape.delimiter)]
-            head = "\n".join(lines).removesuffix("\nNaN")
-            self._layout = find_layout(lines, Dialect("\t", dialect.decimal))
-        self.columns = self._layout.columns
-        self._head = head[_line_start(head, self._layout.start) :]
-        self._last_line = dialect.last_line
-        self._lines_read = self._layout.start
+        self.layout = layout = find_layout(lines, dialect)
+        self.columns, self.header = layout.columns, lines[: layout.start]
+        self.form = form or str(layout) or "text"
+        self._head, self._blocks = head[_line_start(head, layout.start) :], blocks
+        self._dialect = dialect
+        self._lines_read = layout.start
         self._rows_read = 0
+        self._skipped: deque[Array] = deque(maxlen=0)  # A stream keeps no lines' numbers.
+        self._comments: set[str] = set()
         self._footer: tuple[int, str] | None = None
 
     def describe(self) -> str:
-        above = self._layout.start
-        end = self._footer[0] - 1 if self._footer else self._lines_read
+        above, end = self.layout.start, self._footer[0] - 1 if self._footer else self._lines_read
         skipped = end - above - self._rows_read
         parts = [
-            self._form or str(self._layout) or "text",
+            super().describe(),
             f"data from line {above + 1:,}" if above else "",
             f"skipped {skipped:,} empty or comment line{'s' * (skipped > 1)}" if skipped else "",
-            f"footer from line {end + 1:,}" if self._footer else "",
+            f"footer from line {self._footer[0]:,}, {_quote(self._footer[1])}"
+            if self._footer
+            else "",
         ]
         return "; ".join(filter(None, parts))
 
-    def chunks(self, columns: Sequence[Column], complete: Column | None = None) -> Iterator[Chunk]:
-        yield from self._parse(self._head, columns, complete)
-        attempt = partial(_parse_flawless, self._layout, columns, complete)
-        for block, stretch in _in_threads(attempt, self._blocks):
-            if self._last_line is not None and self._lines_read >= self._last_line:
-                return
-            if stretch and not self._footer and self._last_line is None:
-                yield self._count(stretch)
-            else:
-                yield from self._parse(_decode(block), columns, complete)
+    def lines(self) -> Lines:
+        first, skipped = self.layout.start + 1, np.concatenate([np.empty(0, int), *self._skipped])
+        return Lines(first, skipped - first - np.arange(len(skipped)))
 
-    def _parse(
-        self, text: str, columns: Sequence[Column], complete: Column | None
-    ) -> Iterator[Chunk]:
-        if self._last_line is not None:
-            text = text[: _line_start(text, self._last_line - self._lines_read)]
+    def load(self, columns: Sequence[Column], complete: Column | None = None) -> Table:
+        self._skipped = deque()
+        table = super().load(columns, complete)
+        if table.lines and len(table.lines.gaps) and not self._dialect.has_lines:
+            self._check_is_one_table(table[0], table.lines)
+        return table
+
+    def _check_is_one_table(self, first: Array, lines: Lines) -> None:
+        """Skipped lines divide tables that each have their own axis.
+
+        A lone column has none, so there they must be comments like its title, or evenly spaced.
+        """
+        starts = [] if is_monotonic(first) else sorted({*lines.gaps.tolist()} - {0, len(first)})
+        if not 0 < len(starts) < len(first) // AXIS_ROWS:
+            return
+        parts = np.split(first, starts)
+        titles = {word for line in self.header for word in comment_words(line)[:1]}
+        is_even = titles and self._comments and len(set(map(len, parts))) == 1
+        is_titled = len(self.columns) == 1 and (is_even or titles & self._comments)
+        if is_titled or all(map(is_monotonic, parts)):
+            spans = lines.spans(starts, len(first))
+            raise InputError(
+                f"holds {len(starts) + 1:,} tables: choose one with {spans}, "
+                f"or join them with --lines {lines.first}:"
+            )
+
+    def stored(self, columns: Sequence[Column], complete: Column | None) -> Iterator[Chunk]:
+        yield self._parse(self._head, columns, complete)
+        attempt, last = (
+            partial(parse_flawless, self.layout, columns, complete),
+            self._dialect.last_line,
+        )
+        threads = min(thread_count(None), MAX_THREADS)
+        with ThreadPoolExecutor(threads) as pool:
+            started = ((block, pool.submit(attempt, block)) for block in self._blocks)
+            ahead = deque(islice(started, 2 * threads))
+            while ahead and (last is None or self._lines_read < last):
+                block, future = ahead.popleft()
+                ahead.extend(islice(started, 1))
+                if (stretch := future.result()) and not self._footer and last is None:
+                    yield self._count(stretch)
+                else:
+                    yield self._parse(decode(block), columns, complete)
+
+    def _parse(self, text: str, columns: Sequence[Column], complete: Column | None) -> Chunk:
+        if self._dialect.last_line is not None:
+            text = text[: _line_start(text, self._dialect.last_line - self._lines_read)]
         middle = text.find("\n", len(text) // 2, -1) + 1
         if len(text) <= SHORT_CHARACTERS or not middle or self._footer:
-            yield self._count(self._parse_lines(text, columns, complete))
-        elif stretch := _parse_flawless(self._layout, columns, complete, text.encode()):
-            yield self._count(stretch)
-        else:
-            yield from self._parse(text[:middle], columns, complete)
-            yield from self._parse(text[middle:], columns, complete)
+            lines = text.removesuffix("\n").split("\n") if text else []
+            numbered = enumerate(lines, self._lines_read + 1)
+            rows = [(n, cells) for n, line in numbered if (cells := self._row(n, line))]
+            self._lines_read += len(lines)
+            self._rows_read += len(rows)
+            return [self._parse_column(rows, each, each == complete) for each in columns]
+        if stretch := parse_flawless(self.layout, columns, complete, text.encode()):
+            return self._count(stretch)
+        halves = [self._parse(half, columns, complete) for half in (text[:middle], text[middle:])]
+        return list(map(np.concatenate, zip(*halves, strict=True)))
 
     def _count(self, stretch: Stretch) -> Chunk:
-        self._lines_read += stretch.lines
-        self._rows_read += len(stretch.arrays[0])
-        return stretch.arrays
-
-    def _parse_lines(
-        self, text: str, columns: Sequence[Column], complete: Column | None
-    ) -> Stretch:
-        lines = text.removesuffix("\n").split("\n") if text else []
-        numbered = enumerate(lines, self._lines_read + 1)
-        rows = [(number, cells) for number, line in numbered if (cells := self._row(number, line))]
-        return Stretch(
-            [self._parse_column(rows, each, each == complete) for each in columns], len(lines)
-        )
+        arrays, empty_lines = stretch
+        self._skipped.append(self._lines_read + 1 + empty_lines)
+        self._lines_read += len(arrays[0]) + len(empty_lines)
+        self._rows_read += len(arrays[0])
+        return arrays
 
     def _row(self, number: int, line: str) -> list[str] | None:
         """The cells of a row of data, or None for an empty line, a comment or the footer."""
-        shape = self._layout.shape
+        layout, shape = self.layout, self.layout.shape
         cells = split(line, shape.delimiter)
         is_empty = not any(cells) or not line.strip(",; ")
         if is_empty and (line, shape.width) != ('""', 1):  # pandas' lone missing value
+            self._skipped += [] if self._footer else [np.array([number])]
+            self._comments.update(comment_words(line)[:1])
             return None
         is_spoilt = not self._footer and any(map(is_damaged, shape.values(cells)[:1]))
-        if not (shape.claims(cells) or is_spoilt):
+        if not (shape.claims(cells) or is_spoilt) or layout.is_summary(cells):
             self._footer = self._footer or (number, line)
             return None
         if self._footer:
             raise _bad_line(*self._footer, f"is no row of numbers, but line {number:,} is one")
-        if len(cells) <= self.columns[-1].index or any(cells[shape.width :]):
-            raise _bad_line(
-                number, line, f"has {len(cells)} cell(s), but the rows have {shape.width}"
-            )
+        if len(cells) < layout.filled or any(cells[shape.width :]):
+            fault = f"has {len(cells)} cell(s), but the rows have {shape.width}"
+            raise _bad_line(number, line, fault)
+        if late := [i + 1 for i in layout.unused if i < len(cells) and is_number(cells[i])]:
+            fault = f"has a number in column {late[0]}, which has no name and is empty above"
+            raise _bad_line(number, line, fault)
         return cells
 
     def _parse_column(
         self, rows: list[tuple[int, list[str]]], column: Column, complete: bool
     ) -> Array:
-        parse: Callable[[str], object] = self._layout.notation.parse
+        parse: Callable[[str], object] = self.layout.notation.parse
         if column.kind == "dates":
-            parse = partial(parse_date, column.date_formats)
+            parse = partial(parse_date, self.layout.day_orders[column.index])
         values = np.empty(len(rows), "datetime64[us]" if column.kind == "dates" else np.float64)
+        stop = column.index + 1 + (column.index + 1 in self.layout.times)
         for position, (number, cells) in enumerate(rows):
-            cell = " ".join(cells[column.index : column.index + 1 + column.has_times]).strip()
+            cell = " ".join(cells[column.index : stop]).strip()
             try:
                 if complete and is_missing(cell):
                     raise ValueError("leaves the point without a position")
                 values[position] = parse(cell)
             except ValueError as fault:
-                raise InputError(
-                    f"line {number:,}, column {column}: {_quote(cell)} {fault}"
-                ) from None
+                where = f"line {number:,}, column {column}"
+                raise InputError(f"{where}: {_quote(cell)} {fault}") from None
         return values
 
 
-def _parse_flawless(
-    layout: Layout, columns: Sequence[Column], complete: Column | None, data: bytes
-) -> Stretch | None:
-    """What reading line by line would give, or None if any line might need that."""
-    from .arrow import parse_rows
-
-    if any(column.has_times for column in columns):
-        return None
-    if any(
-        mark[:1] in data and b"\n" + mark in b"\n" + data for mark in map(str.encode, COMMENT_MARKS)
-    ):
-        return None
-    shape = layout.shape
-    # The first column of values tells rows from footers, so it is always parsed.
-    leading = [column for column in layout.columns if column.index == shape.valued[0]]
-    wanted = list(dict.fromkeys([*leading, *columns]))
-    parsed = parse_rows(data, shape.delimiter, layout.notation.decimal, shape.width, wanted)
-    if parsed is None or any(np.isinf(array).any() for array in parsed):
-        return None
-    arrays = dict(zip(wanted, parsed, strict=True))
-    lines = int(np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n"))) + 1
-    if lines != len(parsed[0]) and (b'"' in data or lines < len(parsed[0])):
-        return None  # An open quote swallows lines, and a lone carriage return hides them.
-    if complete and np.isnan(arrays[complete]).any():
-        return None
-    if shape.width > 1 and np.isnan(parsed[0]).any() and _BARE_DELIMITERS.search(data):
-        return None
-    return Stretch([arrays[column] for column in columns], lines)
+def read_head(file: IO[bytes], dialect: Dialect) -> tuple[str, Iterator[bytes]]:
+    """The text as far as the first rows of data, and the blocks that follow it."""
+    head, blocks = "", _blocks(file)
+    while head.count("\n") <= (dialect.first_line or 1) and (more := next(blocks, None)):
+        head += decode(more)
+    if not head.strip():
+        raise InputError("is empty")
+    return head, blocks
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:
@@ -195,29 +199,10 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
         rest = (file.read if b"\0" in data else file.readline)(MAX_BLOCK_BYTES)
         if len(rest) == MAX_BLOCK_BYTES:
             raise InputError(
-                f"has over {MAX_BLOCK_BYTES >> 20} MiB that are not lines of UTF-8 or Latin-1"
+                f"has over {MAX_BLOCK_BYTES >> 20} MiB not in lines of UTF-8 or Latin-1"
             )
         yield data + rest
         size = BLOCK_BYTES
-
-
-def _decode(data: bytes) -> str:
-    text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _in_threads(
-    work: Callable[[bytes], Result], blocks: Iterator[bytes]
-) -> Iterator[tuple[bytes, Result]]:
-    """Each block with its result, in order, with a few blocks under way at any time."""
-    threads = min(thread_count(None), MAX_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        started = ((block, pool.submit(work, block)) for block in blocks)
-        ahead = deque(islice(started, 2 * threads))
-        while ahead:
-            block, future = ahead.popleft()
-            ahead.extend(islice(started, 1))
-            yield block, future.result()
 
 
 def _line_start(text: str, lines: int) -> int:
@@ -231,7 +216,5 @@ def _quote(text: str) -> str:
 
 
 def _bad_line(number: int, line: str, fault: str) -> InputError:
-    return InputError(
-        f"line {number:,}, {_quote(line)}, {fault}: "
-        "mend it, or choose the data with --lines FIRST:LAST"
-    )
+    advice = "mend it, or choose the data with --lines FIRST:LAST"
+    return InputError(f"line {number:,}, {_quote(line)}, {fault}: {advice}")
