@@ -35,7 +35,7 @@ def signal(path, options=""):
     """What a command reads, given its options."""
     words = shlex.split(options)
     given = {key.lstrip("-"): value for key, value in zip(words[::2], words[1::2], strict=True)}
-    axes = {key: given.pop(key) for key in ("x", "y", "image") if key in given}
+    axes = {key: given.pop(key) for key in ("x", "y", "sigma", "image") if key in given}
     return read_signal(str(path), Reading(**given), Axes(**axes))
 
 
@@ -57,7 +57,7 @@ def test_tables_below_each_other_are_not_averaged(path, divider):
 def test_divided_tables_are_joined_only_on_request(path):
     path.write_text("# scan\n".join(lines(X, curve, -curve) for curve in CURVES[:2]))
     assert "join them with --lines 1:" in question(path, "--x 1 --y 2")
-    with pytest.warns(UserWarning, match="2 runs, which are pooled"):
+    with pytest.warns(UserWarning, match="2 runs of column 1 are pooled"):
         assert_array_equal(signal(path, "--x 1 --y 2 --lines 1:").y, CURVES[:2].ravel())
 
 
@@ -194,6 +194,14 @@ def test_an_error_in_a_sheets_only_column_is_named(tmp_path, row):
         book.active.append(["#DIV/0!" if number == row else cell])
     book.save(tmp_path / "a.xlsx")
     assert re.search(f"line {row + 1}, .*'#DIV/0!'", question(tmp_path / "a.xlsx"))
+
+
+@pytest.mark.parametrize("cell", ["inf", ""])
+def test_a_point_without_a_finite_sigma_is_missing(path, cell):
+    path.write_text("t,v,sd\n" + lines(X, Y, [cell if x == 500 else 0.5 for x in X]))
+    data = signal(path, "--sigma sd")
+    assert_array_equal([data.y, data.sigma], [np.where(X == 500, np.nan, Y), np.full(30, 0.5)])
+    assert "1 of them missing" in data.report
 
 
 def test_a_command_takes_durations_as_seconds(tmp_path):

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import sys
 
@@ -140,6 +141,20 @@ def test_a_spectrum_that_lost_a_line_is_refused(path, name):
     lines = TEXTS[name].splitlines(keepends=True)
     path.write_text("".join(lines[:-4] + lines[-3:]))
     with pytest.raises(InputError, match="its header says 24"):
+        fp.read(path)
+
+
+def test_a_format_is_known_in_a_pipe(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(emsa().encode()))))
+    assert_allclose(fp.read("-").arrays, [X, Y])
+    assert not sys.stdin.closed
+
+
+def test_a_file_too_large_to_read_at_once_is_refused_unread(path):
+    with path.open("wb") as file:
+        file.write(b"MATLAB 5.0 MAT-file")
+        file.truncate(2**31 + 1)
+    with pytest.raises(InputError, match="larger than 2 GiB"):
         fp.read(path)
 
 

@@ -176,39 +176,48 @@ def read_signal(file: str, reading: Reading, axes: Axes, *, is_kernel: bool = Fa
         if axes.image or (source.is_image and axes.x is None and axes.y is None):
             if sigma:
                 raise InputError("the noise of an image must be given as a number")
-            pixels = np.column_stack(
-                source.load([c for c in source.usable if not c.is_axis]).arrays
-            )
-            pixels = pixels.T if isinstance(source, ArraySource) and source.in_rows else pixels
+            pixels = _pixels(source)
             size = "an image of {:,} x {:,}".format(*pixels.shape)
             return Signal(pixels, None, level, ("", ""), _report(file, size, source, {}))
         if axes.y is None and len(source.usable) >= IMAGE_WIDTH:
             raise InputError(_many_curves(source))
         x, y = choose_axes(source.columns, axes.x, axes.y, taken=sigma)
+        sigma = sigma and replace(sigma, may_be_infinite=True)
         table = source.load([column for column in (x, y, sigma) if column], complete=x)
         arrays = dict(zip(table.columns, table.arrays, strict=True))
-        missing = int(np.isnan(arrays[y]).sum())
+        values, noise = _weighted(arrays[y], arrays[sigma]) if sigma else (arrays[y], level)
+        missing = int(np.isnan(values).sum())
         if missing == len(table):
-            raise InputError(f"column {y} has no values")
+            raise InputError(f"column {y} has no values" + " with a finite sigma" * bool(sigma))
         if x and is_kernel and not is_monotonic(arrays[x]):  # It has no option for its x.
             if axes.y is None or restarts(arrays[x]):
-                raise InputError(
-                    f"column {x} is no axis: choose the values with --y, or one run with --lines"
-                )
+                advice = "choose the values with --y, or one run with --lines"
+                raise InputError(f"column {x} is no axis: {advice}")
             x = None
         elif x and axes.x is None:
             check_axis(x, arrays[x], y, table.lines)
         elif x and (starts := restarts(arrays[x])):
-            warnings.warn(
-                f"column {x} has {len(starts) + 1:,} runs, which are pooled", stacklevel=2
-            )
+            warnings.warn(f"the {len(starts) + 1:,} runs of column {x} are pooled", stacklevel=2)
         size = f"{len(table):,} points" + (f", {missing:,} of them missing" if missing else "")
         report = _report(file, size, source, {"x": x, "y": y, "sigma": sigma})
     positions, x_label = (arrays[x], x.label) if x else (None, "")
     if positions is not None and positions.dtype.kind == "m":  # CSV has no type for durations.
         positions, x_label = positions / np.timedelta64(1, "s"), f"{x_label} [s]"
-    noise = arrays[sigma] if sigma else level
-    return Signal(arrays[y], positions, noise, (x_label, y.label), report)
+    return Signal(values, positions, noise, (x_label, y.label), report)
+
+
+def _pixels(source: Source) -> Floats:
+    """The numbers as they lie in the file, without an axis beside or above them."""
+    arrays = source.load([column for column in source.usable if not column.is_axis]).arrays
+    return np.stack(arrays, axis=0 if isinstance(source, ArraySource) and source.in_rows else 1)
+
+
+def _weighted(y: Floats, sigma: Floats) -> tuple[Floats, Floats]:
+    """A point whose sigma is infinite or missing has no weight, and so is itself missing."""
+    is_known = sigma < np.inf
+    return np.where(is_known, y, np.nan), np.where(
+        is_known, sigma, sigma.max(where=is_known, initial=0)
+    )
 
 
 def _many_curves(source: Source) -> str:

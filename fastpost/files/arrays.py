@@ -64,7 +64,7 @@ class ArraySource(Source):
             yield [
                 np.array(piece)
                 if column.kind == "dates"
-                else floats(f"column {column}{where}", piece)
+                else floats(f"column {column}{where}", piece, infinite=column.may_be_infinite)
                 for column, piece in pieces
             ]
 

@@ -79,7 +79,7 @@ def parse_flawless(
         empty = np.flatnonzero(lengths <= 1 + (b"\r" in data))
     if (
         lines != len(batch) + len(empty)  # An open quote swallows lines.
-        or any(np.isinf(array).any() for array in arrays.values())
+        or any(np.isinf(arrays[c.index]).any() for c in wanted if not c.may_be_infinite)
         or (complete and np.isnan(arrays[complete.index]).any())
         or (
             shape.width > 1

@@ -77,17 +77,15 @@ class Notation:
     def matches(self, cell: str) -> bool:
         return self._pattern.fullmatch(cell) is not None
 
-    def number(self, cell: str) -> float:
-        return float(cell.translate(self._to_python))
-
-    def parse(self, cell: str) -> float:
+    def parse(self, cell: str, may_be_infinite: bool = False) -> float:
         """The number in `cell`, or NaN if it is missing. A ValueError says what else it is."""
         if not self.matches(cell):
             if is_missing(cell):
                 return math.nan
             hint = "; --decimal sets the decimal mark" if is_number(cell) else ""
             raise ValueError(f"is not a number{hint}")
-        if math.isinf(number := self.number(cell)):
+        number = float(cell.translate(self._to_python))
+        if math.isinf(number) and not may_be_infinite:
             raise ValueError("is infinite; leave the cell empty to mark it as missing")
         return number
 

@@ -26,6 +26,7 @@ class Column:
     """Its cells in every row of the header, any of which selects it."""
     is_axis: bool = False
     """Whether the file itself says that these are the positions of the other columns."""
+    may_be_infinite: bool = False
 
     @property
     def label(self) -> str:

@@ -16,6 +16,7 @@ from .columns import IMAGE_WIDTH, pick
 from .table import Request, Source, check_size
 
 NETCDF_ATTRIBUTES = {"_NCProperties", "_Netcdf4Dimid", "_FillValue", "scale_factor", "add_offset"}
+JCAMP_TABLES = {"XYDATA", "XYPOINTS", "PEAKTABLE", "DATATABLE"}
 PLUGINS = {
     **dict.fromkeys([".dm3", ".dm4"], "digitalmicrograph"),
     **dict.fromkeys([".ser", ".emi"], "tia"),
@@ -62,21 +63,23 @@ def open_fits(request: Request) -> Source:
     from astropy import table, wcs
     from astropy.io import fits
 
-    units = [unit for unit in request.stack.enter_context(fits.open(request.path)) if unit.size]
-    unit = units[pick([unit.name for unit in units], request.dataset)]
-    form, header, axis = f"FITS, {unit.name or 'extension'}", unit.header, None
-    if not unit.is_image:
-        columns = table.Table.read(unit, unit_parse_strict="silent").columns.items()
+    hdus = [hdu for hdu in request.stack.enter_context(fits.open(request.path)) if hdu.size]
+    hdu = hdus[pick([hdu.name for hdu in hdus], request.dataset)]
+    form, header, axis = f"FITS, {hdu.name or 'extension'}", hdu.header, None
+    if not hdu.is_image:
+        columns = table.Table.read(hdu, unit_parse_strict="silent").columns.items()
         fields = [Variable(c.data.squeeze(), name, str(c.unit or "")) for name, c in columns]
-        longest = max((field.values.shape for field in fields), key=lambda s: s * (len(s) == 1))
-        return ArraySource(form, *(field for field in fields if field.values.shape == longest))
-    check_size(*unit.shape)
-    values = unit.data.squeeze()
-    along = unit.data.ndim - int(np.argmax(unit.shape))  # FITS counts axes from 1, and backwards.
+        shape = max((field.values.shape for field in fields if field.values.ndim == 1), default=())
+        if not shape:
+            raise InputError("has a table with no column of single numbers")
+        return ArraySource(form, *(field for field in fields if field.values.shape == shape))
+    check_size(*hdu.shape)
+    values = hdu.data.squeeze()
+    along = hdu.data.ndim - int(np.argmax(hdu.shape))  # FITS counts axes from 1, and backwards.
     if (values.ndim == 1 or len(values) < IMAGE_WIDTH) and f"CRVAL{along}" in header:
         with warnings.catch_warnings(action="ignore", category=wcs.FITSFixedWarning):
             world = wcs.WCS(header, preserve_units=True).sub([along])
-        positions = world.pixel_to_world_values(np.arange(max(unit.shape)))
+        positions = world.pixel_to_world_values(np.arange(max(hdu.shape)))
         axis = Variable(positions, header.get(f"CTYPE{along}", ""), header.get(f"CUNIT{along}", ""))
     return ArraySource(form, Variable(values, "", header.get("BUNIT", ""), axis))
 
@@ -90,25 +93,7 @@ def open_wav(request: Request) -> Source:
 
 
 def open_jcamp(request: Request) -> Source:
-    from nmrglue.fileio import jcampdx
-
-    # nmrglue reads only files in UTF-8, and warns of every label that is left empty.
-    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        warnings.filterwarnings(
-            "error", ".*(multiple|not applied)"
-        )  # It would drop or misread data.
-        text = re.sub(r"##XYDATA(?= *= *\(XY)", "##XYPOINTS", decode(request.path.read_bytes()))
-        (path := Path(folder, "text")).write_text(text, "utf-8")
-        labels, first = jcampdx.read(str(path))
-        others = [
-            b for key, blocks in labels.items() if key.startswith("_datatype") for b in blocks
-        ]
-        tables = [
-            block for block in others if {"XYDATA", "XYPOINTS", "PEAKTABLE", "DATATABLE"} & {*block}
-        ]
-        blocks = [labels, *tables] if first is not None else tables
-        block = blocks[pick([block.get("TITLE", [""])[0] for block in blocks], request.dataset)]
-        values = first if block is labels else jcampdx.getdataarray(block)
+    block, values = _jcamp_block(decode(request.path.read_bytes()), request.dataset)
     label = {key: lines[0] for key, lines in block.items()}
     if "SYMBOL" in label:  # Each label of an NTUPLES block lists its variables, x first.
         keys = {"FIRSTX": "FIRST", "LASTX": "LAST", "NPOINTS": "VARDIM", "XUNITS": "UNITS"}
@@ -124,6 +109,24 @@ def open_jcamp(request: Request) -> Source:
     _check_count(len(x), label.get("NPOINTS"))
     axis = Variable(x, label.get("XUNITS", ""))
     return ArraySource("JCAMP-DX", Variable(np.array(values), label.get("YUNITS", ""), axis=axis))
+
+
+def _jcamp_block(text: str, title: str | None) -> tuple[dict[str, list[str]], Any]:
+    """A block's labels, and its scaled ordinates if they are evenly spaced."""
+    from nmrglue.fileio import jcampdx
+
+    # nmrglue reads only files in UTF-8, and takes all XYDATA as evenly spaced. It warns of every
+    # empty label, but also where it drops or fails to scale data.
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        warnings.filterwarnings("error", ".*(multiple|not applied)")
+        path = Path(folder, "text")
+        path.write_text(re.sub(r"##XYDATA(?= *= *\(XY)", "##XYPOINTS", text), "utf-8")
+        labels, first = jcampdx.read(str(path))
+        others = [block for key in labels if key.startswith("_datatype") for block in labels[key]]
+        blocks = [] if first is None else [labels]
+        blocks += [block for block in others if JCAMP_TABLES & block.keys()]
+        block = blocks[pick([block.get("TITLE", [""])[0] for block in blocks], title)]
+        return block, first if block is labels else jcampdx.getdataarray(block)
 
 
 def open_labview(request: Request) -> Source:

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
@@ -151,19 +152,15 @@ def opened(
 def _open(request: Request, streaming: bool) -> Source:
     path, stack = request.path, request.stack
     is_piped = str(path) == STANDARD_INPUT
-    file: Any = sys.stdin.buffer if is_piped else stack.enter_context(path.open("rb"))
+    raw: Any = sys.stdin.buffer if is_piped else stack.enter_context(path.open("rb"))
+    file: Any = io.BufferedReader(raw)  # Its peek waits for a slow pipe's first bytes.
+    stack.callback(file.detach)
     size = path.stat().st_size if path.is_file() and not is_piped else None
     start = file.peek(SIGNATURE_BYTES)
     for signature, decompress in COMPRESSIONS.items():
         if re.match(signature, start):
             file, size = stack.enter_context(decompress(file)), None
-    start = file.peek(SIGNATURE_BYTES)[:SIGNATURE_BYTES]
-    text = re.sub(rb"\A(\xff\xfe|\xfe\xff|\xef\xbb\xbf)|\0", b"", start)  # ASCII, also from UTF-16
-    openers = (
-        each for key, each in SIGNATURES.items() if re.match(key, start) or re.match(key, text)
-    )
-    plugin = instruments.PLUGINS.get(path.suffix.lower())
-    opener = partial(instruments.open_with_rosetta, plugin) if plugin else next(openers, None)
+    opener = _opener(file.peek(SIGNATURE_BYTES)[:SIGNATURE_BYTES], path.suffix.lower())
     if (size or 0) > MAX_BYTES and not (opener in READ_IN_PARTS if opener else streaming):
         raise InputError(f"is larger than {MAX_BYTES >> 30} GiB, the most that is read at once")
     if opener is None:
@@ -175,3 +172,11 @@ def _open(request: Request, streaming: bool) -> Source:
         if path.write_bytes(file.read(MAX_BYTES)) == MAX_BYTES:
             raise InputError(f"is larger than {MAX_BYTES >> 30} GiB: save it as a plain file")
     return opener(replace(request, path=path))
+
+
+def _opener(start: bytes, suffix: str) -> Callable[[Request], Source] | None:
+    if suffix in instruments.PLUGINS:
+        return partial(instruments.open_with_rosetta, instruments.PLUGINS[suffix])
+    text = re.sub(rb"\A(\xff\xfe|\xfe\xff|\xef\xbb\xbf)|\0", b"", start)  # ASCII, also from UTF-16
+    matches = [key for key in SIGNATURES if re.match(key, start) or re.match(key, text)]
+    return SIGNATURES[matches[0]] if matches else None

@@ -60,5 +60,5 @@ def _axis(line: str, layout: Layout) -> Floats:
     """The numbers that end a line, if there are many and they rise or fall throughout."""
     cells = [cell for cell in split(uncomment(line), layout.shape.delimiter) if cell]
     numbers = list(takewhile(layout.notation.matches, reversed(cells)))[::-1]
-    axis = np.array(list(map(layout.notation.number, numbers)))
+    axis = np.array([layout.notation.parse(cell, may_be_infinite=True) for cell in numbers])
     return axis if len(axis) >= IMAGE_WIDTH and is_monotonic(axis) else axis[:0]

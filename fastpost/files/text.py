@@ -62,9 +62,7 @@ class TextSource(Source):
             super().describe(),
             f"data from line {above + 1:,}" if above else "",
             f"skipped {skipped:,} empty or comment line{'s' * (skipped > 1)}" if skipped else "",
-            f"footer from line {self._footer[0]:,}, {_quote(self._footer[1])}"
-            if self._footer
-            else "",
+            f"footer from line {end + 1:,}, {_quote(self._footer[1])}" if self._footer else "",
         ]
         return "; ".join(filter(None, parts))
 
@@ -100,10 +98,8 @@ class TextSource(Source):
 
     def stored(self, columns: Sequence[Column], complete: Column | None) -> Iterator[Chunk]:
         yield self._parse(self._head, columns, complete)
-        attempt, last = (
-            partial(parse_flawless, self.layout, columns, complete),
-            self._dialect.last_line,
-        )
+        attempt = partial(parse_flawless, self.layout, columns, complete)
+        last = self._dialect.last_line
         threads = min(thread_count(None), MAX_THREADS)
         with ThreadPoolExecutor(threads) as pool:
             started = ((block, pool.submit(attempt, block)) for block in self._blocks)
@@ -165,7 +161,8 @@ class TextSource(Source):
     def _parse_column(
         self, rows: list[tuple[int, list[str]]], column: Column, complete: bool
     ) -> Array:
-        parse: Callable[[str], object] = self.layout.notation.parse
+        parse: Callable[[str], object]
+        parse = partial(self.layout.notation.parse, may_be_infinite=column.may_be_infinite)
         if column.kind == "dates":
             parse = partial(parse_date, self.layout.day_orders[column.index])
         values = np.empty(len(rows), "datetime64[us]" if column.kind == "dates" else np.float64)
