@@ -177,6 +177,12 @@ def test_total_may_be_one_label_among_others(path):
     assert_array_equal(fp.read(path).y, Y)
 
 
+def test_many_rows_labelled_mean_are_no_footer(path):
+    path.write_text(lines(["daily"] * 15 + ["mean"] * 15, Y))
+    assert re.search("line 16.*--lines", question(path))
+    assert_array_equal(signal(path, "--lines 1:30").y, Y)
+
+
 def test_a_column_that_starts_late_does_not_vanish(path, monkeypatch):
     monkeypatch.setattr(text, "HEAD_LINES", 10)
     table = lines(X, [""] * 20 + [*Y[20:]])

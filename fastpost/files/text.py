@@ -34,6 +34,7 @@ MAX_BLOCK_BYTES = 2**28
 MAX_LINE_CHARACTERS = 2**22
 MAX_THREADS = 8  # Beyond these, reading the file sets the pace.
 BINARY_SHARE = 0.1  # of lines with a zero byte; instruments pad a title or two with them
+SUMMARY_LINES = 10  # More rows with labels like "Mean" are data, and no summary of them.
 QUOTED_CHARACTERS = 60
 
 
@@ -145,7 +146,9 @@ class TextSource(Source):
             self._comments.update(comment_words(line)[:1])
             return None
         is_spoilt = not self._footer and any(map(is_damaged, shape.values(cells)[:1]))
-        if not (shape.claims(cells) or is_spoilt) or layout.is_summary(cells):
+        may_close = not self._footer or number - self._footer[0] < SUMMARY_LINES
+        is_summary = may_close and not self._dialect.last_line and layout.is_summary(cells)
+        if is_summary or not (shape.claims(cells) or is_spoilt):
             self._footer = self._footer or (number, line)
             return None
         if self._footer:
