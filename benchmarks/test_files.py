@@ -51,18 +51,18 @@ def test_ten_million_rows(benchmark, report, rows, scratch, dialect):
     assert len(table) == ROWS
     theirs, _ = best_of(lambda: pd.read_csv(path, **options), 3)
     ours = benchmark.stats["min"]
-    report(f"10^7 rows, {dialect} (s)", ours, "pandas.read_csv", theirs, "at most 1.5")
+    report(f"10^7 rows, {dialect} (s)", ours, "pandas.read_csv", theirs, "<= 1.5")
 
 
 @pytest.mark.parametrize(
     ("arguments", "target"),
     [
         ("--version", ""),
-        ("--help", "under 0.3"),
-        ("deconvolve --help", "under 0.3"),
+        ("--help", "< 0.3"),
+        ("deconvolve --help", "< 0.3"),
         ("demo", ""),
         ("denoise signal.txt -o fit.csv", ""),
-        ("denoise signal.txt -o fit.csv --chains-out new.h5 --overwrite", "about 1"),
+        ("denoise signal.txt -o fit.csv --chains-out new.h5 --overwrite", "< 1"),
         ("denoise signal.txt -o fit.csv --plot fit.png", ""),
         ("deconvolve signal.txt kernel.txt -o fit.csv", ""),
         ("density sample.txt -o fit.csv", ""),
@@ -115,4 +115,4 @@ def test_density_streams(benchmark, report, scratch, suffix):
     arguments = [RUN_COMMAND, "density", path, "--column", column, "-q", "-o", scratch / "fit.csv"]
     (memory,) = benchmark.pedantic(in_fresh_process, arguments, rounds=1, warmup_rounds=1)
     report(f"fastpost density, 10^8 values in .{suffix} (s)", benchmark.stats["min"])
-    report(f"fastpost density, 10^8 values in .{suffix} (MB)", memory, target="under 500")
+    report(f"fastpost density, 10^8 values in .{suffix} (MB)", memory, target="< 500")
