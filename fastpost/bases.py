@@ -5,17 +5,16 @@ takes coefficients back to values. So the mean square of the values is the sum o
 coefficients, and noise of sd sigma on each value has precision n = points / sigma^2.
 """
 
-import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-import pywt
 from numpy.typing import ArrayLike
 
 from .checks import Floats, InputError, count, real_array
 from .values import Value
+from .wavelets import Pyramid, WaveletBasis, orthogonal_filters
 
 
 class Basis(Value, ABC):
@@ -40,27 +39,11 @@ class Basis(Value, ABC):
 
     @abstractmethod
     def _forward(self, values: Floats) -> Floats:
-        """The orthogonal transform."""
+        """The orthogonal transform, which may overwrite its argument."""
 
     @abstractmethod
     def _inverse(self, coefficients: Floats) -> Floats:
         """Its inverse."""
-
-
-@functools.cache
-def orthogonal_filters(name: str) -> pywt.Wavelet:
-    """PyWavelets' filters of that name, orthogonal to rounding error."""
-    if name not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(name).orthogonal:
-        raise InputError(f"wavelet must name an orthogonal wavelet such as 'sym8', not {name!r}")
-    if name != "dmey":
-        return pywt.Wavelet(name)
-    # The tabulated Meyer filter is off by 2e-3. Dividing its spectrum by the root of its power
-    # over each pair of aliased frequencies restores orthogonality, in a longer filter.
-    spectrum = np.fft.fft(np.pad(pywt.Wavelet(name).rec_lo, 225))
-    power = (abs(spectrum) ** 2 + abs(np.fft.fftshift(spectrum)) ** 2) / 2
-    low_pass = np.fft.ifft(spectrum / np.sqrt(power)).real
-    high_pass = pywt.qmf(low_pass)
-    return pywt.Wavelet(name, [low_pass[::-1], high_pass[::-1], low_pass, high_pass])
 
 
 @dataclass(frozen=True)
@@ -72,26 +55,17 @@ class Wavelet(Basis, kind="wavelet"):
     def __post_init__(self) -> None:
         orthogonal_filters(self.name)
 
+    def on(self, points: int) -> WaveletBasis:
+        """The transform of so many points."""
+        if points.bit_count() != 1:
+            raise InputError(f"a wavelet basis needs a power of two of points, not {points}")
+        return Pyramid((points,), (points.bit_length() - 1,)).basis(self.name)
+
     def _forward(self, values: Floats) -> Floats:
-        details: list[Floats] = []
-        for _ in range(_depth(values)):
-            values, detail = pywt.dwt(values, orthogonal_filters(self.name), "periodization")
-            details.append(detail)
-        return np.concatenate([values, *reversed(details)], axis=-1)
+        return self.on(values.shape[-1]).analyse(values).reshape(values.shape)
 
     def _inverse(self, coefficients: Floats) -> Floats:
-        values = coefficients[..., :1]
-        for level in range(_depth(coefficients)):
-            detail = coefficients[..., 2**level : 2 ** (level + 1)]
-            values = pywt.idwt(values, detail, orthogonal_filters(self.name), "periodization")
-        return values
-
-
-def _depth(array: Floats) -> int:
-    points = int(array.shape[-1])
-    if points.bit_count() != 1:
-        raise InputError(f"a wavelet basis needs a power of two of points, not {points}")
-    return points.bit_length() - 1
+        return self.on(coefficients.shape[-1]).synthesise(coefficients).reshape(coefficients.shape)
 
 
 @dataclass(frozen=True)

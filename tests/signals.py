@@ -4,6 +4,8 @@ import numpy as np
 import pywt
 from scipy.signal import lfilter
 
+import fastpost as fp
+
 
 def signal(name, points, sd):
     """One of Donoho and Johnstone's signals or their successors, scaled to this sd."""
@@ -32,3 +34,20 @@ def error(fit, truth):
 def covered(fit, truth, simultaneous=False):
     lower, upper = fit.band(0.95, simultaneous)
     return (lower <= truth) & (truth <= upper)
+
+
+def peak_scores(rng, count):
+    """The errors of a line's position, height, width and area over their sds, a row for each.
+
+    The lines are 5 to 500 noise sds high, and stand on a slope.
+    """
+    x, rows = np.arange(600.0), []
+    for _ in range(count):
+        height, centre, sd = 5 * 100 ** rng.random(), rng.uniform(200, 400), rng.uniform(3, 15)
+        y = height * np.exp(-(((x - centre) / sd) ** 2) / 2) + rng.normal(0, 0.01) * x
+        peaks = fp.denoise(y + rng.normal(size=x.size)).peaks()
+        peak = peaks[abs(peaks["position"] - centre).argmin()]
+        truth = {"position": centre, "height": height, "width": sd * np.sqrt(8 * np.log(2))}
+        truth["area"] = height * sd * np.sqrt(2 * np.pi)
+        rows.append([(peak[name] - value) / peak[f"{name}_sd"] for name, value in truth.items()])
+    return np.array(rows)

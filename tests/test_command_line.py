@@ -301,3 +301,20 @@ def test_real_exports(run, shared_data, name, options, points):
 def test_real_samples(run, shared_data, name, options):
     table = run(f"density {options}", shared_data / name).table
     assert np.trapezoid(table["mean"], table["x"]) == pytest.approx(1, abs=0.05)
+
+
+def test_peaks_slopes_and_other_positions(run):
+    fit = fp.denoise(Y, X)
+    slopes = run("denoise a.csv --peaks peaks.csv --derivative 1 --at 2,3.5 -o -").table
+    assert_allclose(slopes["mean"], fit.derivative().at([2, 3.5]).mean)
+    assert_allclose(pd.read_csv("peaks.csv")["area_sd"], fit.peaks()["area_sd"])
+    save("places.csv", t=[2.5, 4, 8])
+    assert_allclose(run("denoise a.csv --at places.csv").table["mean"], fit.at([2.5, 4, 8]).mean)
+    assert "numbers with commas" in run("denoise a.csv --at nowhere.csv").err
+    assert "it is an input" in run("denoise a.csv --at places.csv -o places.csv").err
+
+
+def test_a_note_advises_options(run):
+    save("spiky.csv", t=X, v=Y + 9 * (np.arange(X.size) == 40))
+    assert "pass --noise robust" in run("denoise spiky.csv").err
+    assert run("denoise spiky.csv --noise robust").table["mean"].max() < 1.2

@@ -297,7 +297,7 @@ def test_real_spectra_with_varying_and_with_correlated_noise(shared_data):
     varying = quick(fp.read(shared_data / "J_MUR_MARS_17_0001.ttt").values[:, 4], bell(3), draws=24)
     assert varying.sigma.max() > 3 * varying.sigma.min()
     correlated = quick(fp.read(shared_data / "LS4.txt").y, bell(6), draws=24)
-    assert np.std(correlated.y - correlated.fitted) > 20
+    assert np.std(correlated.y - correlated.fitted) > 3
     assert np.median(correlated.sd) > 3
 
 

@@ -103,7 +103,6 @@ def test_a_stored_run_holds_curves_and_resumes(prior, tmp_path):
         (NOISY, {"prior": "cauchy"}, "prior must"),
         (np.ones((9, 9)), {"prior": SLIDES}, "prior applies to one signal"),
         (np.ones(64), {"prior": SLIDES}, "prior needs sigma"),
-        (np.append(NOISY, np.nan), {"prior": SLIDES}, "no missing values"),
     ],
 )
 def test_bad_input_is_named_before_any_file_is_touched(y, options, message, tmp_path):

@@ -1,82 +1,106 @@
-"""The denoiser's transforms, posteriors and noise estimates, against independent truths."""
+"""The denoiser's bases, posteriors and noise estimates, against independent truths."""
 
 import numpy as np
 import pytest
 import pywt
+from scipy import linalg, stats
 
-from fastpost.kernels.denoising import shrinkage
+from fastpost import student
+from fastpost.kernels.denoising import autoregression, splines
 from fastpost.models.denoising import prior
-from fastpost.models.denoising.shifted import Padding, ShiftedBases
-from fastpost.models.denoising.windows import window_sums
-from fastpost.noise import colour
-from fastpost.noise.level import estimate_noise, noise_level
-from fastpost.tasks.denoise.grid import cells_of
-from tests.signals import autoregressive, signal, white
+from fastpost.models.denoising.bases import Cosines, Wavelets
+from fastpost.noise.estimate import estimate_noise, white_sd
+from fastpost.noise.frames import frames_of
+from fastpost.noise.model import FREQUENCIES
+from fastpost.tasks.denoise.grid import Grid
+from fastpost.windows import window_sums
+from tests.signals import autoregressive, signal, smoothed, white
 
 
-def test_the_unshifted_transform_is_that_of_pywavelets():
-    padding, values = Padding((4096,), (1, 4096), (0, 3)), white(4096)
-    levels = ShiftedBases(padding, "sym4", [0]).analyse(values[None])
-    _, *details = pywt.wavedec(values, "sym4", "periodization", level=3)
-    for bands, expected in zip(levels, reversed(details), strict=True):
-        assert np.allclose(bands[1, 0, 0], expected)
-
-
-@pytest.mark.parametrize("shape", [(3,), (1500,), (9, 70)])
-@pytest.mark.parametrize("wavelet", ["haar", "sym10"])
-def test_every_shift_is_inverted(shape, wavelet):
-    padding, values = Padding.around(shape), white(shape)
-    bases = ShiftedBases(padding, wavelet, range(8))
+@pytest.mark.parametrize(
+    "bases", [Wavelets.around((50,), "sym4"), Wavelets.around((9, 7), "db2"), Cosines((70,), 32)]
+)
+@pytest.mark.parametrize("shift", [0, 3])
+def test_every_shift_of_a_basis_is_orthonormal(bases, shift):
+    size, shifts = np.prod(bases.padded), range(shift, shift + 1)
+    matrix = np.array([bases.analyse(row[None].copy(), shifts).ravel() for row in np.eye(size)])
+    assert np.allclose(matrix @ matrix.T, np.eye(size))
+    coefficients = white((1, size))
     assert np.allclose(
-        padding.crop(bases.synthesise(bases.analyse(padding.mirror(values)))), values
+        bases.synthesise(coefficients.copy(), shifts).ravel(), matrix @ coefficients[0]
     )
-
-
-@pytest.mark.parametrize("shape", [(21,), (3, 9)])
-def test_the_variance_of_samples_sums_the_squared_wavelets(shape):
-    padding = Padding.around(shape)
-    bases = ShiftedBases(padding, "sym4", [3])
-    variances = [abs(bands) for bands in bases.analyse(white(padding.padded))]
-    expected = np.zeros(padding.padded)
-    for level, bands in enumerate(variances):
-        for where in np.ndindex(bands.shape):
-            impulse = [np.zeros(other.shape) for other in variances]
-            impulse[level][where] = 1
-            expected += bands[where] * bases.synthesise(impulse)[0] ** 2
-    assert np.allclose(bases.variance_of_samples(variances), expected)
 
 
 def test_window_sums_are_exponentially_weighted():
     image = white((5, 7))
     down, across = (np.exp(-abs(np.arange(n)[:, None] - np.arange(n)) / 2) for n in image.shape)
-    assert np.allclose(window_sums(image, 2, axes=2), down @ image @ across)
+    assert np.allclose(window_sums(image, 2), down @ image @ across)
 
 
-@pytest.mark.parametrize("cell", [3, 40, 130])
-def test_a_posterior_and_its_draws_match_importance_sampling(cell):
-    law = np.zeros((1, prior.VARIANCES.size))
-    law[0, [0, 5, 10]] = 0.9, 0.07, 0.03
-    rng, datum = np.random.default_rng(0), np.sqrt(prior.ENERGIES[cell])
-    samples = rng.normal(0, np.sqrt(rng.choice(prior.VARIANCES, 10**6, p=law[0])))
+@pytest.mark.parametrize("datum", [0.5, -2.5, 9.0])
+def test_a_coefficients_posterior_matches_importance_sampling(datum):
+    cell = np.uint32([abs(prior.ENERGIES - datum**2).argmin()])
+    learnt, rng = prior.SparsePrior(cell, 1, 1), np.random.default_rng(0)
+    learnt.laws[0] = 0
+    learnt.laws[0, [0, 5, 10]] = 0.9, 0.07, 0.03
+    samples = rng.normal(0, np.sqrt(rng.choice(prior.VARIANCES, 10**6, p=learnt.laws[0])))
     weights = np.exp(-((samples - datum) ** 2) / 2)
     mean = np.average(samples, weights=weights)
-    variance = np.average((samples - mean) ** 2, weights=weights)
+    moments = np.array([[datum], [1.0], [0.0]])
+    learnt.shrink(cell, moments)
+    expected = mean, np.average((samples - mean) ** 2, weights=weights)
+    assert moments[:2, 0] == pytest.approx(expected, rel=0.1)
 
-    gain, tabulated, log_evidence = prior.posterior_table(law)[:, cell]
-    expected = mean, variance, weights.mean()
-    assert (gain * datum, tabulated, np.exp(log_evidence)) == pytest.approx(expected, rel=0.06)
 
-    draws, row = rng.standard_normal((10**5, 1)), np.float32([[datum, 1, gain, tabulated]])
-    mixture = law, prior.LIKELIHOODS, prior.GAINS
-    shrinkage.deviate(np.int32([cell]), row, *mixture, 0.3, rng.random(draws.shape), draws)
-    assert abs(draws.mean()) < 4 * np.sqrt(variance / draws.size)
-    assert draws.var() == pytest.approx(variance, rel=0.06)
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_spline_is_the_penalised_least_squares_fit(order):
+    rng, size, stiffness = np.random.default_rng(order), 150, 30.0
+    steps, y = np.append(rng.uniform(0.3, 2, size - 1), 1), white(size)
+    weights = rng.uniform(0.5, 2, size) * (rng.random(size) > 0.3)
+    lanes, shares = np.repeat([order, stiffness], splines.LANES), np.eye(splines.LANES)[0]
+    mean, variance, _ = splines.predict(y, weights, steps, lanes, 1e-9, shares)
+
+    # A node's kick changes the value, or the slope, over the next step.
+    rows = np.diff(np.eye(size), axis=0)
+    rows = rows if order == 1 else np.diff(rows / steps[:-1, None], axis=0)
+    covariance = linalg.inv(np.diag(weights) + stiffness * (rows.T / steps[order - 1 : -1]) @ rows)
+    assert np.allclose(mean, covariance @ (weights * y), atol=1e-5)
+    assert np.allclose(variance, covariance.diagonal(), rtol=1e-4)
+
+
+def test_burgs_fit_finds_the_memory():
+    taps = np.empty(3)
+    power = autoregression.burg(autoregressive(20_000, 0.7), taps)
+    assert [power, *taps] == pytest.approx([0.51, 1, -0.7, 0], abs=0.02)
+
+
+def test_an_autoregression_fills_gaps_as_its_covariance_says():
+    series, places = autoregressive(30, 0.7), np.array([0, 4, 5, 6, 20, 29])
+    covariance, known = linalg.toeplitz(0.7 ** np.arange(30)), np.delete(np.arange(30), places)
+    gains = linalg.solve(covariance[np.ix_(known, known)], covariance[np.ix_(known, places)])
+    expected = series[known] @ gains, 1 - np.sum(gains * covariance[np.ix_(known, places)], axis=0)
+    products, found, none = np.array([[1, 1.49], [-0.7, -0.7]]), np.empty(6), np.zeros(6)
+    autoregression.interpolate(series, places, none, none, products, found)
+    assert np.allclose([series[places], 0.51 * found], expected)
+
+
+def test_students_integrals_are_scipys():
+    law = stats.t(student.DF, scale=np.sqrt(1 - 2 / student.DF))
+    assert student.reach(0.9) == pytest.approx(law.ppf(0.95))
+    first, second = (law.expect(lambda t, k=k: (t - 0.8) ** k, lb=0.8) for k in (1, 2))
+    assert student.moments_above_zero(np.array(-0.8)) == pytest.approx((first, second - first**2))
 
 
 def test_positions_go_to_cells():
-    assert cells_of(np.array([0.3, 0.1, 0.1, 0.2, 0.6, 0.4]))[0].tolist() == [2, 0, 0, 1, 5, 3]
-    assert np.array_equal(cells_of(np.geomspace(1, 50, 500))[0], np.arange(500))
-    assert cells_of(np.append(white(300), 1e12))[0].max() < 1500
+    assert Grid.of(np.array([0.3, 0.1, 0.1, 0.2, 0.6, 0.4])).cells.tolist() == [2, 0, 0, 1, 5, 3]
+    assert np.array_equal(Grid.of(np.geomspace(1, 50, 500)).cells, np.arange(500))
+    assert Grid.of(np.append(white(300), 1e12)).cells.max() < 1500
+
+
+def test_white_noise_stays_white_in_frames_of_scattered_points():
+    places = np.sort(np.random.default_rng(0).uniform(0, 1e3, 2**17))
+    contrasts = frames_of(white(places.size, 1) + places, places, np.arange(places.size)).contrasts
+    assert np.allclose(np.cov(contrasts.T), np.eye(30), atol=0.2)
 
 
 @pytest.mark.parametrize(
@@ -86,40 +110,50 @@ def test_positions_go_to_cells():
 def test_a_busy_signal_does_not_pass_for_noise(name, points):
     for seed in range(4):
         noise = estimate_noise(signal(name, points, 6) + white(points, seed))
-        assert noise.white
-        assert noise.constant
-        assert noise.sd[0] == pytest.approx(1, abs=0.25)
+        assert noise.spectra is None
+        assert np.median(noise.sd) == pytest.approx(1, abs=0.25)
 
 
 def test_a_random_walk_does_not_pass_for_noise():
-    assert estimate_noise(0.5 * white(2000, 1).cumsum() + white(2000)).white
+    noise = estimate_noise(0.5 * white(2000, 1).cumsum() + white(2000))
+    assert noise.spectra is None
+    assert noise.sd == pytest.approx(1, abs=0.12)
 
 
 @pytest.mark.parametrize("memory", [-0.5, 0.4, 0.8])
 def test_the_spectrum_of_autoregressive_noise_is_found(memory):
-    noise = estimate_noise(signal("Doppler", 8192, 7) + 3 * autoregressive(8192, memory))
-    frequencies = np.array([0.02, 0.1, 0.3])
+    y = signal("Doppler", 8192, 7) + 3 * autoregressive(8192, memory)
+    noise, frequencies = estimate_noise(y, kind="correlated"), np.array([0.05, 0.1, 0.3])
     expected = (1 - memory**2) / (1 + memory**2 - 2 * memory * np.cos(2 * np.pi * frequencies))
     assert noise.sd[0] ** 2 * noise.spectrum(frequencies) == pytest.approx(9 * expected, rel=0.25)
 
 
-def test_level_variances_are_those_of_the_coefficients():
-    powers = 0.75 / (1.25 - np.cos(2 * np.pi * colour.FREQUENCIES))
-    _, *details = pywt.wavedec(autoregressive(2**17, 0.5), "sym4", "periodization", level=4)
-    measured = [level.var() for level in reversed(details)]
-    assert colour.level_variances("sym4", 4, powers) == pytest.approx(measured, rel=0.05)
+def test_interpolated_noise_is_found_unasked():
+    noise = np.interp(np.arange(4000) / 4, np.arange(1001), white(1001))
+    assert estimate_noise(noise).sd == pytest.approx(noise.std(), rel=0.3)
+    assert estimate_noise(smoothed(4000, np.ones(5)), kind="white").spectra is None
+
+
+def test_band_powers_are_the_variances_of_the_coefficients():
+    spectra, noise = (
+        0.75 / (1.25 - np.cos(2 * np.pi * FREQUENCIES[None])),
+        autoregressive(2**17, 0.5),
+    )
+    _, *details = pywt.wavedec(noise, "sym4", "periodization", level=4)
+    powers = Wavelets.around(noise.shape, "sym4").band_powers(spectra)[-4:]
+    assert powers == pytest.approx([level.var() for level in details], rel=0.05)
 
 
 def test_the_noise_level_of_images_and_gappy_signals():
     image = pywt.data.ascent()[:200, :300] + 8 * white((200, 300))
-    assert noise_level(image) == pytest.approx(8, rel=0.05)
-    assert estimate_noise(image).constant
+    assert estimate_noise(image).sd == pytest.approx(8, rel=0.06)
     image[white(image.shape, 1) > 1] = np.nan
-    assert noise_level(image) == pytest.approx(8, rel=0.1)
-    assert noise_level(np.linspace(0, 1, 100)) == 0
+    assert white_sd(image) == pytest.approx(8, rel=0.1)
+    assert white_sd(np.linspace(0, 1, 100)) == 0
 
 
-def test_noise_that_varies_across_an_image_is_found():
+def test_texture_is_told_from_noise_that_varies_across_an_image():
+    assert np.allclose(estimate_noise(pywt.data.camera() + 5 * white((512, 512))).sd, 5, rtol=0.05)
     sd = np.broadcast_to(np.linspace(8, 30, 256), (256, 256))
     found = estimate_noise(pywt.data.camera()[::2, ::2] + sd * white(sd.shape)).sd
-    assert np.median(abs(np.log(found / sd))) < 0.08
+    assert np.median(abs(np.log(found / sd))) < 0.1

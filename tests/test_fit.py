@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import fastpost as fp
-from fastpost.fit import fit as fit_module
+from fastpost.fit import curves
 from fastpost.fit.curves import Curves
 from tests.signals import white
 
@@ -41,7 +41,7 @@ def test_a_simultaneous_band_of_independent_normals_is_sidaks():
 def test_an_interval_has_the_functionals_quantiles_however_the_draws_are_cut(monkeypatch):
     whole = NORMAL.interval(lambda f: f[:4].sum(), 0.9)
     assert whole == pytest.approx((-3.29, 3.29), abs=0.35)
-    monkeypatch.setattr(fit_module, "PIECE_VALUES", 50 * 7)
+    monkeypatch.setattr(curves, "BATCH_VALUES", 50 * 7)
     assert NORMAL.interval(lambda f: f[:4].sum(), 0.9) == whole
 
 
@@ -67,7 +67,8 @@ def test_the_repr_is_short_and_shows_the_notes():
 def test_a_curve_is_drawn_over_its_data_with_labels_as_text():
     labels = ("$x_$", r"$\nosuch$")
     ax = drawn(dataclasses.replace(NORMAL, x=NORMAL.x[::-1], y=white(50), labels=labels), draws=3)
-    assert (ax.get_xlabel(), ax.get_ylabel()) == labels
+    (residuals,) = ax.child_axes or ax.figure.axes[1:]
+    assert (residuals.get_xlabel(), ax.get_ylabel()) == labels
     assert [text.get_text() for text in ax.get_legend().texts] == [
         "data",
         "95% band",

@@ -14,9 +14,9 @@ import fastpost
 PACKAGE = Path(fastpost.__file__).parent
 # Each part imports only those before it.
 ORDER = """
-kernels checks values parallel progress machine blas
-families priors bases wavelets operators projection studies
-models noise store sampling fit tasks chain_files files cli __main__
+kernels checks axes student values parallel progress machine blas
+families priors wavelets windows bases operators projection studies
+noise models store sampling fit tasks chain_files files cli __main__
 """.split()  # noqa: SIM905
 
 

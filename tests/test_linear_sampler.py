@@ -12,11 +12,11 @@ from fastpost.models.deconvolution.likelihood import LinearLikelihood
 from fastpost.models.deconvolution.maps import BlurMap
 from fastpost.models.deconvolution.model import Component, LinearModel
 from fastpost.models.deconvolution.prior import BandPrior
-from fastpost.models.deconvolution.pyramid import Pyramid, ShiftedBasis
+from fastpost.models.deconvolution.pyramid import ShiftedBasis, WaveletGrid
 from fastpost.models.deconvolution.readout import Readout
 from fastpost.models.deconvolution.tails import TailLimits
 
-PYRAMID = Pyramid((16,), 2)
+PYRAMID = WaveletGrid((16,), 2)
 BLUR = BlurMap((16,), np.array([0.2, 0.4, 0.25, 0.15]), (1,), (12,))
 CENTRES = np.array([0.0, -1.0, -2.0])
 # Noise that varies, and one missing value.
@@ -36,7 +36,7 @@ SAMPLERS = {
 @pytest.mark.parametrize("shape", [(64,), (8,), (16, 32), (4, 8)])
 @pytest.mark.parametrize("wavelet", ["haar", "db2", "sym16"])
 def test_a_basis_is_orthonormal_and_made_of_that_wavelet(shape, wavelet):
-    pyramid = Pyramid(shape, 2)
+    pyramid = WaveletGrid(shape, 2)
     basis = ShiftedBasis(pyramid, wavelet, (3,) * len(shape), shape)
     atoms = np.array([basis.synthesise(unit).ravel() for unit in np.eye(pyramid.size)])
     np.testing.assert_allclose(atoms @ atoms.T, np.eye(pyramid.size), atol=1e-9)

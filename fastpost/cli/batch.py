@@ -13,7 +13,7 @@ from ..checks import InputError
 from .destinations import Destinations, plan
 from .messages import in_command_terms, say
 from .options import Sampling, Writing
-from .results import print_csv, print_json, save
+from .results import print_csv, print_json, save, say_notes
 from .tasks import Task
 
 FAMILIES = ("Horseshoe", "Cauchy", "Student", "Laplace", "PExponential", "Gaussian")
@@ -30,11 +30,13 @@ def fit_each(
     """One bad file among many is reported, and the others are still fitted."""
     checks.fraction("--level", writing.level)
     options = _task_options(sampling, writing)
-    prints_csv = not (writing.output or writing.json) or Path("-") in writing.output
+    prints_csv = (
+        not (writing.output or writing.peaks or writing.json) or Path("-") in writing.output
+    )
     failures = printed = 0
     for file, destinations in zip(files, plan(files, writing, also_read), strict=True):
         try:
-            fit, report = _fit(task, file, options, destinations, writing.quiet)
+            fit, report = _fit(task, file, options, destinations, writing)
             results = save(fit, destinations, writing)
         except InputError as error:
             if len(files) == 1:
@@ -87,16 +89,17 @@ def _build(option: str, word: str, classes: Sequence[str]) -> Any:
 
 
 def _fit(
-    task: Task, file: str, options: dict[str, Any], destinations: Destinations, quiet: bool
+    task: Task, file: str, options: dict[str, Any], destinations: Destinations, writing: Writing
 ) -> tuple["fp.Fit", str]:
     with task.prepare(file) as job:
-        destinations.check_holds(image=job.is_image)
-        if not (quiet or job.is_streamed):
+        destinations.check_holds(writing, image=job.is_image)
+        if not (writing.quiet or job.is_streamed):
             say(job.report())
         fit = job.fit(out=destinations.chains, labels=job.labels, **options)
-    if not quiet:
-        for line in [job.report()] * job.is_streamed + list(fit.notes):
-            say(line)
+    if not writing.quiet:
+        if job.is_streamed:
+            say(job.report())
+        say_notes(fit)
     return fit, job.report()
 
 

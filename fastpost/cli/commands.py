@@ -11,12 +11,6 @@ from .options import Sampling, Writing, add_group, add_option, path
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 run_argument = click.argument("run", type=path)
-noise_option = click.option(
-    "--noise",
-    type=click.Choice(["gaussian", "poisson"]),
-    default="gaussian",
-    help="poisson is for counts.",
-)
 draws_option = click.option("--draws", type=int, help="The length of each chain.")
 
 
@@ -48,7 +42,12 @@ def demo(plot: Path) -> None:
 @files_argument
 @add_group(Axes)
 @add_group(Reading)
-@noise_option
+@click.option(
+    "--noise",
+    type=click.Choice(["gaussian", "white", "correlated", "robust", "poisson"]),
+    default="gaussian",
+    help="white and correlated say what it is, robust removes lone spikes, poisson is for counts.",
+)
 @click.option("--wavelet", metavar="NAME", help="Use one wavelet, such as sym8, and no mixture.")
 @draws_option
 @add_group(Sampling)
@@ -99,7 +98,12 @@ def denoise(
     "--normalise/--no-normalise", default=True, help="Scale the kernel to a sum of 1 (default)."
 )
 @click.option("--nonnegative", is_flag=True, help="Allow no value below zero.")
-@noise_option
+@click.option(
+    "--noise",
+    type=click.Choice(["gaussian", "poisson"]),
+    default="gaussian",
+    help="poisson is for counts.",
+)
 @draws_option
 @add_group(Sampling)
 @add_group(Writing)

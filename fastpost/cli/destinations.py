@@ -20,13 +20,16 @@ NAME = "{}"
 class Destinations:
     results: list[Path]
     plot: Path | None
+    peaks: Path | None
     chains: Path | None
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (*self.results, self.plot, self.chains) if path]
+        return [path for path in (*self.results, self.plot, self.peaks, self.chains) if path]
 
-    def check_holds(self, *, image: bool) -> None:
+    def check_holds(self, writing: Writing, *, image: bool) -> None:
+        if image and (writing.peaks or writing.at or writing.derivative):
+            raise InputError("--peaks, --at and --derivative are for signals, not images")
         for path in self.results:
             if path.suffix.lower() in IMAGE_SUFFIXES and not image:
                 raise InputError(f"cannot write {path}: TIFF is for images; use .csv or .npz")
@@ -34,7 +37,7 @@ class Destinations:
 
 def plan(files: Sequence[str], writing: Writing, also_read: Sequence[str]) -> list[Destinations]:
     """Where each file's results go. No path may be unwritable, used twice, or an input."""
-    inputs = [*files, *also_read]
+    inputs = [*files, *also_read, *filter(None, [writing.at])]
     if inputs.count(STANDARD_INPUT) > 1:
         raise InputError("standard input (-) can be read only once")
     outputs = [path for path in writing.output if str(path) != "-"]
@@ -42,6 +45,7 @@ def plan(files: Sequence[str], writing: Writing, also_read: Sequence[str]) -> li
         Destinations(
             [_named(path, file, ".csv") for path in outputs],
             writing.plot and _named(writing.plot, file, ".png"),
+            writing.peaks and _named(writing.peaks, file, "_peaks.csv"),
             writing.chains_out and _named(writing.chains_out, file, ".h5"),
         )
         for file in files
@@ -52,6 +56,8 @@ def plan(files: Sequence[str], writing: Writing, also_read: Sequence[str]) -> li
             check_suffix(path, RESULT_SUFFIXES)
         if each.plot:
             check_suffix(each.plot, PLOT_SUFFIXES)
+        if each.peaks:
+            check_suffix(each.peaks, [s for s in RESULT_SUFFIXES if s not in IMAGE_SUFFIXES])
         if each.chains:
             _check_chains(each.chains, writing.overwrite)
     return plans

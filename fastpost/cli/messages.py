@@ -13,6 +13,11 @@ def say(message: str) -> None:
         print("".join(shown), file=sys.stderr, flush=True)
 
 
+def with_options(note: str) -> str:
+    """A fit's note, with options in place of the keywords that it advises."""
+    return re.sub(r'noise="(\w+)"', r"--noise \1", re.sub(r"(?<=ass )sigma", "--sigma", note))
+
+
 def in_command_terms(error: Exception) -> str:
     """An error's message, with options in place of the keywords that it advises."""
     message = getattr(error, "strerror", None) if getattr(error, "filename", "") is None else None

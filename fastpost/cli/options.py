@@ -83,6 +83,20 @@ class Writing:
         "For many inputs, give a folder, or {} for each one's name.",
     )
     plot: Path | None = option("--plot", type=path, help="Draw a picture, as .png, .pdf or .svg.")
+    peaks: Path | None = option(
+        "--peaks", type=path, help="Write each peak's position, height, width and area, with sds."
+    )
+    at: str | None = option(
+        "--at",
+        metavar="X,...",
+        help="Give the result at these positions, or at those in a file's first column.",
+    )
+    derivative: int | None = option(
+        "--derivative",
+        type=click.IntRange(1, 2),
+        metavar="ORDER",
+        help="Give the result's first or second derivative.",
+    )
     chains_out: Path | None = option(
         "--chains-out", type=path, help="Stream the chains to an HDF5 file."
     )

@@ -7,9 +7,8 @@ import fastpost as fp
 from .. import checks
 from ..files.writers import write_plot
 from .destinations import check_plot, plan
-from .messages import say
 from .options import Writing
-from .results import print_csv, print_json, save
+from .results import print_csv, print_json, save, say_notes
 
 
 def summarise(path: Path, plot: Path | None, as_json: bool) -> None:
@@ -27,11 +26,11 @@ def carry_on(path: Path, draws: int | None, threads: int | None, writing: Writin
     (destinations,) = plan([str(path)], writing, also_read=[])
     prints_csv = Path("-") in writing.output
     run = fp.resume(path, draws=draws, threads=threads, progress=False if writing.quiet else None)
-    if writing.output or writing.plot:
+    if writing.output or writing.plot or writing.peaks:
         fit = run.fit()
-        destinations.check_holds(image=fit.mean.ndim == 2 and fit.axis is None)
-        for note in () if writing.quiet else fit.notes:
-            say(note)
+        destinations.check_holds(writing, image=fit.mean.ndim == 2 and fit.axis is None)
+        if not writing.quiet:
+            say_notes(fit)
         results = save(fit, destinations, writing)
         if prints_csv:
             print_csv(results)

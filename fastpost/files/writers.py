@@ -110,7 +110,7 @@ def write_csv(
 
 def _as_columns(results: Results) -> dict[str, Array]:
     columns: dict[str, Any] = {}
-    if results["mean"].ndim == 2:
+    if "mean" in results and results["mean"].ndim == 2:
         columns["row"], columns["column"] = np.indices(results["mean"].shape)
     return {name: _coarsest(array.ravel()) for name, array in (columns | dict(results)).items()}
 

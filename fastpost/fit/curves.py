@@ -1,17 +1,25 @@
 """The distributions of whole curves that stand behind a `Fit`."""
 
-import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import cast
 
 import numpy as np
 
+from .. import student
 from ..checks import Floats
 from ..models.base import IndependentModel
+from ..parallel import slices
+from ..progress import Progress
 from ..sampling.run import Run
 from ..values import Value
+
+# The draws behind a summary: as many as hold this many values,
+# within these limits.
+SUMMARY_VALUES, FEWEST_DRAWS, SUMMARY_DRAWS = 2**27, 200, 1000
+# They are made in batches of about this many values, to bound memory.
+BATCH_VALUES = 2**23
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,6 +39,15 @@ class Curves(Value, ABC):
     @abstractmethod
     def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
         """The ends of the central interval that holds `level` of the mass at each point."""
+
+    def batches(self, run: Run | None, size: int, seed: int) -> Iterator[Floats]:
+        """The draws behind a summary of curves of this size, a few at a time."""
+        rng, step = np.random.default_rng(seed), max(BATCH_VALUES // size, 1)
+        count = min(max(SUMMARY_VALUES // size, FEWEST_DRAWS), SUMMARY_DRAWS)
+        with Progress("drawing curves", count) as bar:
+            for batch in slices(count, step):
+                yield self.draws(run, batch.stop - batch.start, rng)
+                bar.advance(batch.stop - batch.start)
 
     def clip(self, end: Floats) -> Floats:
         """A band's end, brought within the values that a curve can take."""
@@ -84,27 +101,26 @@ class StretchedDensities(SampledCurves, kind="stretched_densities"):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NormalCurves(Curves, kind="normal_curves"):
-    """A model's own draws, which are normal at each point before any is cut off at zero."""
+class StudentCurves(Curves, kind="student_curves"):
+    """A model's own draws, which follow Student's law at each point before any is cut off at zero.
+
+    A signal's model may lie on a `grid` of positions that also covers its gaps.
+    """
 
     model: IndependentModel
+    grid: Floats | None = None
 
     def moments(self, run: Run | None) -> tuple[Floats, Floats]:
         centre, spread = self.model.moments()
         if not self.nonnegative:
             return centre.copy(), spread.copy()
-        from scipy.special import ndtr
-
-        ratio = centre / spread
-        below, density = ndtr(-ratio), np.exp(-(ratio**2) / 2) / math.sqrt(2 * math.pi)
-        lift = density - ratio * below
-        variance = 1 - below - ratio * lift - lift**2
-        return np.maximum(centre + spread * lift, 0), spread * np.sqrt(np.maximum(variance, 0))
+        mean, variance = student.moments_above_zero(centre / spread)
+        return spread * mean, spread * np.sqrt(variance)
 
     def draws(self, run: Run | None, count: int, rng: np.random.Generator) -> Floats:
         return self.model.curves(count, rng)
 
     def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
         centre, spread = self.model.moments()
-        reach = NormalDist().inv_cdf((1 + level) / 2) * spread
+        reach = student.reach(level) * spread
         return self.clip(centre - reach), self.clip(centre + reach)

@@ -2,28 +2,23 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import checks
+from ..axes import axis_array, on_axis, positions_on
 from ..checks import Array, Floats
 from ..models.base import Posterior
-from ..progress import Progress
 from ..sampling.run import Run
 from ..values import UNSTORED, Value
 from . import plots
 from .curves import Curves
+from .resampled import Knots, ResampledCurves
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# The draws behind a simultaneous band or a functional's interval: as many as hold this many values,
-# within these limits.
-SUMMARY_VALUES, FEWEST_DRAWS, SUMMARY_DRAWS = 2**27, 200, 1000
-# They are made in pieces of about this many values, to bound memory.
-PIECE_VALUES = 2**23
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,6 +26,7 @@ class Fit(Value, kind="fit"):
     """A posterior of a function: its mean and sd at `x`, its bands and its draws.
 
     `y` is the data, which lie on `x` unless they are `indirect`, and `sigma` their noise's level.
+    `flagged` lists the outliers among them. Points are `in_row_order` if x turns back on itself.
     `histogram` is a density's heights and edges. With `axis`, the mean is a batch of signals along
     it. `notes` says in words what the task noticed, and `details` holds what it chose, such as a
     kernel's origin. `run` is the chain, where one was sampled. All the rest is settled before it
@@ -42,6 +38,8 @@ class Fit(Value, kind="fit"):
     sigma: Floats | float
     y: Floats | None = None
     indirect: bool = False
+    flagged: Array | None = None
+    in_row_order: bool = False
     histogram: tuple[Floats, Floats] | None = None
     axis: int | None = None
     notes: tuple[str, ...] = ()
@@ -70,6 +68,16 @@ class Fit(Value, kind="fit"):
         if self.run is None or "fitted" not in self.run.plan.variables:
             return self.mean
         return self.run.mean("fitted").reshape(self.y.shape)
+
+    @property
+    def outliers(self) -> Array | None:
+        """Whether each value of y is an outlier: a lone spike, or far out in the noise's tails."""
+        if self.y is None:
+            return None
+        outliers = np.zeros(self.y.shape, bool)
+        if self.flagged is not None:
+            outliers.flat[self.flagged] = True
+        return outliers
 
     @property
     def model(self) -> Posterior | None:
@@ -110,8 +118,77 @@ class Fit(Value, kind="fit"):
         lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
         return lower, upper
 
+    def at(self, x: Any) -> "Fit":
+        """The fit at other positions within its range, in gaps too."""
+        x, knots = np.atleast_1d(axis_array(x)), self._knots("at")
+        if x.ndim != 1 or x.size == 0:
+            raise checks.InputError(f"x must be a list of positions, but has shape {x.shape}")
+        places, own = positions_on(self.x, x), positions_on(self.x, self.x)
+        inside = (own.min() <= places) & (places <= own.max())
+        checks.require(
+            "x", x, inside, f"lie within the fit's range, {self.x.min()} to {self.x.max()}"
+        )
+        curves = ResampledCurves(knots=knots, x=own, order=0, seed=self.seed)
+        # The knots of scattered points are near them, not at them.
+        order, misses = (
+            np.argsort(own),
+            self.mean - curves.through(knots.curves.moments(self.run)[0]),
+        )
+        shift = np.interp(places, own[order], misses[order])
+        curves = replace(curves, x=places, shift=shift, nonnegative=self.curves.nonnegative)
+        return self._derived(x, curves, self.labels)
+
+    def derivative(self, order: int = 1) -> "Fit":
+        """The first or the second derivative with respect to x, which for times is in seconds."""
+        if checks.count("order", order) > 2:
+            raise checks.InputError(f"order must be 1 or 2, not {order}")
+        knots, own = self._knots("derivative"), positions_on(self.x, self.x)
+        curves = ResampledCurves(knots=knots, x=own, order=int(order), seed=self.seed)
+        name = " of ".join(filter(None, ["second " * (order == 2) + "derivative", self.labels[1]]))
+        return self._derived(self.x, curves, (self.labels[0], name))
+
+    def peaks(self) -> Array:
+        """A structured array with a row for each peak, in order of position.
+
+        Its fields are `position`, `height`, `width` and `area`, each with its `_sd`, and
+        `probability`. Height and area are above the straight line between the peak's feet, and the
+        width is at half that height.
+        """
+        from .peaks import peak_table
+
+        curves, x, index = self._knots("peaks")
+        mean, sd = (field[index] for field in curves.moments(self.run))
+        batches = (batch[:, index] for batch in curves.batches(self.run, x.size, self.seed))
+        table = peak_table(x, mean, sd, batches)
+        table["position"] = on_axis(self.x, table["position"])
+        fields = [(name, column.dtype) for name, column in table.items()]
+        return np.asarray(np.rec.fromarrays(list(table.values()), fields))
+
+    def _knots(self, method: str) -> Knots:
+        if self.mean.ndim != 1:
+            raise checks.InputError(
+                f"{method} is for one signal, but this fit has shape {self.mean.shape}"
+            )
+        if self.in_row_order:
+            raise checks.InputError(
+                f"{method} needs one value at each x: fit each sweep on its own"
+            )
+        return Knots.of(self.curves, positions_on(self.x, self.x))
+
+    def _derived(self, x: Array, curves: Curves, labels: tuple[str, str]) -> "Fit":
+        sigma = float(np.median(self.sigma))
+        return Fit(
+            x=x,
+            curves=curves,
+            sigma=sigma,
+            notes=self.notes,
+            labels=labels,
+            seed=self.seed,
+            run=self.run,
+        )
+
     def plot(self, ax: "Axes | None" = None, *, level: float = 0.95, draws: int = 0) -> "Axes":
-        """Draw the data, the mean and the band, with `draws` single curves."""
+        """Draw the data, the mean and the band, with `draws` single curves, over the residuals."""
         level, draws = checks.fraction("level", level), checks.count("draws", draws, least=0)
         ax = plots.new_axes() if ax is None else ax
         batch, mean = self.axis is not None, self.mean
@@ -119,39 +196,53 @@ class Fit(Value, kind="fit"):
             panels = (self._rows(field) if batch else field for field in (mean, self.sd))
             plots.draw_images(ax, *panels, equal_sides=not batch)
             return ax
+        shown, data = self._across_gaps(), None
+        if self.y is not None and not self.indirect:
+            assert self.fitted is not None
+            assert self.outliers is not None
+            fields = (
+                self.y,
+                self.y - self.fitted,
+                np.broadcast_to(self.sigma, self.y.shape),
+                self.outliers,
+            )
+            data = plots.Data(self.x, *map(self._rows, fields))
         picture = plots.Picture(
-            self.x,
-            self._rows(mean),
-            np.array([self._rows(end) for end in self.band(level)]),
+            shown.x,
+            shown._rows(shown.mean),
+            np.array([shown._rows(end) for end in shown.band(level)]),
             level,
-            None if self.y is None or self.indirect else self._rows(self.y),
-            [self._rows(curve) for curve in self.draws(draws)] if draws else [],
+            data,
+            [shown._rows(curve) for curve in shown.draws(draws)] if draws else [],
             self.histogram,
             self.labels,
+            self.in_row_order,
         )
         plots.draw_curves(ax, picture)
         return ax
 
-    def _rows(self, values: Floats) -> Floats:
+    def _across_gaps(self) -> "Fit":
+        """The fit on its own grid, if that has places where there are no points."""
+        if self.mean.ndim > 1 or self.in_row_order or self.x.min() == self.x.max():
+            return self
+        curves, x, _ = self._knots("plot")
+        if curves is self.curves or x.size <= np.unique(self.x).size:
+            return self
+        return self._derived(on_axis(self.x, x), curves, self.labels)
+
+    def _rows(self, values: Array) -> Array:
         """One row for each signal."""
         along = -1 if self.axis is None else self.axis
         return np.moveaxis(values, along, -1).reshape(-1, self.x.size)
 
     def _over_draws(self, function: Callable[[Floats], Any]) -> Floats:
-        """A function of each of the draws behind a summary."""
-        rng, size = np.random.default_rng(self.seed), max(PIECE_VALUES // self.mean.size, 1)
-        count = min(max(SUMMARY_VALUES // self.mean.size, FEWEST_DRAWS), SUMMARY_DRAWS)
-        values: list[Any] = []
-        with Progress("drawing curves", count) as bar:
-            for done in range(0, count, size):
-                values += map(function, self.curves.draws(self.run, min(size, count - done), rng))
-                bar.advance(len(values) - done)
-        return np.array(values, dtype=float)
+        batches = self.curves.batches(self.run, self.mean.size, self.seed)
+        return np.array([function(curve) for batch in batches for curve in batch], dtype=float)
 
     def __repr__(self) -> str:
         points = " x ".join(f"{length:,}" for length in self.mean.shape)
         parts = [f"{points} points", f"median sd {np.median(self.sd):.3g}"]
-        if self.histogram is None:
+        if not np.isnan(self.sigma).any():
             low, high = np.min(self.sigma), np.max(self.sigma)
             parts.append(f"noise {low:.3g}" + f" to {high:.3g}" * bool(high > low))
         return "\n  ".join([f"Fit({', '.join(parts)})", *self.notes])

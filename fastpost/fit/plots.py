@@ -11,12 +11,24 @@ from ..checks import Array, Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-INCHES = (9.0, 4.5)
+INCHES = (9.0, 5.0)
 DATA_COLOUR = "0.55"
 # Beyond this many points, data and bands are drawn as their range in each of as many strips.
 MOST_POINTS = 5000
 # A batch of more signals than this is drawn as an image.
 MOST_SIGNALS = 10
+# So many points at either extreme are left off the scale, if they stretch it this many times.
+WILD_POINTS, WILDNESS = 4, 10
+
+
+class Data(NamedTuple):
+    """A row for each signal, of its values at x, their residuals, their noise and its outliers."""
+
+    x: Array
+    values: Floats
+    residuals: Floats
+    sigma: Floats
+    outliers: Array
 
 
 class Picture(NamedTuple):
@@ -26,10 +38,14 @@ class Picture(NamedTuple):
     means: Floats
     band: Floats
     level: float
-    data: Floats | None
+    data: Data | None
     draws: list[Floats]
     histogram: tuple[Floats, Floats] | None
     labels: tuple[str, str]
+    in_row_order: bool
+
+    def order(self, x: Array) -> Array:
+        return np.arange(x.size) if self.in_row_order else np.argsort(x, kind="stable")
 
 
 def new_axes() -> Axes:
@@ -39,14 +55,14 @@ def new_axes() -> Axes:
 
 
 def draw_curves(ax: Axes, picture: Picture) -> None:
-    order, alone = np.argsort(picture.x, kind="stable"), len(picture.means) == 1
+    order, alone = picture.order(picture.x), len(picture.means) == 1
     x = picture.x[order]
     if picture.histogram is not None:
         ax.stairs(*picture.histogram, fill=True, color="0.85", label="sample")
+    if picture.data is not None:
+        _draw_points(ax, picture, picture.data.values)
     for index, mean in enumerate(picture.means):
         colour = f"C{index}"
-        if picture.data is not None:
-            _plot_data(ax, x, picture.data[index, order], DATA_COLOUR if alone else colour)
         band = _envelope(x, *picture.band[:, index, order])
         label = f"{100 * picture.level:g}% band"
         ax.fill_between(*band, color=colour, alpha=0.3, lw=0, zorder=2, label=label)
@@ -54,17 +70,63 @@ def draw_curves(ax: Axes, picture: Picture) -> None:
             shade = "C1" if alone else colour
             ax.plot(x, single[index, order], color=shade, lw=0.5, alpha=0.5, label="draws")
         ax.plot(x, mean[order], color=colour, lw=1.2, zorder=3, label="mean")
+    if picture.data is not None:
+        _show_the_bulk(ax, picture.data.x, picture.data.values, picture.means, *picture.band)
     _finish_curves(picture, ax)
+    if picture.data is not None:
+        _draw_residuals(ax, picture, picture.data)
 
 
-def _plot_data(ax: Axes, x: Array, y: Floats, colour: str) -> None:
-    style: dict[str, Any] = {"color": colour, "zorder": 1, "label": "data"}
-    if x.size <= MOST_POINTS:
-        ax.plot(
-            x, y, ".", markersize=np.clip(140 / x.size**0.5, 2.5, 8), markeredgewidth=0, **style
-        )
-    else:
-        ax.fill_between(*_envelope(x, y, y), alpha=0.4, lw=0, **style)
+def _draw_points(ax: Axes, picture: Picture, rows: Floats) -> None:
+    assert picture.data is not None
+    x, order = picture.data.x, picture.order(picture.data.x)
+    for index, (y, outliers) in enumerate(zip(rows, picture.data.outliers, strict=True)):
+        colour = DATA_COLOUR if len(rows) == 1 else f"C{index}"
+        style: dict[str, Any] = {"color": colour, "zorder": 1, "label": "data"}
+        if x.size <= MOST_POINTS:
+            size = np.clip(140 / x.size**0.5, 2.5, 8)
+            ax.plot(x, y, ".", markersize=size, markeredgewidth=0, **style)
+        else:
+            ax.fill_between(*_envelope(x[order], y[order], y[order]), alpha=0.4, lw=0, **style)
+        if outliers.any():
+            ax.plot(
+                x[outliers], y[outliers], "x", color="C3", markersize=5, zorder=4, label="outliers"
+            )
+
+
+def _draw_residuals(ax: Axes, picture: Picture, data: Data) -> None:
+    """In a panel below, in units of the noise if there is any."""
+    below, scaled = _split(ax, beside=False), bool(np.all(data.sigma > 0))
+    residuals = data.residuals / data.sigma if scaled else data.residuals
+    below.sharex(ax)
+    below.axhline(0, color="C0", lw=0.8)
+    _draw_points(below, picture, residuals)
+    _show_the_bulk(below, data.x, residuals)
+    below.set_ylabel("residual / σ" if scaled else "residual")  # noqa: RUF001
+    below.set_xlabel(ax.get_xlabel(), parse_math=False)
+    ax.set_xlabel("")
+    ax.tick_params(labelbottom=False)
+    ax.xaxis.offsetText.set_visible(False)
+
+
+def _show_the_bulk(ax: Axes, x: Array, values: Floats, *curves: Floats) -> None:
+    """Keep a few wild points from flattening the rest. Arrows at the edge stand for them."""
+    if not np.isfinite(values).any():
+        return
+    seen = np.sort(values[np.isfinite(values)])
+    wild = min(WILD_POINTS, seen.size // 20)
+    low, high = seen[wild], seen[-1 - wild]
+    if not 0 < WILDNESS * (high - low) < seen[-1] - seen[0]:
+        return
+    for curve in curves:
+        near = curve[abs(curve - (low + high) / 2) < 2 * (high - low)]
+        low, high = near.min(initial=low), near.max(initial=high)
+    low, high = low - (high - low) / 8, high + (high - low) / 8
+    ax.set_ylim(low, high)
+    for beyond, edge, marker in (values < low, low, "v"), (values > high, high, "^"):
+        if (places := x[beyond.any(axis=0)]).size:
+            style: dict[str, Any] = {"color": "C3", "clip_on": False, "label": "off the scale"}
+            ax.plot(places, np.full(places.size, edge), marker, markersize=5, zorder=4, **style)
 
 
 def _envelope(x: Array, lower: Floats, upper: Floats) -> tuple[Array, Floats, Floats]:
@@ -78,7 +140,8 @@ def _finish_curves(picture: Picture, ax: Axes) -> None:
     if picture.histogram is not None:
         ax.set_xlim(picture.histogram[1][0], picture.histogram[1][-1])
         ax.set_ylim(bottom=0)
-    descending = picture.x.size > 1 and np.all(picture.x[1:] < picture.x[:-1])
+    given = picture.x if picture.data is None else picture.data.x
+    descending = given.size > 1 and np.all(given[1:] < given[:-1])
     if descending and not ax.xaxis_inverted():
         ax.invert_xaxis()
     if picture.x.dtype.kind == "M":
@@ -104,18 +167,30 @@ def _finish_curves(picture: Picture, ax: Axes) -> None:
 
 def draw_images(ax: Axes, mean: Floats, sd: Floats, *, equal_sides: bool) -> None:
     """The mean on `ax`, and the sd beside it."""
-    for panel, title, field, colours in (ax, "mean", mean, "gray"), (_split(ax), "sd", sd, "magma"):
+    for panel, title, field, colours in (
+        (ax, "mean", mean, "gray"),
+        (_split(ax, beside=True), "sd", sd, "magma"),
+    ):
         image = panel.imshow(field, colours, aspect="equal" if equal_sides else "auto")
         panel.set_title(title)
         panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
 
 
-def _split(ax: Axes) -> Axes:
-    """Give the right half of an Axes' place to a new one."""
+def _split(ax: Axes, *, beside: bool) -> Axes:
+    """Give the right half of an Axes' place to a new one, or else the lowest quarter."""
     if (place := ax.get_subplotspec()) is None:
-        left, right = ax.get_position().splitx(0.5)
-        ax.set_position(left.shrunk(0.8, 1))
-        return ax.figure.add_axes(right.shrunk(0.8, 1).bounds)
-    halves = place.subgridspec(1, 2, wspace=None if ax.figure.get_constrained_layout() else 0.45)
-    ax.set_subplotspec(halves[0])
-    return ax.figure.add_subplot(halves[1])
+        box = ax.get_position()
+        kept, given = (
+            (half.shrunk(0.8, 1) for half in box.splitx(0.5))
+            if beside
+            else box.splity(0.22, 0.25)[::-2]
+        )
+        ax.set_position(kept)
+        return ax.figure.add_axes(given.bounds)
+    loose = not ax.figure.get_constrained_layout()
+    if beside:
+        parts = place.subgridspec(1, 2, wspace=0.45 if loose else None)
+    else:
+        parts = place.subgridspec(2, 1, height_ratios=(3.5, 1), hspace=0.08 if loose else 0)
+    ax.set_subplotspec(parts[0])
+    return ax.figure.add_subplot(parts[1])

@@ -1,74 +1,109 @@
-"""One level of a periodic wavelet transform, for several shifts of the basis at once.
+"""The periodic wavelet transform along any number of axes, in place.
 
-Arrays are shaped (band, shift, row, column) and are filtered along their columns. Coefficient k
-of shift s is centred between samples 2k + phases[s] and 2k + phases[s] + 1. Samples are parted
-into even and odd ones, a tile at a time, so that the inner loops vectorise and stay in cache.
+A step halves one axis. It sees the front of a flat array as (outer, length, inner), and leaves
+the low-pass half before the high-pass one. Coefficient k is centred between the samples
+2k + phase and 2k + phase + 1. `filters` holds the low-pass filter and then the high-pass one.
 """
 
-import numpy as np
+from .jit import Floats, Indices, borrowing_kernel, inline
 
-from .jit import Array, Floats, inline, kernel
-
+# Along the last axis, samples are parted into even and odd ones, this many at a time, so that the
+# loops vectorise and stay in cache.
 TILE = 512
 
 
+@borrowing_kernel
+def _add_rotated(
+    first: Floats, second: Floats, u: Floats, v: Floats, filters: Floats, pair: int, back: bool
+) -> None:
+    """(first, second) += T (u, v), for a pair of taps as a 2 x 2 matrix T, or its transpose."""
+    a, b = filters[0, 2 * pair], filters[0, 2 * pair + 1]
+    c, d = filters[1, 2 * pair], filters[1, 2 * pair + 1]
+    if back:
+        b, c = c, b
+    for k in range(len(first)):
+        left, right = u[k], v[k]
+        first[k] += a * left + b * right
+        second[k] += c * left + d * right
+
+
 @inline
-def _wrap(index: int, length: int) -> int:
-    return index if 0 <= index < length else index % length
-
-
-@kernel
-def split(samples: Floats, filters: Floats, phases: Array, low: Floats, high: Floats) -> None:
-    """Filter `samples` by the low-pass and high-pass rows of `filters`, and halve them."""
-    bands, shifts, rows, length = samples.shape
-    pairs = filters.shape[1] // 2
-    even, odd = np.empty(TILE + pairs), np.empty(TILE + pairs)
-    for line in range(bands * shifts * rows):
-        where = line // (shifts * rows), line // rows % shifts, line % rows
-        source = samples[where]
-        for start in range(0, length // 2, TILE):
-            size = min(TILE, length // 2 - start)
-            first = 2 * start + phases[where[1]] - pairs + 1
-            for k in range(size + pairs - 1):
-                even[k] = source[np.uint64(_wrap(first + 2 * k, length))]
-                odd[k] = source[np.uint64(_wrap(first + 2 * k + 1, length))]
-            smooth, detail = low[where][start:], high[where][start:]
-            for k in range(size):
-                smooth[k] = detail[k] = 0.0
-            for pair in range(pairs):
-                evens, odds = even[pair:], odd[pair:]
-                low_even, low_odd = filters[0, 2 * pair], filters[0, 2 * pair + 1]
-                high_even, high_odd = filters[1, 2 * pair], filters[1, 2 * pair + 1]
-                for k in range(size):
-                    smooth[k] += low_even * evens[k] + low_odd * odds[k]
-                    detail[k] += high_even * evens[k] + high_odd * odds[k]
-
-
-@kernel
-def merge(low: Floats, high: Floats, filters: Floats, phases: Array, samples: Floats) -> None:
-    """The transpose of `split`, which is its inverse when the filters are orthogonal."""
-    bands, shifts, rows, length = samples.shape
-    pairs, half = filters.shape[1] // 2, length // 2
-    smooth, detail = np.empty(TILE + pairs), np.empty(TILE + pairs)
-    even, odd = np.empty(TILE), np.empty(TILE)
-    for line in range(bands * shifts * rows):
-        where = line // (shifts * rows), line // rows % shifts, line % rows
-        lows, highs, target = low[where], high[where], samples[where]
-        for start in range(0, half, TILE):
-            size = min(TILE, half - start)
-            for k in range(size + pairs - 1):
-                index = np.uint64(_wrap(start - pairs + 1 + k, half))
-                smooth[k], detail[k] = lows[index], highs[index]
-            for k in range(size):
+def _filter_line(
+    line: Floats, low: Floats, high: Floats, filters: Floats, first: int, back: bool, tile: Floats
+) -> None:
+    """Add a line's halves to `low` and `high` or, with `back`, add what they make to the line."""
+    length, pairs = len(line), filters.shape[1] // 2
+    even, odd = tile[0], tile[1]
+    for start in range(0, length // 2, TILE):
+        size, place = min(TILE, length // 2 - start), (2 * start + first) % length
+        smooth, detail = low[start : start + size], high[start : start + size]
+        if back:
+            for k in range(size + pairs):
                 even[k] = odd[k] = 0.0
             for pair in range(pairs):
-                smooths, details = smooth[pairs - 1 - pair :], detail[pairs - 1 - pair :]
-                low_even, low_odd = filters[0, 2 * pair], filters[0, 2 * pair + 1]
-                high_even, high_odd = filters[1, 2 * pair], filters[1, 2 * pair + 1]
-                for k in range(size):
-                    even[k] += low_even * smooths[k] + high_even * details[k]
-                    odd[k] += low_odd * smooths[k] + high_odd * details[k]
-            first = 2 * start + phases[where[1]] - pairs + 1
-            for k in range(size):
-                target[np.uint64(_wrap(first + 2 * k, length))] = even[k]
-                target[np.uint64(_wrap(first + 2 * k + 1, length))] = odd[k]
+                _add_rotated(even[pair:][:size], odd[pair:], smooth, detail, filters, pair, True)
+        done = 0
+        while done < size + pairs - 1:  # A run of samples at a time, up to where the line wraps.
+            run = min(size + pairs - 1 - done, (length - place) // 2)
+            own, evens, odds = line[place:], even[done:], odd[done:]
+            if run == 0 and back:
+                own[0], line[0] = own[0] + evens[0], line[0] + odds[0]
+            elif run == 0:
+                evens[0], odds[0] = own[0], line[0]
+            elif back:
+                for k in range(run):
+                    own[2 * k] += evens[k]
+                    own[2 * k + 1] += odds[k]
+            else:
+                for k in range(run):
+                    evens[k], odds[k] = own[2 * k], own[2 * k + 1]
+            done, place = done + max(run, 1), (place + 2 * max(run, 1)) % length
+        for pair in range(0 if back else pairs):
+            _add_rotated(smooth, detail, even[pair:], odd[pair:], filters, pair, False)
+
+
+@inline
+def _filter_rows(
+    rows: Floats, low: Floats, high: Floats, filters: Floats, first: int, back: bool, inner: int
+) -> None:
+    """The same for a line whose samples are rows of `inner` values."""
+    length = len(rows) // inner
+    for k in range(length // 2):
+        smooth, detail = low[k * inner :][:inner], high[k * inner :][:inner]
+        for pair in range(filters.shape[1] // 2):
+            place = first + 2 * (k + pair)
+            even, odd = rows[place % length * inner :], rows[(place + 1) % length * inner :]
+            if back:
+                _add_rotated(even[:inner], odd, smooth, detail, filters, pair, True)
+            else:
+                _add_rotated(smooth, detail, even, odd, filters, pair, False)
+
+
+@borrowing_kernel
+def transform(
+    arrays: Floats,
+    steps: Indices,
+    phases: Indices,
+    filters: Floats,
+    back: bool,
+    spare: Floats,
+    tile: Floats,
+) -> None:
+    """Take each row of `arrays` through the steps, at its own phases, or with `back` undo them."""
+    for row in range(len(arrays)):
+        values = arrays[row]
+        for turn in range(len(steps)):
+            step = len(steps) - 1 - turn if back else turn
+            outer, inner = steps[step, 0], steps[step, 2]
+            span = steps[step, 1] * inner
+            for k in range(outer * span):
+                spare[k], values[k] = values[k], 0.0
+            whole, halves = (values, spare) if back else (spare, values)
+            first = phases[row % len(phases), step] - filters.shape[1] // 2 + 1
+            for line in range(outer):
+                own = whole[line * span : (line + 1) * span]
+                low, high = halves[line * span // 2 :], halves[(outer + line) * span // 2 :]
+                if inner == 1:
+                    _filter_line(own, low, high, filters, first, back, tile)
+                else:
+                    _filter_rows(own, low, high, filters, first, back, inner)

@@ -1,1 +1,1 @@
-"""The noise on a task's data."""
+"""One model of the noise, for every task: its level, variation, spectrum and tails."""

@@ -1,177 +1,189 @@
-"""Measuring noise from the data alone: its level, how that varies, and its correlation.
+"""The noise's level: constant, a function of the signal, or of the place.
 
-Everything rests on fine wavelet coefficients, of which a signal touches few.
+Each model predicts a frame's sigma from the other frames, and the best prediction wins.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..checks import Array, Floats
-from ..models.denoising.spectrum import FREQUENCIES, total_power
-from ..models.denoising.windows import window_means
-from . import colour
-from .details import measurable, white_variance
-from .spectrogram import floor_under_oscillations
-from .variation import sd_profile, shot_profile
+from ..kernels.noise import fill_level_table
+from ..windows import window_sums
+from .frames import Frames
+from .likelihood import MARGIN, Evidence, profiles_for
+from .model import VarianceLaw
+from .readings import Reading
 
-# Noise below these shares of the data's magnitude and range is the rounding of float64 and of the
-# wavelets' filters.
-ROUNDING, FILTER_ROUNDING = 2.0**-48, 1e-10
-# So many equal values in a row are padding or saturation, and say nothing about the noise ...
-DEAD_RUN = 12
-# ... and there is none if they leave less than this share of the data.
-LEAST_LIVE_SHARE = 0.1
-# In an image with a shorter side, neither variation nor correlation is looked for.
-SMALLEST_PATTERNED = 32
-# Data on a few levels are noisy if they flick to the next level and back this often: in all, and as
-# a share of their changes.
-FEWEST_FLICKS, FLICK_SHARE = 4, 0.05
-# Flicks of up to this many levels count as noise, over this reach.
-LARGEST_FLICK, FLICK_REACH = 3, 16.0
-# Noise of this many steps between levels can be measured as if it were continuous.
-RESOLVED_SD = 0.5
-# Unevenly spaced values are moved along a trend, smoothed so often over this reach, if that leaves
-# this share of their roughness or less.
-TREND_PASSES, TREND_REACH, EVENED_SHARE = 3, 3.0, 0.9
+# The step of the grid of log sigma. A frame knows its own to about 0.13.
+LOG_STEP = 0.2
+# A frame may hold what no profile describes. It then only bounds sigma from above.
+LOG_STRAY_SHARE = -7.0
+# The profiles of least chance, which together have this much, are not worth their time.
+NEGLIGIBLE = 0.01
+# In frames, or for an image in squares of the root of a frame's area twice over.
+REACHES = (1.0, 3.0, 9.0, 27.0)
+# The prior sd of a local log sigma about the overall one.
+LOCAL_SPREAD = 2.0
+MOST_CANDIDATE_FRAMES = 512
+# In one frame of noise in twenty, the middle third of the contrasts is so much above the top third.
+LEVEL_RATIO = 3.0
+# What each frame gains from a level that varies by 8%, which a signal's leaks could also cause.
+SLIGHT_GAIN = 0.2
+
+
+class Level(NamedTuple):
+    """One sd, a law, or an sd for each point."""
+
+    sd: Floats | float
+    law: VarianceLaw | None = None
 
 
 @dataclass(frozen=True)
-class Noise:
-    """Stationary noise of variance 1, times `sd` at each point."""
+class LevelLikelihood:
+    """Each frame's log likelihood, less its greatest, at log sigma = first + LOG_STEP k."""
 
-    sd: Floats
-    powers: Floats | None = None
-    """The spectrum at `FREQUENCIES`, with mean 1, or None if it is flat. An image has
-    one down its columns and one along its rows, and the product of the two is its own."""
+    table: Array
+    first: float
+    # Each frame's own log sigma, and whether its contrasts level off, as noise makes them.
+    own: Floats
+    floored: Array
+
+    @classmethod
+    def of(cls, frames: Frames, length: int, reading: Reading) -> "LevelLikelihood":
+        whitened = (
+            frames.contrasts if reading.whitener is None else frames.contrasts @ reading.whitener.T
+        )
+        profiles, degrees = profiles_for(length), whitened.shape[1]
+        chances = np.zeros(profiles.chances.size)
+        chances[reading.allowed] = reading.chances
+        chances[profiles.hiding] = 0
+        order = np.argsort(chances)
+        likely = order[chances[order].cumsum() > NEGLIGIBLE * chances.sum()]
+        evidence = Evidence.of(whitened, profiles, likely)
+        offsets = np.log(chances[likely]) - evidence.log_determinants / 2
+        each = np.log(evidence.squares / degrees) / 2
+        own = each[np.arange(len(each)), (offsets - degrees * each).argmax(axis=1)]
+        low, high = np.quantile(own, [0.002, 0.998])
+        grid = np.arange(low - 1, high + 1, LOG_STEP)
+        table = np.empty((len(own), grid.size))
+        fill_level_table(evidence.squares, offsets, degrees, grid, table)
+        lower, upper = (
+            (np.mean(part**2, axis=1) for part in np.array_split(whitened, 3, axis=1)[1:])
+            if degrees > 2
+            else (own, own)
+        )
+        found = cls(table, grid[0], own, (lower < LEVEL_RATIO * upper) & (frames.jumps <= 2))
+        return found.with_strays(LOG_STRAY_SHARE)
+
+    def with_strays(self, log_shares: Floats | float) -> "LevelLikelihood":
+        """The same, if with these chances a frame only bounds sigma from above."""
+        bounds = np.where(self.grid > self.own[:, None], self.table, 0)
+        return replace(self, table=np.logaddexp(self.table, log_shares + bounds))
 
     @property
-    def white(self) -> bool:
-        """Whether the noise is uncorrelated."""
-        return self.powers is None
+    def grid(self) -> Floats:
+        return self.first + LOG_STEP * np.arange(self.table.shape[1])
 
-    @property
-    def constant(self) -> bool:
-        """Whether its level is the same everywhere."""
-        return bool(self.sd.min() == self.sd.max())
+    def peak(self, logs: Floats) -> Floats:
+        """Where sums of the table's rows are greatest, by a parabola through the top three."""
+        top = logs.argmax(axis=-1, keepdims=True).clip(1, logs.shape[-1] - 2)
+        left, middle, right = (np.take_along_axis(logs, top + k, -1) for k in (-1, 0, 1))
+        offset = (right - left) / np.maximum(2 * (2 * middle - left - right), 1e-9)
+        return np.asarray(self.first + LOG_STEP * (top + offset.clip(-1, 1)))[..., 0]
 
-    def spectrum(self, frequencies: Array, axis: int = -1) -> Floats:
-        """Its relative power at these frequencies along an axis, in cycles per sample."""
-        if self.powers is None:
-            return np.ones(np.shape(frequencies))
-        powers = np.atleast_2d(self.powers)[axis]
-        return np.asarray(np.interp(abs(frequencies), FREQUENCIES, powers))
-
-
-def noise_level(y: Floats) -> float:
-    """The sd of white noise on a signal or an image, or 0 if there is none. NaN is missing."""
-    sd = _white_sd(y)
-    return max(sd, float(np.mean(_flicker_sd(y, sd))))
+    def at(self, log_sigmas: Floats, rows: Array | None = None) -> Floats:
+        """Each frame's log likelihood, with the frames along the last axis."""
+        places = (log_sigmas - self.first) / LOG_STEP
+        nearest = places.round().clip(1, self.table.shape[1] - 2).astype(int)
+        rows = np.arange(len(self.table)) if rows is None else rows
+        left, middle, right = (self.table[rows, nearest + k] for k in (-1, 0, 1))
+        t = (places - nearest).clip(-1, 1)
+        return np.asarray(middle + t * (right - left) / 2 + t * t * (left + right - 2 * middle) / 2)
 
 
-def estimate_noise(y: Floats, positions: Floats | None = None) -> Noise:
-    """The noise on a signal or an image: constant and white unless the data show otherwise.
-
-    The sd is 0 if no noise is found. A signal's `positions` must be in ascending order.
-    """
-    noise = _continuous_noise(y if y.ndim == 2 else _evened(y, positions))
-    return Noise(np.maximum(noise.sd, _flicker_sd(y, noise.sd.min())), noise.powers)
-
-
-def _evened(y: Floats, positions: Floats | None) -> Floats:
-    """The signal as if evenly spaced. On a steep slope, uneven steps would pass for noise."""
-    seen = ~np.isnan(y)
-    if positions is None and seen.all():
-        return y
-    places = (np.arange(float(y.size)) if positions is None else positions - positions[0])[seen]
-    even, trend, weights = places, y[seen], np.ones(places.size)
-    for _ in range(TREND_PASSES):
-        even, trend = (window_means(part, weights, TREND_REACH) for part in (even, trend))
-    moved = y.copy()
-    moved[seen] += trend - np.interp(places, even, trend)
-    after, before = (abs(np.diff(values[seen], 2)).sum() for values in (moved, y))
-    return moved if after < EVENED_SHARE * before else y
-
-
-def _flicker_sd(y: Floats, found: float) -> Floats | float:
-    """The noise in coarsely rounded values or rare counts, of which a median sees nothing.
-
-    Its variance is step^2 (1/12 + the flicks' local mean square), or 0 if `found` will do.
-    """
-    changes = np.diff(y / 2)
-    sizes = abs(changes)
-    half_step = np.min(sizes, where=sizes > 0, initial=np.inf)
-    if found >= RESOLVED_SD * 2 * half_step:
-        return 0.0
-    steps, flicks = np.nan_to_num(changes / half_step).round(), np.zeros(y.shape)
-    steps[abs(steps) > LARGEST_FLICK] = 0
-    flicks[..., 1:-1] = np.maximum(-steps[..., 1:] * steps[..., :-1], 0)
-    if np.sum(flicks == 1) < max(FEWEST_FLICKS, FLICK_SHARE * np.sum(sizes > 0)):
-        return 0.0
-    rate = window_means(flicks, np.ones(y.shape), FLICK_REACH)
-    return np.asarray(2 * half_step * np.sqrt(1 / 12 + rate))
+def fit_level(
+    frames: Frames, length: int, reading: Reading, shape: tuple[int, ...], varying: bool
+) -> Level:
+    likelihood = LevelLikelihood.of(frames, length, reading)
+    total = likelihood.table.sum(axis=0)
+    constant = Level(math.exp(likelihood.peak(total)))
+    if not varying or len(frames.means) < 3:
+        return constant
+    # A sharp feature fills a frame, and must not pass for a rise in the noise.
+    likelihood = likelihood.with_strays(np.where(likelihood.floored, -np.inf, 0)[:, None])
+    total = likelihood.table.sum(axis=0)
+    score = likelihood.at(likelihood.peak(total - likelihood.table)).sum()
+    score += max(MARGIN, SLIGHT_GAIN * len(frames.means))
+    local_score, log_sd = _local(likelihood, frames.middles, shape)
+    # Frames that are all alike have no law to find.
+    if (
+        total.max() - likelihood.table.max(axis=1).sum() > -len(frames.means)
+        and local_score < score
+    ):
+        return constant
+    law_score, law = _law(likelihood, frames)
+    if law_score > max(score, local_score - MARGIN):
+        return Level(constant.sd, law)
+    return Level(np.exp(log_sd)) if local_score > score else constant
 
 
-def _white_sd(y: Floats) -> float:
-    values, unit = _live_values(y)
-    if not unit:
-        return 0.0
-    measured = measurable(values)
-    sd = math.sqrt(white_variance(measured, np.ones(measured.shape)))
-    return 0.0 if _is_rounding(sd, unit, y) else sd * unit
+def _local(
+    likelihood: LevelLikelihood, middles: Array, shape: tuple[int, ...]
+) -> tuple[float, Floats]:
+    """The score and the log sd of a level that is pooled over nearby frames."""
+    side = (math.prod(shape) / len(middles) * 4 ** (len(shape) - 1)) ** (1 / len(shape))
+    counts = tuple(math.ceil(length / side) for length in shape)
+    cell_of = np.ravel_multi_index(
+        (np.array(np.unravel_index(middles, shape)) // side).astype(int), counts
+    )
+    cells = np.zeros((math.prod(counts), likelihood.table.shape[1]))
+    np.add.at(cells, cell_of, likelihood.table)
+    best, chosen = -math.inf, cells
+    for reach in REACHES:
+        pooled = window_sums(cells.reshape(*counts, -1), reach, range(len(shape))).reshape(
+            cells.shape
+        )
+        pooled -= ((likelihood.grid - likelihood.peak(cells.sum(axis=0))) / LOCAL_SPREAD) ** 2 / 2
+        score = likelihood.at(likelihood.peak(pooled - cells)[cell_of]).sum()
+        if score > best:
+            best, chosen = score, pooled
+    field = likelihood.peak(chosen).reshape(counts)
+    for axis, length in enumerate(shape):
+        places = np.clip((np.arange(length) + 0.5) / side - 0.5, 0, counts[axis] - 1)
+        below = places.astype(int)
+        lower, upper = (field.take(index, axis, mode="clip") for index in (below, below + 1))
+        field = lower + (upper - lower) * (places - below).reshape(
+            -1, *[1] * (len(shape) - 1 - axis)
+        )
+    return best, field
 
 
-def _continuous_noise(y: Floats) -> Noise:
-    values, unit = _live_values(y)
-    if not unit:
-        return Noise(np.zeros(y.shape))
-    if y.ndim == 1:
-        live = np.flatnonzero(~np.isnan(values))
-        noise = _signal_noise(values[live])
-        noise = Noise(np.interp(np.arange(y.size), live, noise.sd), noise.powers)
-    else:
-        noise = _image_noise(values)
-    if _is_rounding(noise.sd.max(), unit, y):
-        return Noise(np.zeros(y.shape))
-    return Noise(noise.sd * unit, noise.powers)
-
-
-def _signal_noise(series: Floats) -> Noise:
-    profile = sd_profile(series)
-    powers = colour.fit_spectrum(series, profile)
-    variance = white_variance(series, profile) if powers is None else total_power(powers)
-    noise = Noise(profile * math.sqrt(variance), None if powers is None else powers / variance)
-    floor = floor_under_oscillations(series, noise.sd, noise.spectrum) if variance else None
-    return noise if floor is None else Noise(np.full(series.size, math.sqrt(floor)))
-
-
-def _image_noise(image: Floats) -> Noise:
-    measured = measurable(image)
-    if measured.ndim == 1 or min(image.shape) < SMALLEST_PATTERNED:
-        variance = white_variance(measured, np.ones(measured.shape))
-        return Noise(np.full(image.shape, math.sqrt(variance)))
-    if correlated := colour.image_spectra(image):
-        return Noise(np.full(image.shape, math.sqrt(correlated[0])), correlated[1])
-    profile = shot_profile(image)
-    if profile is None:
-        profile = sd_profile(image)
-    return Noise(profile * math.sqrt(white_variance(image, profile)))
-
-
-def _live_values(y: Floats) -> tuple[Floats, float]:
-    """The data scaled to [-1, 1], with NaN for dead runs, and their unit: 0 if too few are live."""
-    low, high = np.nanmin(y) / 2, np.nanmax(y) / 2
-    values = (y - (low + high)) / (high - low or 1)
-    repeats = np.diff(y) == 0
-    if y.shape[-1] >= DEAD_RUN and repeats.any():
-        starts = sliding_window_view(repeats, DEAD_RUN - 1, axis=-1).all(axis=-1)
-        for offset in range(DEAD_RUN):
-            values[..., offset : offset + starts.shape[-1]][starts] = np.nan
-    enough = np.sum(~np.isnan(values)) > max(LEAST_LIVE_SHARE * np.sum(~np.isnan(y)), 1)
-    return values, float(high - low) * enough
-
-
-def _is_rounding(sd: float, unit: float, y: Floats) -> bool:
-    return bool(sd <= FILTER_ROUNDING or sd * unit <= ROUNDING * np.nanmax(abs(y)))
+def _law(likelihood: LevelLikelihood, frames: Frames) -> tuple[float, VarianceLaw]:
+    """The score and the best of the laws of shot noise and of noise in proportion to the signal."""
+    means, lowest = frames.means, np.min(frames.means - frames.spreads)
+    rows = np.arange(0, len(means), -(-len(means) // MOST_CANDIDATE_FRAMES))
+    laws = [
+        VarianceLaw(floor * (np.ptp(means) or 1) ** power, 1.0, origin, power)
+        for origin in {lowest, min(means.min(), 0)}
+        for power in (1.0, 2.0)
+        for floor in np.geomspace(1, 1e-7, 22) ** power
+    ]
+    # A floor far below the quietest frame's variance cannot be learnt, and is not assumed.
+    laws = [
+        law for law in laws if 16 * law.floor >= (means.min() - law.origin) ** law.power
+    ] or laws
+    shapes = np.log([law.sd(means[rows]) for law in laws])
+    own = likelihood.peak(likelihood.table[rows])
+    scales = np.median(own - shapes, axis=1)[:, None] + np.arange(-4, 3) * LOG_STEP / 2
+    scores = likelihood.at(shapes[:, None] + scales[..., None], rows).sum(axis=-1)
+    best, step = np.unravel_index(scores.argmax(), scores.shape)
+    around = scales[best, step] + np.linspace(-0.5, 0.5, 11)[:, None] * LOG_STEP
+    scores = likelihood.at(np.log(laws[best].sd(means)) + around).sum(axis=1)
+    gain = math.exp(2 * around[scores.argmax(), 0])
+    # The cost of naming the law stands in for leaving each frame out.
+    return scores.max() - math.log(len(laws)), laws[best]._replace(
+        floor=gain * laws[best].floor, gain=gain
+    )

@@ -3,12 +3,12 @@
 pandas and xarray are known by their attributes: importing them takes longer than most fits.
 """
 
-import datetime
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..axes import axis_array, positions_on
 from ..checks import Array, Floats, InputError, floats
 from ..values import Value
 
@@ -20,17 +20,14 @@ class Observations(Value, kind="observations"):
     values: Floats
     """NaN where a value is missing."""
     x: Array | None
-    """The axis to show: float64, datetime64 or timedelta64. None if the data have none."""
+    """The axis to show: float64, times, or integers too large for that, if the data have one."""
     x_label: str | None
     y_label: str | None
 
     @property
     def positions(self) -> Floats | None:
-        """The axis to compute with: `x`, with times as seconds after the earliest."""
-        if self.x is None or self.x.dtype.kind == "f":
-            return self.x
-        seconds: Floats = (self.x - self.x.min()) / np.timedelta64(1, "s")
-        return seconds
+        """The axis to compute with: see `positions_on`."""
+        return None if self.x is None else positions_on(self.x, self.x)
 
 
 def observations(y: Any, x: Any = None, *, axis: int = -1, name: str = "y") -> Observations:
@@ -45,7 +42,7 @@ def observations(y: Any, x: Any = None, *, axis: int = -1, name: str = "y") -> O
     axis %= values.ndim
     if x is None:
         x = _own_axis(y, axis)
-    shown = None if x is None else _axis_array(x)
+    shown = None if x is None else axis_array(x)
     if shown is not None and shown.shape != (values.shape[axis],):
         raise InputError(
             f"x must hold one position for each of the {values.shape[axis]} points of {name}, "
@@ -57,12 +54,48 @@ def observations(y: Any, x: Any = None, *, axis: int = -1, name: str = "y") -> O
 def label(data: Any) -> str | None:
     """The name that pandas or xarray gave `data`, with its units if it states them."""
     if not hasattr(data, "to_numpy"):
-        return None
+        return str(_unit_of(data) or "") or None
     attributes = getattr(data, "attrs", {})
     name = attributes.get("long_name", getattr(data, "name", None))
     if not isinstance(name, str):
         return None
     return f"{name} [{attributes['units']}]" if attributes.get("units") else name
+
+
+def aligned(name: str, values: Any, y: Any) -> Any:
+    """Values that go with `y`, in its units and the order of its labels, where they have such."""
+    ours, theirs = _unit_of(values), _unit_of(y)
+    if ours is not None and ours != theirs:
+        try:
+            values = values.to(theirs or "")
+        except (AttributeError, TypeError, ValueError):
+            # xarray keeps units as mere text, which many arrays lack.
+            if theirs is not None or not isinstance(ours, str):
+                raise InputError(
+                    f"{name} is in {ours}, but y is in {theirs or 'no unit'}"
+                ) from None
+    if hasattr(values, "broadcast_like") and hasattr(y, "broadcast_like"):
+        if not set(values.dims) <= set(y.dims):
+            raise InputError(f"{name} has the dimensions {values.dims}, but y has {y.dims}")
+        values = values.broadcast_like(y).transpose(*y.dims)
+        labels = [
+            (values.indexes[dim], y.indexes[dim]) for dim in y.indexes if dim in values.indexes
+        ]
+    else:
+        labels = list(zip(*(getattr(each, "axes", ()) for each in (values, y)), strict=False))
+    shuffled = any(
+        not a.equals(b) and a.isin(b).all() for a, b in labels if hasattr(a, "isin") and a.is_unique
+    )
+    return values.reindex_like(y) if shuffled and np.ndim(values) == np.ndim(y) else values
+
+
+def _unit_of(data: Any) -> Any:
+    """As astropy, Pint or xarray state it."""
+    if hasattr(data, "attrs"):
+        return data.attrs.get("units") or None
+    return (
+        getattr(data, "unit", None) or getattr(data, "units", None) if hasattr(data, "to") else None
+    )
 
 
 def _own_axis(data: Any, axis: int) -> Any:
@@ -80,35 +113,3 @@ def _own_axis(data: Any, axis: int) -> Any:
     if index.dtype.kind in "iufmM" or index.inferred_type in ("period", "date", "datetime"):
         return index
     return None
-
-
-def _axis_array(x: Any) -> Array:
-    """Copy positions into an array of float64, datetime64 (in UTC if zoned) or timedelta64."""
-    is_zoned = getattr(getattr(x, "dtype", None), "tz", None) is not None
-    array = _plain_times(np.asarray(x, "datetime64[us]" if is_zoned else None))
-    shown = array.copy() if array.dtype.kind in "mM" else floats("x", x)
-    if np.isnan(shown).any():
-        raise InputError(
-            f"x[{np.flatnonzero(np.isnan(shown))[0]}] is missing; every point needs a position"
-        )
-    return shown
-
-
-def _plain_times(array: Array) -> Array:
-    """Python's and pandas' time objects as NumPy's; any other array unchanged."""
-    first = array.flat[0] if array.dtype == object and array.size else None
-    if isinstance(first, datetime.timedelta):
-        return array.astype("timedelta64[us]")
-    if isinstance(first, datetime.date) or hasattr(first, "to_timestamp"):
-        return np.array([_naive_time(item) for item in array.flat], dtype="datetime64[us]")
-    return array
-
-
-def _naive_time(time: Any) -> Any:
-    if time is None or time != time:  # pandas' NaT
-        return None
-    if hasattr(time, "to_timestamp"):
-        return time.to_timestamp()
-    if getattr(time, "tzinfo", None):
-        return time.astimezone(datetime.UTC).replace(tzinfo=None)
-    return time

@@ -1,17 +1,20 @@
 import numpy as np
 
 import fastpost as fp
-from fastpost.bases import Wavelet
 from fastpost.models.denoising.model import BatchModel
-from fastpost.tasks.denoise.given_prior import basis_model
+from fastpost.tasks.denoise.given_prior import under_prior
+from fastpost.tasks.denoise.grid import Grid
 from fastpost.tasks.denoise.signal import Denoiser
 
-_y = np.random.default_rng(0).normal(size=12)
-_one = Denoiser(np.arange(12.0)[::-1], wavelets=("haar",))(_y, None).model
+_rng = np.random.default_rng(0)
+_x = np.delete(np.arange(40.0), [7, 8])[::-1]
+_y = 5 * np.sin(_x) + _rng.normal(size=_x.size)
+_denoiser = Denoiser(_x, Grid.of(_x))
+_one = _denoiser(_y, np.ones(_x.size)).model
 _prior = fp.SeriesPrior(fp.Student(3), fp.LevelPower(1.5))
 
 EXAMPLES = [
     _one,
-    BatchModel((_one, _one), (12, 2), 0),
-    basis_model(_y, None, np.ones(12), _prior, Wavelet("db2"), 1.0),
+    BatchModel((_one, _one), (_x.size, 2), 0),
+    under_prior(_denoiser, _y, np.ones(_x.size), _prior)[0].model,
 ]

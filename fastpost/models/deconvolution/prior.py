@@ -7,7 +7,7 @@ import numpy as np
 
 from ...checks import Floats
 from ...values import Value
-from .pyramid import Pyramid
+from .pyramid import WaveletGrid
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,7 +19,7 @@ class BandPrior(Value, kind="band_prior"):
     those that they can.
     """
 
-    pyramid: Pyramid
+    pyramid: WaveletGrid
     centres: Floats
     spread: float
     root_factor: float = 2.0

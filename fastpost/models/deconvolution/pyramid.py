@@ -1,4 +1,4 @@
-"""Shifted wavelet bases of signals and images of any shape."""
+"""The grid on which a signal or an image is a wavelet series, and its shifted bases."""
 
 import functools
 import math
@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...bases import orthogonal_filters
+from ... import wavelets
 from ...checks import Array, Floats
-from ...kernels.pyramid import transform
 from ...values import Value
 
 Shape = tuple[int, ...]
@@ -38,7 +37,7 @@ def depth_for(shape: Shape) -> int:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pyramid(Value, kind="pyramid"):
+class WaveletGrid(Value, kind="wavelet_grid"):
     """The layout of `depth` levels of coefficients on a periodic grid, flattened.
 
     A band is one level in one orientation. Band 0 is the smooth part, and the others run from
@@ -49,7 +48,7 @@ class Pyramid(Value, kind="pyramid"):
     depth: int
 
     @classmethod
-    def covering(cls, shape: Shape) -> "Pyramid":
+    def covering(cls, shape: Shape) -> "WaveletGrid":
         """The smallest pyramid of a suitable depth whose grid holds `shape`."""
         depth = depth_for(shape)
         return cls(tuple(-(-length >> depth) << depth for length in shape), depth)
@@ -73,16 +72,13 @@ class Pyramid(Value, kind="pyramid"):
         return np.maximum(np.arange(1, len(self.levels)) - self.orientations, 0)
 
     @functools.cached_property
+    def layout(self) -> wavelets.Pyramid:
+        return wavelets.Pyramid(self.shape, (self.depth,) * len(self.shape))
+
+    @property
     def bands(self) -> Array:
         """Each coefficient's band."""
-        bands = np.zeros(self.shape, np.uint8)
-        for level in range(self.depth):
-            halves = [length >> (self.depth - level) for length in self.shape]
-            blocks = list(np.ndindex((2,) * len(halves)))[1:]
-            for band, block in enumerate(blocks, 1 + level * self.orientations):
-                spans = zip(block, halves, strict=True)
-                bands[tuple(slice(i * half, (i + 1) * half) for i, half in spans)] = band
-        return bands.ravel()
+        return self.layout.band_of
 
     @functools.cached_property
     def counts(self) -> Array:
@@ -97,29 +93,19 @@ class Pyramid(Value, kind="pyramid"):
 class ShiftedBasis:
     """An orthonormal wavelet basis, moved round its grid, and seen on a corner of that grid."""
 
-    def __init__(self, pyramid: Pyramid, wavelet: str, shift: Shape, domain: Shape) -> None:
-        self.pyramid = pyramid
-        self.filters = np.array(orthogonal_filters(wavelet).filter_bank[2:])
-        self.rows = (-1, pyramid.shape[-1])
-        places = np.arange(pyramid.size).reshape(pyramid.shape)
-        self.grid_places = np.roll(places, shift, tuple(range(len(shift))))
-        self.places = self.grid_places[corner(domain)].copy()
+    def __init__(self, pyramid: WaveletGrid, wavelet: str, shift: Shape, domain: Shape) -> None:
+        self.pyramid, self._corner = pyramid, corner(domain)
+        self._basis = pyramid.layout.basis(wavelet, [shift])
 
     def synthesise(self, coefficients: Floats) -> Floats:
-        values = coefficients.copy()
-        transform(values.reshape(self.rows), self.filters, self.pyramid.depth, True)
-        return values.take(self.places)
+        return np.ascontiguousarray(self._basis.synthesise(coefficients.copy())[0][self._corner])
 
     def analyse(self, values: Floats) -> Floats:
         """The adjoint of `synthesise`, and its inverse where the domain fills the grid."""
-        return self._decompose(values, self.places, self.filters)
+        padded = np.zeros(self.pyramid.shape)
+        padded[self._corner] = values
+        return self._basis.analyse(padded).ravel()
 
     def averages(self, field: Floats) -> Floats:
         """A weighted mean, over each wavelet's support, of values on the whole grid."""
-        return self._decompose(field, self.grid_places, self.filters**2)
-
-    def _decompose(self, values: Floats, places: Array, filters: Floats) -> Floats:
-        coefficients = np.zeros(self.pyramid.size)
-        coefficients[places] = values
-        transform(coefficients.reshape(self.rows), filters, self.pyramid.depth, False)
-        return coefficients
+        return self._basis.squared.analyse(field.copy()).ravel()

@@ -1,5 +1,6 @@
-"""Whole curves from the denoiser's posterior."""
+"""Whole curves with the denoiser's mean and sd, and with the correlations that those imply."""
 
+import copy
 import dataclasses
 import functools
 import math
@@ -8,66 +9,119 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ... import student
 from ...checks import Array, Floats
+from ...values import Value
 from ..base import IndependentModel, Variable
-from . import prior
-from .mixture import Mixture
-from .scores import Scores
+from .bases import Cosines, Wavelets
+from .gaps import Gaps
 
-# Scores come from this many shifts of each wavelet, which are set up once.
-SCORE_SHIFTS = 4
-# A larger batch sets them up anew each time, to bound memory.
+# A larger batch sets its signals' variances up anew each time, to bound memory.
 KEPT_BATCH_VALUES = 2**18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MixtureModel(IndependentModel, kind="wavelet_mixture"):
-    """f = max(centre + spread z, floor), with the centre and spread of the mixture of bases.
+class CosineErrors(Value, kind="cosine_errors"):
+    """Independent normal coefficients of local cosines, whose sum is multiplied by `factors`.
 
-    z is a standard score from one basis, whose wavelet is picked by `shares`.
-    The first four fields are the `Mixture`'s, and `cells` places the user's points on its grid.
+    They leave the overall level alone.
     """
 
-    values: Floats
-    noise_variance: Floats
-    powers: Floats | None
-    wavelets: tuple[str, ...]
-    priors: Floats
-    shares: Floats
-    cells: Array | None
-    centre: Floats
-    spread: Floats
+    bases: Cosines
+    sds: Floats
+    factors: Floats
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        coefficients = (self.sds * rng.standard_normal(self.sds.size))[None]
+        errors = self.factors * self.bases.cropped(self.bases.synthesise(coefficients, range(1))[0])
+        return np.asarray(errors - errors.mean())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SmoothedNoise(Value, kind="smoothed_noise"):
+    """Noise of variance `noise`, smoothed at each cell just enough to leave `variance`.
+
+    A wavelet level of frequency f keeps the share 1 / (1 + (f / cutoff)^sharpness) of its variance.
+    So long sums vary as the data's own do, whatever the variance at single cells.
+    """
+
+    bases: Wavelets
+    variance: Floats
+    noise: Floats
+    spectra: Floats | None
+    sharpness: float = 4.0
+    shifts: int = 4
+
+    @functools.cached_property
+    def _sds(self) -> tuple[Floats, Floats]:
+        """Each shift's coefficients' sds, and the factors that make the cells' variances exact."""
+        bases, shifts, bands = self.bases, range(self.shifts), self.bases.pyramid.bands
+        powers = np.ones(len(bands)) if self.spectra is None else bases.band_powers(self.spectra)
+        masses = powers * np.bincount(bases.pyramid.band_of) / bases.pyramid.size
+        levels = np.array([band.level for band in bands], float)
+        levels[0] = np.inf  # The smooth part is never cut.
+
+        def gain(level: float, cutoffs: Floats) -> Floats:
+            return np.asarray(1 / (1 + 2 ** (self.sharpness * (cutoffs - level))))
+
+        ladder = np.arange(max(bases.pyramid.depths) + 3, -3, -0.125)
+        kept = masses @ [gain(level, ladder) for level in levels]
+        cutoffs = bases.mirrored(np.interp(self.variance / self.noise, kept, ladder))
+        noise = bases.mirrored(np.broadcast_to(self.noise, bases.shape))
+        variances = np.empty((self.shifts, bases.pyramid.size))
+        for band, level, power in zip(bands, levels, powers, strict=True):
+            field = np.array([power * noise * gain(level, cutoffs)] * self.shifts)
+            variances[:, band.span] = bases.analyse(field, shifts, squared=True)[:, band.span]
+        each = (bases.basis(shifts[k : k + 1]).variance_of_samples(variances[k]) for k in shifts)
+        made = bases.cropped(sum(each) / self.shifts)  # type: ignore[arg-type]
+        return np.sqrt(variances), np.sqrt(self.variance / np.where(made > 0, made, np.inf))
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        (sds, factors), shift = self._sds, int(rng.integers(self.shifts))
+        coefficients = sds[shift] * rng.standard_normal(sds.shape[1])
+        errors = self.bases.synthesise(coefficients, range(shift, shift + 1))[0]
+        return factors * self.bases.cropped(errors)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DenoisedModel(IndependentModel, kind="denoised"):
+    """f = max(mean + unit * the sum of the errors, floor) on a grid, whose sd is `sd`.
+
+    A curve's errors share one random scale, since features that the noise hides give them heavier
+    tails than a normal's. The user's points take the values of their `cells`, plus `offsets`.
+    """
+
+    mean: Floats
+    sd: Floats
+    unit: float
+    errors: tuple[SmoothedNoise | CosineErrors | Gaps, ...]
+    cells: Array | None = None
+    offsets: Floats | None = None
     floor: float | None = None
 
     def variables(self) -> dict[str, Variable]:
-        dims = ("x",) if self.centre.ndim == 1 else ("row", "column")
-        return {"f": Variable(self.centre.shape, dims)}
+        shape = self.mean.shape if self.cells is None else self.cells.shape
+        return {"f": Variable(shape, ("x",) if len(shape) == 1 else ("row", "column"))}
+
+    def on_grid(self) -> "DenoisedModel":
+        return dataclasses.replace(self, cells=None, offsets=None)
 
     def moments(self) -> tuple[Floats, Floats]:
-        return self.centre, self.spread
-
-    @functools.cached_property
-    def _scores(self) -> list[Scores]:
-        mixture, scores = Mixture(self.values, self.noise_variance, self.powers), []
-        for wavelet, priors in zip(self.wavelets, self.priors, strict=True):
-            tables = [prior.posterior_table(level) for level in priors]
-            for shift in range(SCORE_SHIFTS):
-                component = mixture.component(wavelet, range(shift, shift + 1))
-                scores.append(Scores(component, priors, tables))
-        return scores
+        return self._at_points(self.mean), self.sd if self.cells is None else self.sd[self.cells]
 
     def draw(self, seeds: Array) -> Floats:
-        generators = [np.random.default_rng(seed) for seed in seeds.tolist()]
-        edges = np.repeat(self.shares / SCORE_SHIFTS, SCORE_SHIFTS).cumsum()[:-1]
-        picks = np.searchsorted(edges, [generator.random() for generator in generators])
-        curves = np.empty((len(seeds), *self.centre.shape))
-        for pick in np.unique(picks):
-            rows = np.flatnonzero(picks == pick)
-            scores = self._scores[pick].draw([generators[row] for row in rows])
-            curves[rows] = scores if self.cells is None else scores[:, self.cells]
-        curves *= self.spread
-        curves += self.centre
+        curves = np.zeros((len(seeds), *self.mean.shape))
+        for curve, seed in zip(curves, seeds.tolist(), strict=True):
+            rng = np.random.Generator(np.random.SFC64(seed))
+            for errors in self.errors:
+                curve += errors.draw(rng)
+            curve *= student.scale(rng)
+        curves = self._at_points(self.mean + self.unit * curves)
         return curves if self.floor is None else np.maximum(curves, self.floor)
+
+    def _at_points(self, values: Floats) -> Floats:
+        values = values if self.offsets is None else values + self.offsets
+        return values if self.cells is None else values[..., self.cells]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,5 +151,5 @@ class BatchModel(IndependentModel, kind="batch"):
         keep, parts = math.prod(self.shape) <= KEPT_BATCH_VALUES, []
         for index, signal in enumerate(self.signals):
             own_seeds = np.insert(seeds, 1, index, axis=1)
-            parts.append((signal if keep else dataclasses.replace(signal)).draw(own_seeds))
+            parts.append((signal if keep else copy.deepcopy(signal)).draw(own_seeds))
         return self.joined(parts)

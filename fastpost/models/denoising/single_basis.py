@@ -7,18 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...bases import Wavelet
-from ...checks import Array
+from ...checks import Array, Floats
 from ..base import ACCEPTANCE, Draws, Model, Sampler, State, Variable
+from ..sequence.coordinatewise import Jump
 from ..sequence.model import SequenceModel
+from .gaps import Gaps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BasisModel(Model, kind="series_in_basis"):
-    """The function whose coefficients in `basis` follow `sequence`, at the grid points `cells`."""
+    """The function whose coefficients in `basis` follow `sequence`, at the grid points `cells`,
+    plus `offsets` and the errors of any `gaps`."""
 
     sequence: SequenceModel
     basis: Wavelet
     cells: Array
+    offsets: Floats
+    gaps: Gaps | None
 
     @property
     def warmup(self) -> int:
@@ -26,7 +31,11 @@ class BasisModel(Model, kind="series_in_basis"):
 
     @functools.cached_property
     def _pieces(self) -> Sequence[Sampler]:
-        return self.sequence.parts()
+        parts = self.sequence.parts()
+        for part in parts:
+            assert isinstance(part, Jump)
+            part.keep_tables()  # Every draw needs them all.
+        return parts
 
     def variables(self) -> dict[str, Variable]:
         return {"f": Variable(self.cells.shape, ("x",))}
@@ -48,4 +57,6 @@ class BasisModel(Model, kind="series_in_basis"):
             drawn.append({name: np.zeros((len(sweeps), *v.shape)) for name, v in variables.items()})
             piece.advance(own, rng, sweeps, warmup, drawn[-1])
         out["f"][:] = self.basis.synthesise(np.hstack([rows["f"] for rows in drawn]))[:, self.cells]
+        for curve in out["f"]:
+            curve += self.offsets if self.gaps is None else self.offsets + self.gaps.draw(rng)
         out[ACCEPTANCE][:] = np.mean([rows[ACCEPTANCE] for rows in drawn], axis=0)

@@ -45,6 +45,14 @@ class Jump(Sampler):
         values, weights = aligned_rows(2, size)[:, :size]
         return {"keys": self._tile_keys(rng), "values": values, "weights": weights}
 
+    def keep_tables(self) -> None:
+        """Hold the tables for as long as this lives, and not only while it is in hand."""
+        vars(self)["tiles"] = _tiles(self)
+
+    @property
+    def _tables(self) -> list[Tile]:
+        return vars(self).get("tiles") or _tiles(self)
+
     def _tile_keys(self, rng: np.random.Generator) -> Array:
         return rng.bit_generator.random_raw(math.ceil(len(self.problems) / TILE))
 
@@ -52,7 +60,7 @@ class Jump(Sampler):
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
         (rows, stride), accepted = _flat_rows(out["f"]), np.zeros(len(sweeps))
-        for (span, table, splits, knots), key in zip(_tiles(self), state["keys"], strict=True):
+        for (span, table, splits, knots), key in zip(self._tables, state["keys"], strict=True):
             chain = key, state["values"][span], state["weights"][span]
             outputs = rows[span.start :], stride, accepted
             metropolis.jump(self.family, table, splits, knots, *chain, sweeps.start, *outputs)

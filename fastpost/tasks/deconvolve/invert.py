@@ -12,10 +12,10 @@ from ...checks import Floats, InputError, floats
 from ...families import Family
 from ...fit.fit import Fit
 from ...models.deconvolution.maps import LinearMap
-from ...models.deconvolution.pyramid import Pyramid, Shape, with_margin
-from ...noise.level import noise_level
+from ...models.deconvolution.pyramid import Shape, WaveletGrid, with_margin
+from ...noise.estimate import white_sd
 from ...priors import SeriesPrior
-from ..inputs import observations
+from ..inputs import aligned, observations
 from ..options import Options, checked_labels
 from .matrices import as_map, checked_operator, error_variances
 from .noise import NoiseModel, stated_noise
@@ -74,7 +74,7 @@ def invert(
         raise InputError("x does not apply to an image")
     check_size(_pyramid(domain).size)
     axis = observations(np.zeros(domain[-1]), x, name="f")
-    sd = None if sigma is None else floats("sigma", sigma)
+    sd = None if sigma is None else floats("sigma", aligned("sigma", sigma, y))
     stated_noise(data, sd, noise)
     variances = error_variances(operator, operator_sigma, domain)
     options = Options(
@@ -105,7 +105,7 @@ class Invert(LinearTask, kind="invert"):
     def problem(self) -> Problem:
         flat = self.y.ravel()
         noise = stated_noise(self.y, self.sigma, self.noise)
-        noise = noise or NoiseModel(np.full(flat.size, noise_level(flat)), known=False)
+        noise = noise or NoiseModel(np.full(flat.size, white_sd(flat)), known=False)
         noise = dataclasses.replace(noise, sd=noise.sd.ravel())
         if self.error_variances:
             noise = _with_operator_noise(noise, self.error_variances)
@@ -115,8 +115,8 @@ class Invert(LinearTask, kind="invert"):
         )
 
 
-def _pyramid(shape: Shape) -> Pyramid:
-    return Pyramid.covering(with_margin(shape, shape))
+def _pyramid(shape: Shape) -> WaveletGrid:
+    return WaveletGrid.covering(with_margin(shape, shape))
 
 
 def _domain(shape: Any, operator: Any, data_shape: Shape) -> Shape:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...checks import Floats, InputError
 from ...models.deconvolution.maps import BlurMap
-from ...models.deconvolution.pyramid import Pyramid, Shape, depth_for, with_margin
+from ...models.deconvolution.pyramid import Shape, WaveletGrid, depth_for, with_margin
 
 # A kernel whose sum is a smaller share of its absolute sum takes differences, and is left as it is.
 LEAST_SUM = 0.05
@@ -86,13 +86,13 @@ def checked_origin(origin: object, shape: Shape) -> Shape:
 
 def blur_on_grid(
     kernel: Floats, origin: Shape, window: Shape, periodic: bool
-) -> tuple[BlurMap, Pyramid]:
+) -> tuple[BlurMap, WaveletGrid]:
     """The convolution and its wavelets' grid. Open ends add the unseen values that blur in."""
     if periodic:
-        return BlurMap(window, kernel, origin, window), Pyramid.covering(window)
+        return BlurMap(window, kernel, origin, window), WaveletGrid.covering(window)
     from scipy.fft import next_fast_len
 
     needed = with_margin(np.add(window, kernel.shape) - 1, window)
     depth = depth_for(window)
     domain = tuple(next_fast_len(-(-length >> depth), real=True) << depth for length in needed)
-    return BlurMap(domain, kernel, origin, window), Pyramid(domain, depth)
+    return BlurMap(domain, kernel, origin, window), WaveletGrid(domain, depth)

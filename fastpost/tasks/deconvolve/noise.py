@@ -12,7 +12,8 @@ from ... import checks
 from ...checks import Floats, InputError
 from ...models.deconvolution.maps import transfer_of
 from ...models.deconvolution.pyramid import Shape
-from ...noise.level import Noise, estimate_noise
+from ...noise.estimate import estimate_noise
+from ...noise.model import Noise
 
 # A rate is taken to be at least this many counts, or this share of the mean count if that is less.
 LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
@@ -72,11 +73,12 @@ def found_noise(y: Floats, kernel: Floats) -> NoiseModel:
     A rough function, once blurred, looks like noise, but only where the kernel lets it through.
     """
     found = estimate_noise(y)
+    found = found.rival or found  # The kernel can tell what the data alone cannot.
     gains = abs(transfer_of(kernel / abs(kernel).max(), (0,) * y.ndim, y.shape)) ** 2
     if not found.sd.any():
         return NoiseModel(found.sd, known=False)
     powers = _relative_powers(y, found.sd)
-    if not found.white:
+    if found.spectra is not None:
         spectrum = _spectrum(found, y.shape)
         if _beyond_kernel(spectrum, powers, gains):
             # White noise of the same power in the passband: less is trusted of the stopband.

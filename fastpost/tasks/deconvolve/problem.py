@@ -11,7 +11,7 @@ from ...families import Family, PExponential
 from ...models.deconvolution.hamiltonian import LEAST_POWER
 from ...models.deconvolution.maps import LinearMap
 from ...models.deconvolution.prior import BandPrior
-from ...models.deconvolution.pyramid import Pyramid, Shape, ShiftedBasis
+from ...models.deconvolution.pyramid import Shape, ShiftedBasis, WaveletGrid
 from ...models.deconvolution.readout import KernelError
 from ...priors import SeriesPrior
 from .noise import NoiseModel
@@ -37,7 +37,7 @@ class Problem:
 
     y: Floats
     operator: LinearMap
-    pyramid: Pyramid
+    pyramid: WaveletGrid
     window: Shape
     noise: NoiseModel
     nonnegative: bool
@@ -65,7 +65,7 @@ def root_mean_square(values: Floats) -> float:
     return float(largest * np.sqrt(np.mean((values / largest) ** 2))) if largest else 0.0
 
 
-def default_log_scales(pyramid: Pyramid) -> Floats:
+def default_log_scales(pyramid: WaveletGrid) -> Floats:
     """The log scales of a rough function of order one."""
     return math.log(pyramid.size / pyramid.counts[0]) / 2 - SLOPE * pyramid.levels
 
@@ -98,7 +98,7 @@ def choose_units(problem: Problem, noise: float, *, centred: bool) -> Units:
     return Units(offset / gain, size / gain, gain, left / size * gain)
 
 
-def band_prior(prior: Family | SeriesPrior | None, pyramid: Pyramid, unit: float) -> BandPrior:
+def band_prior(prior: Family | SeriesPrior | None, pyramid: WaveletGrid, unit: float) -> BandPrior:
     """A family's scales are learnt. A series prior's are fixed, in the user's units."""
     if not isinstance(prior, SeriesPrior):
         return BandPrior(pyramid, default_log_scales(pyramid), SPREAD)

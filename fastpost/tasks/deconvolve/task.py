@@ -13,7 +13,7 @@ from ...fit.fit import Fit
 from ...models.deconvolution.pyramid import Shape
 from ...models.deconvolution.readout import KernelError
 from ...priors import SeriesPrior
-from ..inputs import observations
+from ..inputs import aligned, observations
 from ..options import Options, checked_labels
 from .kernel import Kernel, blur_on_grid, checked_origin, unwrapping_shift
 from .noise import found_noise, stated_noise
@@ -91,7 +91,7 @@ def deconvolve(
     _check_spacing(data.positions if len(window) == 1 else None)
     periodic = checks.choice("boundary", boundary, ("open", "periodic")) == "periodic"
     measured = _checked_kernel(kernel, window)
-    sd = None if sigma is None else floats("sigma", sigma)
+    sd = None if sigma is None else floats("sigma", aligned("sigma", sigma, y))
     stated_noise(data.values, sd, noise)
     check_size(data.values.size)
     at_peak = isinstance(origin, str) and origin == "peak"

@@ -3,10 +3,13 @@
 import collections
 import functools
 from concurrent.futures import Executor
+from typing import cast
 
 import numpy as np
 
+from ...blas import one_blas_thread
 from ...checks import Floats
+from ...models.base import IndependentModel
 from ...models.denoising.model import BatchModel
 from ...parallel import threaded_map
 from ...progress import Progress
@@ -41,12 +44,16 @@ def denoise_batch(
             results = threaded_map(lambda job: counted(run(job)), jobs, threads)
         else:
             results = list(map(counted, executor.map(run, jobs)))
-    model = BatchModel(tuple(result.model for result in results), values.shape, axis)
+    model = BatchModel(
+        tuple(cast(IndependentModel, result.model) for result in results), values.shape, axis
+    )
     tally = collections.Counter(note for result in results for note in result.notes)
     notes = tuple(f"{count} of {len(results)} signals: {note}" for note, count in tally.items())
-    return Denoised(model, model.joined([result.sigma for result in results]), notes)
+    sigma = model.joined([result.sigma for result in results])
+    return Denoised(model, sigma, model.joined([result.outliers for result in results]), notes)
 
 
+@one_blas_thread()
 def _run(denoiser: Denoiser, job: tuple[Floats, Floats | None]) -> Denoised:
     return denoiser(*job)
 

@@ -1,7 +1,7 @@
 """Denoising under the user's own series prior, in one periodic wavelet basis."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,51 +9,85 @@ import numpy as np
 from ...bases import Wavelet
 from ...checks import Floats, InputError
 from ...families import Family
-from ...models.denoising.shifted import Padding, ShiftedBases
+from ...models.denoising.completion import REACH
+from ...models.denoising.gaps import Gaps
+from ...models.denoising.posterior import GridData
 from ...models.denoising.single_basis import BasisModel
 from ...models.sequence.exact import exact
 from ...models.sequence.model import SequenceModel
+from ...noise import tails
+from ...noise.estimate import white_sd
 from ...priors import SeriesPrior
-from .grid import cells_of
+from ...progress import Progress
+from ...windows import window_means
+from .notes import tail_notes
+from .signal import Denoised, Denoiser
 
 # In units of the noise.
 LOWEST_LOG_SCALE = -5
 
 
-def basis_model(
-    y: Floats,
-    positions: Floats | None,
-    sd: Floats,
-    prior: SeriesPrior | Family,
-    basis: Wavelet,
-    rho: float,
-) -> BasisModel:
-    """The sequence model of the data's coefficients, in the data's own units.
+def under_prior(
+    denoiser: Denoiser, y: Floats, sigma: Floats | None, prior: SeriesPrior | Family
+) -> tuple[Denoised, tuple[Floats, Floats]]:
+    """The sequence model of the data's coefficients in their own units, with its exact moments.
 
     The grid is taken to span [0, 1]. A length that is not a power of two is mirrored out to one.
-    A bare family has its scale learnt for each level.
+    Empty cells are filled by the stationary models, and the noise is raised for their lack.
     """
-    cells = np.arange(y.size) if positions is None else cells_of(positions)[0]
-    if np.isnan(y).any() or np.any(np.bincount(cells) != 1):
-        raise InputError(
-            "prior needs evenly spaced x and no missing values; leave it out for these"
+    grid, order = denoiser.grid, denoiser.order
+    if sigma is None:
+        ordered = (
+            (y,)
+            if order is None or denoiser.positions is None
+            else (y[order], denoiser.positions[order])
         )
-    order, spare = np.argsort(cells), 2 ** max(y.size - 1, 1).bit_length() - y.size
-    margins = spare // 2, spare - spare // 2
-    values, sds = (np.pad(field[order], margins, "symmetric") for field in (y, sd))
-    coefficients = basis.analyse(values)
-    # Noise that varies is levelled by the singular values, which are 1 where it does not.
-    unit = sd.max()
-    levels = _unshifted(basis, values.size, squared=True).analyse((sds[None] / unit) ** 2)
-    variances = np.hstack([levels[-1][0, 0, 0], *(bands[1, 0, 0] for bands in levels[::-1])])
-    relative = 1.0 if sd.min() == unit else np.sqrt(variances)
-    n = values.size / unit**2
-    under = functools.partial(
-        SequenceModel, coefficients / relative, n, singular_values=1 / relative, rho=rho
+        sigma = np.full(y.shape, white_sd(*ordered))
+    if not sigma.all():
+        raise InputError("no noise was found in y, so prior needs sigma")
+    outliers = abs(tails.spike_scores(y, denoiser.positions, sigma)) > tails.outlying_sds(y.size)
+    y, unit = np.where(outliers & (denoiser.kind == "robust"), np.nan, y), sigma.max()
+    values, precision = y / unit, ~np.isnan(y) * (unit / sigma) ** 2
+    values, precision = (values, precision) if grid is None else grid.pooled(values, precision)
+    data = GridData(values, precision, None, grid and grid.displacements).complete()
+    share = np.maximum(window_means(data.own, np.ones(values.size), REACH), data.own.mean() / 2)
+    variance = data.variance / (share if data.own.min() < 1 else 1)
+
+    basis, spare = (
+        Wavelet(denoiser.wavelet or "sym8"),
+        2 ** max(values.size - 1, 1).bit_length() - values.size,
     )
-    if isinstance(prior, Family):
-        prior = _learnt(prior, under, n**-0.5, coefficients)
-    return BasisModel(under(prior), basis, cells + margins[0])
+    margins = spare // 2, spare - spare // 2
+    padded, variances = (np.pad(field, margins, "symmetric") for field in (data.values, variance))
+    coefficients, transform = basis.analyse(unit * padded), basis.on(padded.size)
+    # Noise that varies is levelled by the singular values, which are 1 where it does not.
+    top = variances.max()
+    relative = (
+        1.0 if variances.min() == top else np.sqrt(transform.squared.analyse(variances / top)[0])
+    )
+    n = padded.size / (unit**2 * top)
+    under = functools.partial(
+        SequenceModel, coefficients / relative, n, singular_values=1 / relative, rho=denoiser.rho
+    )
+    sequence = under(
+        _learnt(prior, under, n**-0.5, coefficients) if isinstance(prior, Family) else prior
+    )
+
+    cells = np.arange(y.size) if grid is None else grid.cells
+    gap_variance = (precision == 0) * data.gap_variance * unit**2
+    gaps = Gaps.of(gap_variance[cells]) if gap_variance[cells].any() else None
+    model = BasisModel(sequence, basis, cells + margins[0], unit * data.offsets[cells], gaps)
+    with Progress("integrating"):
+        posterior = exact(sequence, threads=denoiser.threads)
+    mean = basis.synthesise(posterior.mean)[model.cells] + model.offsets
+    spread = (
+        transform.variance_of_samples(padded.size * posterior.sd**2)[model.cells]
+        + gap_variance[cells]
+    )
+    return Denoised(model, sigma, outliers, tail_notes(None, outliers, denoiser.kind)), (
+        mean,
+        np.sqrt(spread),
+    )
 
 
 def _learnt(
@@ -62,29 +96,11 @@ def _learnt(
     """The prior with each level's scale of greatest evidence, out of a ladder in steps of e."""
     size, top = coefficients.size, max(abs(coefficients).max() / sd, 1)
     ladder = sd * np.exp(np.arange(LOWEST_LOG_SCALE, np.log(top) + 1))
-    starts = np.append(0, 2 ** np.arange(size.bit_length() - 1))
-    posteriors: Iterator[Any] = (
-        exact(under(SeriesPrior(family, np.full(size, scale)))) for scale in ladder
-    )
-    evidence = [np.add.reduceat(posterior.log_evidences, starts) for posterior in posteriors]
+    starts, evidence = np.append(0, 2 ** np.arange(size.bit_length() - 1)), []
+    with Progress("learning the scales", ladder.size) as bar:
+        for scale in ladder:
+            posterior: Any = exact(under(SeriesPrior(family, np.full(size, scale))))
+            evidence.append(np.add.reduceat(posterior.log_evidences, starts))
+            bar.advance()
     best = ladder[np.argmax(evidence, axis=0)]
     return SeriesPrior(family, np.repeat(best, np.diff(starts, append=size)))
-
-
-def exact_moments(model: BasisModel, threads: int | None) -> tuple[Floats, Floats]:
-    """The posterior's mean and sd at the user's points, by quadrature."""
-    posterior = exact(model.sequence, threads=threads)
-    size = posterior.sd.size
-    variances = size * posterior.sd**2
-    # Only the coarsest level's smooth band is read, and there it holds the constant.
-    levels = [
-        variances[: size >> level].reshape(2, 1, 1, -1) for level in range(size.bit_length() - 1)
-    ]
-    variance = _unshifted(model.basis, size).variance_of_samples(levels)[0]
-    return model.basis.synthesise(posterior.mean)[model.cells], np.sqrt(variance[model.cells])
-
-
-def _unshifted(basis: Wavelet, size: int, squared: bool = False) -> ShiftedBases:
-    """The same basis as PyWavelets' periodic one."""
-    padding = Padding((size,), (1, size), (0, size.bit_length() - 1))
-    return ShiftedBases(padding, basis.name, [0], squared)

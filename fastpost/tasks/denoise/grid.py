@@ -1,7 +1,8 @@
 """Putting points with uneven, unordered or repeated positions into the cells of an even grid."""
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ...checks import Array, Floats
 
@@ -13,35 +14,52 @@ LATTICE_SHARE, LATTICE_SLACK = 0.9, 0.25
 CELLS_PER_POINT = 2
 # No gap takes more cells than this, and no lattice more than this many for each point.
 LONGEST_GAP, SPARSEST_LATTICE = 128, 8
-# A slope is the median of this many steps, which passes over a jump, and is followed for at most
-# this many cells.
-SLOPE_STEPS, SLOPE_REACH = 9, 1.0
+# Sweeps turn at fewer than this share of their steps, and go each way for more than it.
+SWEEP_SHARE = 0.1
 
 
-def cells_of(positions: Floats) -> tuple[Array, Floats]:
-    """Each position's cell, and how far past its centre it lies. Only equal ones share a cell.
+class Grid(NamedTuple):
+    """Each point's cell, each cell's position, and how many cells past that its point lies.
 
-    An axis whose spacing drifts smoothly, as an instrument's does, counts as even.
+    Only equal positions share a cell. An axis whose spacing drifts smoothly, as an instrument's
+    does, counts as even.
     """
-    distinct, index = np.unique(positions, return_inverse=True)
-    spacings = np.diff(distinct)
-    if spacings.size < 2:
-        return index, np.zeros(index.size)
-    steps = _lattice_steps(spacings)
-    places = np.append(0, (_scattered_steps(spacings) if steps is None else steps).cumsum())
-    # A point whose cell is taken moves on to the next.
-    ranks = np.arange(places.size)
-    cells = np.maximum.accumulate(places.round().astype(np.int64) - ranks) + ranks
-    return cells[index], (places - cells)[index]
+
+    cells: Array
+    positions: Floats
+    displacements: Floats | None
+
+    @classmethod
+    def of(cls, positions: Floats) -> "Grid":
+        distinct, index = np.unique(positions, return_inverse=True)
+        spacings = np.diff(distinct)
+        if spacings.size < 2:
+            return cls(index, distinct, None)
+        steps = _lattice_steps(spacings)
+        places = np.append(0, (_scattered_steps(spacings) if steps is None else steps).cumsum())
+        # A point whose cell is taken moves on to the next.
+        ranks = np.arange(places.size)
+        cells = np.maximum.accumulate(places.round().astype(np.int64) - ranks) + ranks
+        centres, displacements = np.arange(cells[-1] + 1.0), np.zeros(cells[-1] + 1)
+        displacements[cells] = places - cells
+        beyond = np.maximum(centres - places[-1], 0) * np.median(spacings / np.diff(places))
+        own = np.interp(centres, places, distinct) + beyond
+        return cls(cells[index], own, displacements if displacements.any() else None)
+
+    def pooled(self, y: Floats, precision: Floats) -> tuple[Floats, Floats]:
+        """Each cell's weighted mean, NaN if it is empty, and its precision."""
+        sums, totals = (
+            np.bincount(self.cells, own) for own in (precision * np.nan_to_num(y), precision)
+        )
+        return sums / np.where(totals > 0, totals, np.nan), totals.astype(float)
 
 
-def off_centre(values: Floats, cells: Array, offsets: Floats) -> Floats:
-    """A gridded function at the points' true places."""
-    if not offsets.any():
-        return np.asarray(values[cells])
-    steps = np.pad(np.gradient(values), SLOPE_STEPS // 2, "edge")
-    slopes = np.median(sliding_window_view(steps, SLOPE_STEPS)[cells], axis=1)
-    return np.asarray(values[cells] + slopes * np.clip(offsets, -SLOPE_REACH, SLOPE_REACH))
+def sweeps_both_ways(positions: Floats) -> bool:
+    """Whether x rises and falls in long runs, so that y need not be a function of it."""
+    signs = np.sign(np.diff(positions))
+    signs = signs[signs != 0]
+    turns, rarer = np.sum(signs[1:] != signs[:-1]), min(np.sum(signs > 0), np.sum(signs < 0))
+    return bool(turns < SWEEP_SHARE * signs.size < rarer)
 
 
 def _lattice_steps(spacings: Floats) -> Floats | None:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ... import checks
-from ...checks import Array, Floats, InputError, floats
-from ..inputs import Observations, observations
+from ...checks import Floats, InputError, floats
+from ..inputs import Observations, aligned, observations
 
 # An array with a side shorter than this is a few signals, not an image.
 SHORTEST_SIDE = 8
@@ -32,13 +32,17 @@ def checked_data(y: Any, x: Any, axis: int | None) -> tuple[Observations, int | 
     return data, None if axis is None or len(shape) == 1 else int(axis) % len(shape)
 
 
-def checked_sigma(sigma: Any, values: Floats, axis: int | None, counts: bool) -> Floats | None:
-    """An sd for each point. Where a value is missing, any will do."""
+def checked_sigma(
+    sigma: Any, y: Any, values: Floats, axis: int | None, noise: str
+) -> Floats | None:
+    """An sd for each of the `values` that came as `y`."""
     if sigma is None:
         return None
-    if counts:
-        raise InputError("sigma does not apply to Poisson counts, whose noise is known")
-    sd = floats("sigma", sigma)
+    if noise in ("poisson", "correlated"):
+        raise InputError(
+            f'sigma does not apply to noise="{noise}": it is for independent normal noise'
+        )
+    sd = floats("sigma", aligned("sigma", sigma, y), infinite=True)
     if sd.ndim == 0:
         checks.positive("sigma", float(sd))
     elif axis is not None and sd.shape == (values.shape[axis],):
@@ -49,19 +53,23 @@ def checked_sigma(sigma: Any, values: Floats, axis: int | None, counts: bool) ->
         raise InputError(
             f"sigma must be one number or have shape {values.shape}, not {sd.shape}"
         ) from None
-    missing = np.isnan(values)
+    missing = np.isnan(observed(values, sd))
     checks.require("sigma", sd, missing | (sd > 0), "be positive")
-    resolved = missing | (sd >= LEAST_RELATIVE_SIGMA * np.nanmax(abs(values)))
+    resolved = missing | (sd >= LEAST_RELATIVE_SIGMA * np.nanmax(abs(values), initial=0))
     checks.require("sigma", sd, resolved, f"be at least {LEAST_RELATIVE_SIGMA:g} of the largest y")
-    return np.where(sd > 0, sd, np.nanmax(sd))
+    return sd.copy()
+
+
+def observed(values: Floats, sd: Floats | None) -> Floats:
+    """The values, with NaN where their sd is infinite or missing."""
+    return values if sd is None else np.where(sd < np.inf, values, np.nan)
 
 
 def check_signals(values: Floats, axis: int | None, counts: bool, known_noise: bool) -> None:
     if counts:
         checks.require("y", values, ~(values < 0), "be counts, which are not negative")
     least = 1 if known_noise else 2
-    observed: Array = np.sum(~np.isnan(values), axis=axis)
-    if observed.min() < least:
+    if np.sum(~np.isnan(values), axis=axis).min() < least:
         which = "y" if axis is None else "each signal in y"
         need = "a value that is" if known_noise else "two values that are"
         raise InputError(f"{which} needs at least {need} not missing")

@@ -9,25 +9,29 @@ import numpy as np
 
 from ... import checks
 from ...bases import Wavelet
+from ...blas import one_blas_thread
 from ...checks import Floats, InputError
 from ...families import Family
-from ...fit.curves import Curves, NormalCurves, SampledCurves
+from ...fit.curves import Curves, SampledCurves, StudentCurves
 from ...fit.fit import Fit
-from ...models.base import Posterior
-from ...noise.level import noise_level
+from ...models.base import IndependentModel
 from ...priors import SeriesPrior
-from ...progress import Progress
 from ...sampling.driver import plan_for
 from ..base import Needs, Prepared, Task
 from ..inputs import Observations
 from ..options import Options, checked_labels
 from .batch import denoise_batch
-from .given_prior import basis_model, exact_moments
-from .inputs import check_signals, checked_data, checked_sigma
+from .given_prior import under_prior
+from .grid import Grid, sweeps_both_ways
+from .inputs import check_signals, checked_data, checked_sigma, observed
 from .signal import Denoiser
 
 # The memory that one thread takes for each point, as measured on long signals.
 POINT_BYTES = 400
+# A user's prior also keeps a table for each coefficient, and there are up to two for each point.
+TABLE_BYTES = 2 * 2300
+KINDS = ("gaussian", "white", "correlated", "robust", "poisson")
+SWEPT = "x rises and falls in runs, so the points were fitted in the order of their rows."
 CHAINS = 4
 # Each chain's draws by default. Under a user's prior the band rests on them, so there are more.
 STORED_DRAWS, BAND_DRAWS = 100, 500
@@ -63,10 +67,11 @@ def denoise(
     x
         The positions of a signal's points, in any order. They may be uneven or repeated.
     sigma
-        The sd of independent noise: one number, or one for each point. By default the noise's
-        level, variation and correlation are found from the data.
+        The sd of independent noise: one number, or one for each point, where infinity gives no
+        weight. By default the noise's level, variation, spectrum and tails are found from the data.
     noise
-        "gaussian", or "poisson" for counts.
+        By default, power above a white floor is signal. "white" and "correlated" say what the
+        noise is, "robust" also removes lone spikes, and "poisson" is for counts.
     axis
         Take `y` as separate signals along this axis.
     prior
@@ -86,12 +91,9 @@ def denoise(
         The names of x and y, for plots, in place of those that came with the data.
     """
     data, axis = checked_data(y, x, axis)
-    values, counts = (
-        data.values,
-        checks.choice("noise", noise, ("gaussian", "poisson")) == "poisson",
-    )
-    check_signals(values, axis, counts, known_noise=counts or sigma is not None)
-    sd = checked_sigma(sigma, values, axis, counts)
+    counts = checks.choice("noise", noise, KINDS) == "poisson"
+    sd = checked_sigma(sigma, y, data.values, axis, noise)
+    check_signals(observed(data.values, sd), axis, counts, known_noise=counts or sd is not None)
     options = Options(
         prior=prior,
         rho=rho,
@@ -104,19 +106,18 @@ def denoise(
         overwrite=overwrite,
         progress=progress,
     )
-    if prior is not None and (values.ndim > 1 or counts):
+    if prior is not None and (data.values.ndim > 1 or counts):
         raise InputError("prior applies to one signal with Gaussian noise; leave it out for this")
-    wavelets = () if wavelet is None else (Wavelet(wavelet).name,)
-    return Denoise(options, data, sd, counts, axis, wavelets).run()
+    return Denoise(options, data, sd, noise, axis, wavelet and Wavelet(wavelet).name).run()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Denoise(Task, kind="denoise"):
     data: Observations
     sigma: Floats | None
-    counts: bool
+    noise: str
     axis: int | None
-    wavelets: tuple[str, ...]
+    wavelet: str | None
 
     @property
     def _draws(self) -> int:
@@ -126,45 +127,55 @@ class Denoise(Task, kind="denoise"):
 
     def needs(self) -> Needs:
         size, sampled = self.data.values.size, bool(self.options.out or self.options.prior)
-        return Needs(POINT_BYTES * size, 8 * CHAINS * self._draws * size * sampled)
+        memory = POINT_BYTES + TABLE_BYTES * (self.options.prior is not None)
+        return Needs(memory * size, 8 * CHAINS * self._draws * size * sampled)
 
     def prepare(self) -> Prepared:
-        options, y, axis = self.options, self.data.values, self.axis
+        options, axis, positions = self.options, self.axis, self.data.positions
+        y, counts = observed(self.data.values, self.sigma), self.noise == "poisson"
+        sigma = None if self.sigma is None else _finite(self.sigma)
+        swept = positions is not None and sweeps_both_ways(positions)
+        positions = None if swept else positions
+        grid = None if positions is None else Grid.of(positions)
         threads = options.threads if axis is None else 1
-        denoiser = Denoiser(self.data.positions, self.counts, options.rho, self.wavelets, threads)
-        model: Posterior
+        denoiser = Denoiser(positions, grid, self.noise, options.rho, self.wavelet, threads)
         curves: Curves
-        if options.prior is None:
-            result = (
-                denoise_batch(denoiser, y, self.sigma, axis, options.threads, options.executor)
-                if axis is not None
-                else denoiser(y, self.sigma)
-            )
-            model, sigma, notes = result.model, result.sigma, result.notes
-            curves = NormalCurves(model=result.model, nonnegative=self.counts)
-            sigma = np.sqrt(curves.moments(None)[0]) if self.counts else sigma
-        else:
-            positions, notes = self.data.positions, ()
-            ordered = y if positions is None else y[np.argsort(positions)]
-            sigma = np.full(y.shape, noise_level(ordered)) if self.sigma is None else self.sigma
-            if not sigma.all():
-                raise InputError("no noise was found in y, so prior needs sigma")
-            with Progress("denoising"):
-                basis = Wavelet(*self.wavelets)
-                model = basis_model(y, positions, sigma, options.prior, basis, options.rho)
-                curves = SampledCurves(exactly=exact_moments(model, threads))
+        with one_blas_thread():
+            if options.prior is not None:
+                result, exactly = under_prior(denoiser, y, sigma, options.prior)
+                curves = SampledCurves(exactly=exactly)
+            else:
+                if axis is None:
+                    result = denoiser(y, sigma)
+                else:
+                    result = denoise_batch(
+                        denoiser, y, sigma, axis, options.threads, options.executor
+                    )
+                assert isinstance(result.model, IndependentModel)
+                cells = grid.positions if grid and axis is None else None
+                curves = StudentCurves(model=result.model, grid=cells, nonnegative=counts)
         indices = np.arange(float(y.shape[-1 if axis is None else axis]))
         fit = Fit(
             x=indices if self.data.x is None else self.data.x,
             curves=curves,
-            sigma=sigma if self.counts else _compact(sigma),
-            y=y,
+            sigma=_compact(result.sigma if self.sigma is None else self.sigma),
+            y=self.data.values,
+            flagged=np.flatnonzero(result.outliers),
             axis=axis,
-            notes=notes,
+            in_row_order=swept,
+            notes=(SWEPT,) * swept + result.notes,
             labels=options.labels,
             seed=options.seed,
         )
-        return Prepared(model, plan_for(model, self._draws, CHAINS, options.seed), fit)
+        return Prepared(
+            result.model, plan_for(result.model, self._draws, CHAINS, options.seed), fit
+        )
+
+
+def _finite(sigma: Floats) -> Floats:
+    """Where a point has no weight, any sd will do."""
+    usable = np.isfinite(sigma) & (sigma > 0)
+    return np.where(usable, sigma, np.median(sigma[usable]))
 
 
 def _compact(sigma: Floats) -> Floats | float:

@@ -1,0 +1,90 @@
+"""The stationary models: smoothing splines for trends and rough curves, and an autoregression.
+
+Both are Gaussian and take any weights exactly, so they also bridge gaps.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...checks import Floats
+from ...kernels.denoising import autoregression, splines
+from ...parallel import slices, stop_if_asked
+
+ORDERS = (1, 2, 3, 4)
+# The stiffnesses that are tried for each order.
+LADDER = 24
+# An autoregression has at most this many terms, and this many values for each.
+MOST_TERMS, VALUES_PER_TERM = 48, 6
+# Fitting and filling take turns this often.
+FILLING_ROUNDS = 3
+
+
+class Spline(NamedTuple):
+    """The posterior at each node, and the squared standard score of its datum given the others."""
+
+    mean: Floats
+    variance: Floats
+    surprise: Floats
+
+
+def spline(y: Floats, weights: Floats, places: Floats) -> Spline:
+    """The splines of all orders and stiffnesses, mixed by their evidence. The places must rise."""
+    seen = weights > 0
+    centre, unit = y[seen].mean(), np.median(weights[seen]) ** -0.5
+    values, weights = np.where(seen, y - centre, 0) / unit, weights * unit**2
+    steps = np.append(np.maximum(np.diff(places), 1e-9), 1.0)
+    # From curves that are rougher than the data, to polynomials.
+    roughest = -math.log(1 + np.mean(np.diff(values[seen], append=0) ** 2)) - 3
+    stiffest = 2 * math.log(steps.sum()) * np.array(ORDERS)
+    stiffness = np.exp(np.linspace(roughest, stiffest, LADDER)).T.ravel()
+    orders = np.repeat(ORDERS, LADDER) * 1.0
+    lanes, first_precision = np.array([orders, stiffness]), 1 / (1 + np.mean(values[seen] ** 2))
+
+    def score(group: slice) -> Floats:
+        stop_if_asked()
+        return splines.score(values, weights, steps, lanes[:, group].ravel(), first_precision)
+
+    scores = np.concatenate([score(group) for group in slices(orders.size, splines.LANES)])
+    best = np.argsort(-scores)[: splines.LANES]
+    shares = np.exp(scores[best] - scores.max())
+    out = splines.predict(
+        values, weights, steps, lanes[:, best].ravel(), first_precision, shares / shares.sum()
+    )
+    return Spline(centre + unit * out[0], unit**2 * out[1], out[2])
+
+
+def _fitted(centred: Floats) -> tuple[Floats, float]:
+    taps = np.empty(2 + min(centred.size // VALUES_PER_TERM, MOST_TERMS))
+    return taps, autoregression.burg(centred, taps)
+
+
+def extended(series: Floats, margin: int) -> Floats:
+    """The series between its forecasts in both directions, so that its cycles go on unbroken."""
+    centre = series.mean()
+    padded = np.pad(series - centre, margin)
+    taps, _ = _fitted(series - centre)
+    for _ in range(2):
+        autoregression.forecast(padded, margin + series.size, taps)
+        padded = padded[::-1].copy()
+    return np.asarray(padded + centre)
+
+
+def interpolated(first: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The mean and the variance of a series that y gives with these weights, infinite for most.
+
+    The autoregression is fitted to the series as it is filled, from a `first` guess on.
+    """
+    centre, places = first.mean(), np.flatnonzero(np.isfinite(weights))
+    series, variance, found = first - centre, np.zeros(y.size), np.empty(places.size)
+    data, known = np.nan_to_num(y[places] - centre), np.mean(weights > 0)
+    for _ in range(FILLING_ROUNDS):
+        taps, power = _fitted(series)
+        # Filled values have next to no innovations, and each term takes up one of the others.
+        power *= y.size / max(known * y.size - taps.size, 1)
+        shifted = (np.append(taps[lag:], np.zeros(lag)) for lag in range(taps.size))
+        products = np.array([(taps * later).cumsum() for later in shifted])
+        autoregression.interpolate(series, places, data, weights[places] * power, products, found)
+        variance[places] = power * found
+    return series + centre, variance

@@ -1,0 +1,44 @@
+"""What a fit says of the noise that it found."""
+
+import numpy as np
+
+from ...checks import Array
+from ...noise.model import Noise
+from ...noise.tails import Tails
+
+# So many outliers are named.
+NAMED = 5
+
+
+def noise_notes(noise: Noise) -> tuple[str, ...]:
+    notes = []
+    if noise.rival is not None:
+        white = 'noise="white"' if noise.sd.any() else "sigma"
+        notes.append(
+            "The data cannot tell a rough signal from noise. The mean keeps it, and the band "
+            f'allows for either. To settle it, pass {white} or noise="correlated".'
+        )
+    elif not noise.sd.any():
+        notes.append("No noise was found, so the fit is the data. Pass sigma if there is some.")
+    if noise.spectra is not None:
+        notes.append('The noise is correlated. If that is signal, pass noise="white".')
+    if not noise.constant:
+        notes.append("The noise level varies, and the band follows it.")
+    return tuple(notes)
+
+
+def tail_notes(tails: Tails | None, outliers: Array, kind: str) -> tuple[str, ...]:
+    if tails is not None:
+        return (
+            f"The noise has heavy tails, like Student's t{tails.df:g}: outliers are discounted.",
+        )
+    if not (count := int(outliers.sum())):
+        return ()
+    places = np.argwhere(outliers)[:NAMED].tolist()
+    named = ", ".join(str(tuple(place) if place[1:] else place[0]) for place in places)
+    spikes = f"{count} lone spike{'s' * (count > 1)}, at index {named}{', ...' * (count > NAMED)}"
+    if kind == "robust":
+        return (f"Removed {spikes}.",)
+    if kind == "poisson":
+        return (f"Kept {spikes}. If such are outliers and not lines, mark them as missing.",)
+    return (f'Kept {spikes}. If such are outliers and not lines, pass noise="robust".',)
