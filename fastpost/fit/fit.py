@@ -37,6 +37,7 @@ class Fit(Value, kind="fit"):
     curves: Curves
     sigma: Floats | float
     y: Floats | None = None
+    predicted: Floats | None = None
     indirect: bool = False
     flagged: Array | None = None
     in_row_order: bool = False
@@ -44,6 +45,8 @@ class Fit(Value, kind="fit"):
     axis: int | None = None
     notes: tuple[str, ...] = ()
     details: dict[str, Any] | None = None
+    theta: Floats | None = None
+    kernel: "Fit | None" = None
     labels: tuple[str, str] = ("", "")
     seed: int = 0
     run: Run | None = field(default=None, metadata=UNSTORED)
@@ -63,8 +66,8 @@ class Fit(Value, kind="fit"):
     @property
     def fitted(self) -> Floats | None:
         """The data that the mean predicts, so that the residuals are y - fitted."""
-        if self.y is None:
-            return None
+        if self.y is None or self.predicted is not None:
+            return self.predicted
         if self.run is None or "fitted" not in self.run.plan.variables:
             return self.mean
         return self.run.mean("fitted").reshape(self.y.shape)

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..checks import Array
 from ..models.base import Posterior
 from ..store.base import Saved
+from ..store.plan import Plan
 from .chains import Chains
 from .summary import Summary, summarise
 
@@ -47,3 +48,17 @@ class Run(Chains):
         planned = f" of {self.plan.draws}" * (self.draws < self.plan.draws)
         place = f" in {self.path}" if self.path else ""
         return f"<Run of {self.chains} chains x {self.draws}{planned} draws: {shapes}{place}>"
+
+
+class LazyRun(Run):
+    """A run that is sampled when its draws are first asked for."""
+
+    def __init__(self, model: Posterior, plan: Plan, sample: Callable[[], Run]) -> None:
+        self._model, self.plan, self.path, self._sample = model, plan, None, sample
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or "_sample" not in vars(self):
+            raise AttributeError(name)
+        vars(self).update(vars(self._sample()))
+        del self._sample
+        return getattr(self, name)

@@ -15,6 +15,7 @@ from ..models.base import Posterior
 from ..progress import bars_shown
 from ..sampling.driver import Driver
 from ..sampling.interruption import writing
+from ..sampling.run import LazyRun
 from ..store.base import Position
 from ..store.names import checked_destination, partial_path
 from ..store.plan import NO_PLAN, Plan
@@ -44,6 +45,8 @@ class Task(Value, ABC):
     options: Options
     #: How a caller can store fewer draws.
     remedy: ClassVar[str] = "ask for fewer with draws="
+    #: Whether a fit has a run even where nothing needs its draws.
+    always_has_run: ClassVar[bool] = False
 
     @abstractmethod
     def needs(self) -> Needs: ...
@@ -61,7 +64,8 @@ class Task(Value, ABC):
                 driver, fit = self._driver_and_fit()
                 if isinstance(fit.curves, SampledCurves):
                     return dataclasses.replace(fit, run=driver.in_memory())
-                return fit
+                lazy = LazyRun(driver.model, driver.plan, driver.in_memory)
+                return dataclasses.replace(fit, run=lazy) if self.always_has_run else fit
             with writing(out):
                 path = checked_destination(out, self.options.overwrite)
                 self._save(path)

@@ -1,6 +1,7 @@
 """Linear maps from a function's values to the data, known only by their action."""
 
 import functools
+import math
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -11,7 +12,11 @@ from scipy import fft
 
 from ...checks import Array, Floats
 from ...values import Value
-from .pyramid import Shape, corner
+from ...wavelets import Shape
+from ...windows import window_means
+
+# They estimate each power to a quarter.
+PROBES = 16
 
 
 def filtered(values: Floats, transfer: Array, shape: Shape) -> Floats:
@@ -21,6 +26,15 @@ def filtered(values: Floats, transfer: Array, shape: Shape) -> Floats:
     spectrum = fft.rfftn(values, shape)
     spectrum *= transfer
     return np.asarray(fft.irfftn(spectrum, shape, overwrite_x=True))
+
+
+def laplacian(shape: Shape) -> Floats:
+    """The squared size of the gradient of each wave of a real FFT."""
+    return np.asarray(sum(4 * np.sin(np.pi * axis) ** 2 for axis in frequencies(shape)))
+
+
+def frequencies(shape: Shape) -> tuple[Floats, ...]:
+    return np.ix_(*map(np.fft.fftfreq, shape[:-1]), np.fft.rfftfreq(shape[-1]))
 
 
 def transfer_of(kernel: Floats, origin: Shape, shape: Shape) -> Array:
@@ -45,32 +59,91 @@ class LinearMap(Value, ABC):
     def adjoint(self, data: Floats) -> Floats:
         """A' y."""
 
+    @property
+    def shown(self) -> tuple[slice, ...]:
+        """The part of the domain that the user asked for."""
+        return tuple(slice(0, length) for length in self.domain)
+
+    @functools.cached_property
+    def rows(self) -> int:
+        return self.apply(np.zeros(self.domain)).size
+
+    @functools.cached_property
+    def written_out(self) -> Any:
+        """A dense or a sparse matrix."""
+        size = math.prod(self.domain)
+        units = (np.eye(1, size, index).reshape(self.domain) for index in range(size))
+        return np.transpose([self.apply(unit).ravel() for unit in units])
+
+    def information(self, weights: Floats) -> tuple[Floats, Floats]:
+        """A' W A as a filter's real FFT, and a factor of mean 1 at each place, by random probes."""
+        rng, roots = np.random.default_rng(0), np.sqrt(weights)
+        probes = [self.adjoint(roots * rng.standard_normal(roots.shape)) for _ in range(PROBES)]
+        local = window_means(np.mean(np.square(probes), axis=0), np.ones(self.domain), 1.0)
+        taper = math.prod(np.ix_(*(np.hanning(length + 2)[1:-1] for length in self.domain)))
+        power = np.mean([abs(fft.rfftn(taper * probe)) ** 2 for probe in probes], axis=0)
+        return power / np.sum(taper**2 * local) * local.mean(), local / local.mean()
+
+    def first_estimate(self, y: Floats) -> Floats:
+        """What is plain of f before anything is solved."""
+        return np.zeros(self.domain)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BlurMap(LinearMap, kind="blur_map"):
-    """y[i] = sum of kernel[j] f[i + origin - j], for i within `window`, on a periodic domain."""
+    """y[i] = sum of kernel[j] f[i + origin - j], for i within `window`.
+
+    Unless it is periodic, the domain has `margins` before the window, and more after it, for the
+    unseen values that blur in.
+    """
 
     kernel: Floats
     origin: Shape
     window: Shape
+    margins: Shape
+
+    @classmethod
+    def of(cls, kernel: Floats, origin: Shape, window: Shape, periodic: bool) -> "BlurMap":
+        if periodic:
+            return cls(window, kernel, origin, window, (0,) * kernel.ndim)
+        needed = np.add(window, kernel.shape) - 1
+        domain = tuple(fft.next_fast_len(int(length), real=True) for length in needed)
+        margins = np.subtract(kernel.shape, origin) - 1 + (domain - needed) // 2
+        return cls(domain, kernel, origin, window, tuple(margins.tolist()))
+
+    @property
+    def periodic(self) -> bool:
+        return self.domain == self.window and self.kernel.size > 1
+
+    @property
+    def shown(self) -> tuple[slice, ...]:
+        return tuple(slice(m, m + n) for m, n in zip(self.margins, self.window, strict=True))
+
+    def information(self, weights: Floats) -> tuple[Floats, Floats]:
+        whole, inside = np.zeros((2, *self.domain))
+        whole[self.shown], inside[self.shown] = weights, 1
+        local = window_means(whole, inside, 1.0)
+        typical = float(np.exp(np.log(weights[weights > 0]).mean()) * np.mean(weights > 0))
+        return typical * abs(self.transfer) ** 2, local / typical
+
+    def first_estimate(self, y: Floats) -> Floats:
+        """The data themselves, with straight lines across their gaps."""
+        seen, total = np.flatnonzero(~np.isnan(y)), self.kernel.sum()
+        filled = np.interp(np.arange(y.size), seen, y.flat[seen]).reshape(y.shape)
+        spare = [(own.start, n - own.stop) for own, n in zip(self.shown, self.domain, strict=True)]
+        return np.asarray(np.pad(filled, spare, "edge") * total / abs(self.kernel).sum() ** 2)
 
     @functools.cached_property
     def transfer(self) -> Array:
         return transfer_of(self.kernel, self.origin, self.domain)
 
-    @functools.cached_property
-    def _transfers(self) -> dict[int, tuple[Array, Array]]:
-        """The transfer and its conjugate, in the precision of values of each size in bytes."""
-        single = self.transfer.astype(np.complex64)
-        return {4: (single, single.conj()), 8: (self.transfer, self.transfer.conj())}
-
     def apply(self, values: Floats) -> Floats:
-        transfer, _ = self._transfers[values.itemsize]
-        return filtered(values, transfer, self.domain)[corner(self.window)]
+        return filtered(values, self.transfer, self.domain)[self.shown]
 
     def adjoint(self, data: Floats) -> Floats:
-        _, conjugate = self._transfers[data.itemsize]
-        return filtered(data, conjugate, self.domain)
+        whole = np.zeros(self.domain)
+        whole[self.shown] = data.reshape(self.window)
+        return filtered(whole, self.transfer.conj(), self.domain)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,15 +153,14 @@ class DenseMap(LinearMap, kind="dense_map"):
     matrix: Floats
 
     @functools.cached_property
-    def _matrices(self) -> dict[int, Array]:
-        """The matrix in the precision of values of each size in bytes."""
-        return {4: self.matrix.astype(np.float32), 8: self.matrix}
+    def written_out(self) -> Floats:
+        return self.matrix
 
     def apply(self, values: Floats) -> Floats:
-        return self._matrices[values.itemsize] @ values.ravel()
+        return self.matrix @ values.ravel()
 
     def adjoint(self, data: Floats) -> Floats:
-        return (data @ self._matrices[data.itemsize]).reshape(self.domain)
+        return (data.ravel() @ self.matrix).reshape(self.domain)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +172,7 @@ class SparseMap(LinearMap, kind="sparse_map"):
     row_starts: Array
 
     @functools.cached_property
-    def matrix(self) -> Any:
+    def written_out(self) -> Any:
         from scipy.sparse import csr_array
 
         shape = (len(self.row_starts) - 1, np.prod(self.domain))
@@ -108,13 +180,13 @@ class SparseMap(LinearMap, kind="sparse_map"):
 
     @functools.cached_property
     def _transposed(self) -> Any:
-        return self.matrix.T.tocsr()
+        return self.written_out.T.tocsr()
 
     def apply(self, values: Floats) -> Floats:
-        return np.asarray(self.matrix @ values.ravel())
+        return np.asarray(self.written_out @ values.ravel())
 
     def adjoint(self, data: Floats) -> Floats:
-        return np.reshape(self._transposed @ data, self.domain)
+        return np.reshape(self._transposed @ data.ravel(), self.domain)
 
 
 # Users' operators may keep buffers, so only one thread at a time calls them.
@@ -129,11 +201,9 @@ class OpaqueMap(LinearMap, kind="opaque_map"):
 
     def apply(self, values: Floats) -> Floats:
         with _ONE_CALLER:
-            return np.array(
-                self.operator.matvec(values.astype(float).ravel()), dtype=np.float64
-            ).ravel()
+            return np.array(self.operator.matvec(values.flatten()), dtype=np.float64).ravel()
 
     def adjoint(self, data: Floats) -> Floats:
         with _ONE_CALLER:
-            values = np.array(self.operator.rmatvec(data.astype(float)), dtype=np.float64)
+            values = np.array(self.operator.rmatvec(data.flatten()), dtype=np.float64)
         return values.reshape(self.domain)

@@ -1,12 +1,20 @@
 """A measured kernel made ready for use: denoised, normalised, trimmed, and given an origin."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import fft
 
+from ... import checks
 from ...checks import Floats, InputError
-from ...models.deconvolution.maps import BlurMap
-from ...models.deconvolution.pyramid import Shape, WaveletGrid, depth_for, with_margin
+from ...fit.curves import StudentCurves
+from ...fit.fit import Fit
+from ...models.deconvolution.errors import RootErrors
+from ...models.deconvolution.maps import BlurMap, transfer_of
+from ...models.denoising.model import DenoisedModel
+from ...wavelets import Shape
 
 # A kernel whose sum is a smaller share of its absolute sum takes differences, and is left as it is.
 LEAST_SUM = 0.05
@@ -14,6 +22,14 @@ LEAST_SUM = 0.05
 NEGLIGIBLE_TAIL = 1e-9
 # Values this close to the peak, relative to it, or within this many sds of it, tie with it.
 TIE_SHARE, TIE_SDS = 1e-9, 2.0
+# The examples of a noisy kernel's error.
+ERROR_EXAMPLES = 100
+# A kernel with a shorter side has too few values to be denoised, or to show a pedestal.
+SHORTEST_DENOISED = 16
+# Far from its peak, a pedestal keeps its level to within this share. Even a Lorentzian's tail halves.
+FLAT = 0.2
+# A pedestal with less than this share of the kernel's sum is left alone.
+LEAST_PEDESTAL = 0.01
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,40 @@ class Kernel:
 
     values: Floats
     errors: Floats | None = None
+
+    @classmethod
+    def measured(cls, values: Floats, sd: Floats | None) -> "Kernel":
+        """Noise left in it would pass for sharp detail. `sd` is None for counts."""
+        counts, sd = sd is None, np.sqrt(np.maximum(values, 1)) if sd is None else sd
+        if not sd.any():
+            return cls(values)
+        if np.all(abs(values) <= sd) and abs(values.sum()) <= sd.mean() * sd.size**0.5:
+            raise InputError("kernel is lost in its noise, kernel_sigma, so y says nothing about f")
+        if min(values.shape) < SHORTEST_DENOISED or not sd.all():
+            normals = np.random.default_rng(0).standard_normal((ERROR_EXAMPLES, *sd.shape))
+            return cls(values, sd * normals)
+        from ..denoise.task import denoise
+
+        fit = denoise(values, noise="poisson") if counts else denoise(values, sigma=sd)
+        return cls(fit.mean, fit.draws(ERROR_EXAMPLES) - fit.mean)
+
+    def pedestal(self) -> float:
+        """The level of the half that lies farthest from the peak, if that is flat."""
+        values = self.values
+        if min(values.shape) < SHORTEST_DENOISED:
+            return 0.0
+        offsets = np.ix_(
+            *(np.arange(n) - at for n, at in zip(values.shape, self.peak(), strict=True))
+        )
+        order = np.argsort(
+            sum((a / n) ** 2 for a, n in zip(offsets, values.shape, strict=True)), None
+        )
+        far = values.flat[order[values.size // 2 :]]
+        level, error = float(np.median(far) or far.mean()), far.std() / math.sqrt(far.size)
+        nearer, farther = (np.median(half) for half in np.array_split(far, 2))
+        flat = abs(nearer - farther) < max(FLAT * abs(level), 6 * error) and abs(level) > 3 * error
+        matters = LEAST_PEDESTAL * abs(values).mean() < abs(level) < abs(values).max() / 2
+        return level if flat and matters else 0.0
 
     def total(self) -> float | None:
         """The sum, unless it is too near zero to divide by."""
@@ -44,17 +94,58 @@ class Kernel:
         ties = np.nonzero(sizes >= sizes[top] * (1 - TIE_SHARE) - TIE_SDS * sd)
         return tuple(int(np.median(indices)) for indices in ties)
 
-    def trimmed(self, origin: Shape) -> tuple["Kernel", Shape]:
-        """Without its negligible tails, and the origin's new index."""
+    def surrounds(self, index: Shape) -> bool:
+        """Whether values above a tenth of the peak reach that far, both ways along every axis."""
+        places = np.nonzero(abs(self.values) > abs(self.values).max() / 10)
+        return all(own.min() <= at <= own.max() for own, at in zip(places, index, strict=True))
+
+    def support(self, origin: Shape) -> tuple[slice, ...]:
+        """All but its negligible tails, and the origin in any case."""
         spans = []
         for axis, at in enumerate(origin):
             masses = np.moveaxis(abs(self.values), axis, 0).reshape(self.values.shape[axis], -1)
             shares = masses.sum(axis=1).cumsum() / masses.sum()
             first, last = np.searchsorted(shares, [NEGLIGIBLE_TAIL, 1 - NEGLIGIBLE_TAIL])
             spans.append(slice(min(int(first), at), max(int(last), at) + 1))
-        errors = None if self.errors is None else self.errors[(slice(None), *spans)].copy()
-        moved = tuple(at - span.start for at, span in zip(origin, spans, strict=True))
-        return Kernel(self.values[tuple(spans)].copy(), errors), moved
+        return tuple(spans)
+
+    def rolled(self, shift: Any) -> "Kernel":
+        axes = range(-self.values.ndim, 0)
+        errors = None if self.errors is None else np.roll(self.errors, shift, axes)
+        return Kernel(np.roll(self.values, shift, axes), errors)
+
+    def as_fit(self, origin: int | Shape) -> Fit:
+        """On an axis of lags."""
+        size = float(abs(self.values).max())
+        errors = RootErrors.like(
+            0 * self.values[None] if self.errors is None else self.errors / size
+        )
+        sd = size * np.sqrt(errors.variance)
+        model = DenoisedModel(self.values, sd, size, (errors,))
+        lags = np.arange(float(self.values.shape[-1])) - np.ravel(origin)[-1]
+        return Fit(
+            x=lags, curves=StudentCurves(model=model), sigma=math.nan, labels=("lag", "kernel")
+        )
+
+
+def effects_of(errors: Floats, blur: BlurMap, f: Floats) -> Floats:
+    """The change in f that each error e of the kernel k would make: f * e / k, to first order.
+
+    The division is Wiener's, so it fades at the frequencies where k is lost in its error.
+    """
+    transfers = np.array([transfer_of(error, blur.origin, blur.domain) for error in errors])
+    power = abs(blur.transfer) ** 2 + np.mean(abs(transfers) ** 2, axis=0)
+    ratio = fft.rfftn(f) * blur.transfer.conj() / np.where(power > 0, power, 1)
+    return np.asarray(fft.irfftn(transfers * ratio, blur.domain)[:, *blur.shown])
+
+
+def narrowed(values: Floats, origin: int, share: float) -> Floats:
+    """A signal's kernel, drawn in towards its origin, with the same sum."""
+    from scipy.interpolate import CubicSpline
+
+    lags = np.arange(values.size) - origin
+    drawn = np.nan_to_num(CubicSpline(share * lags, values, extrapolate=False)(lags))
+    return np.asarray(drawn * values.sum() / drawn.sum())
 
 
 def unwrapping_shift(values: Floats, window: Shape, periodic: bool) -> Shape:
@@ -77,22 +168,19 @@ def checked_origin(origin: object, shape: Shape) -> Shape:
         return tuple((length - 1) // 2 for length in shape)
     index = np.atleast_1d(np.asarray(origin))
     if index.dtype.kind not in "iu" or index.shape != (len(shape),):
-        kind = "an index" if len(shape) == 1 else "a pair of indices"
+        kind = "an index" if len(shape) == 1 else "an index for each axis"
         raise InputError(f"origin must be 'peak', 'centre' or {kind}, not {origin!r}")
     if not ((index >= 0) & (index < shape)).all():
         raise InputError(f"origin must lie within the kernel's shape {shape}, not at {origin!r}")
     return tuple(map(int, index))
 
 
-def blur_on_grid(
-    kernel: Floats, origin: Shape, window: Shape, periodic: bool
-) -> tuple[BlurMap, WaveletGrid]:
-    """The convolution and its wavelets' grid. Open ends add the unseen values that blur in."""
-    if periodic:
-        return BlurMap(window, kernel, origin, window), WaveletGrid.covering(window)
-    from scipy.fft import next_fast_len
-
-    needed = with_margin(np.add(window, kernel.shape) - 1, window)
-    depth = depth_for(window)
-    domain = tuple(next_fast_len(-(-length >> depth), real=True) << depth for length in needed)
-    return BlurMap(domain, kernel, origin, window), WaveletGrid(domain, depth)
+def checked_kernel(kernel: Any, window: Shape) -> Floats:
+    values = checks.real_array("kernel", kernel)
+    if values.ndim != len(window):
+        raise InputError(
+            f"kernel must have as many axes as y, but their shapes are {values.shape} and {window}"
+        )
+    if not values.any():
+        raise InputError("kernel is zero everywhere, so y says nothing about f")
+    return values

@@ -9,7 +9,7 @@ from scipy import sparse
 from ... import checks
 from ...checks import InputError
 from ...models.deconvolution.maps import DenseMap, LinearMap, OpaqueMap, SparseMap
-from ...models.deconvolution.pyramid import Shape
+from ...wavelets import Shape
 
 # An operator of up to this many entries is written out, which lets a chain file hold it.
 MOST_WRITTEN_OUT = 2**18

@@ -1,135 +1,181 @@
-"""What is known of the noise on a linear problem's data, as the trial runs improve on it."""
+"""The noise on a linear problem's data, found in turn with the function."""
 
-import functools
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ... import checks
-from ...checks import Floats, InputError
-from ...models.deconvolution.maps import transfer_of
-from ...models.deconvolution.pyramid import Shape
-from ...noise.estimate import estimate_noise
+from ...checks import Array, Floats
+from ...models.deconvolution.solver import Solution, Solver, root_mean_square
+from ...noise import tails
+from ...noise.estimate import estimate_noise, white_sd
+from ...noise.likelihood import MARGIN
 from ...noise.model import Noise
+from ...windows import window_means
 
 # A rate is taken to be at least this many counts, or this share of the mean count if that is less.
 LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
-# Correlation is the noise's if, at some frequency, its power is this many times both its own
-# median and what the kernel lets through.
-ABOVE_WHITE, ABOVE_KERNEL = 2.0, 10.0
-# The median of a periodogram is this share of its mean.
-MEDIAN_POWER = math.log(2)
-# What looks like noise is signal if the stopband shows less than this share of it.
-MOSTLY_NOISE, FEWEST_FREQUENCIES = 0.5, 16
-# The kernel erases the frequencies of which it passes less than this share of the power.
-ERASED = 1e-4
-# Two standard errors of an amplitude, relative to it, times the root of the number of frequencies.
-AMPLITUDE_ERROR = 1.4
-CORRELATED = "The noise is correlated; sigma is the white noise that is as strong after the kernel."
+# The noise is settled when a refit moves its sd by less than this share, in the mean square.
+SETTLED, MOST_REFITS = 0.1, 5
+# So many contrasts make a frame's trend and noise distinguishable.
+FEWEST_POINTS = 32
+
+
+class Settled(NamedTuple):
+    """The data without their outliers, the noise that the solver assumed, and its solution.
+
+    `doubt` is how the mean would change under another noise that the data allow.
+    """
+
+    y: Floats
+    noise: Noise
+    solution: Solution
+    outliers: Array
+    known: bool
+    law: tails.Tails | None = None
+    doubt: Floats | None = None
+
+    @property
+    def sd(self) -> Floats:
+        return self.noise.sd * self.solution.factor
+
+    def refitted(self, solver: Solver, *, warm: bool) -> "Settled":
+        """By another solver, with the same noise and outliers."""
+        noise = replace(self.noise, sd=self.sd)
+        solution = solver.solve(self.y, noise, self.known, self.solution if warm else None)
+        return self._replace(noise=noise, solution=solution)
 
 
 @dataclass(frozen=True)
-class NoiseModel:
-    """Noise of `sd` at each point, times a factor that is learnt unless it is `known`."""
+class Measured:
+    """Data, and what the user says of their noise. NaN is missing.
 
-    sd: Floats
-    known: bool
-    revise: Callable[[Floats, Floats], Floats] | None = None
-    """A better `sd`, from an estimate of the function and the data that it predicts."""
-    least_rate: float | None = None
-    """For counts: the rate below which their variance is taken as constant."""
-    most: float | None = None
-    """The largest that a learnt factor can be."""
-    notes: tuple[str, ...] = ()
+    `added` gives the variance that an operator's own errors add to the data of a function.
+    """
 
+    y: Floats
+    sigma: Floats | None
+    kind: str
+    added: Callable[[Floats], Floats | float] | None = None
 
-def stated_noise(y: Floats, sigma: Floats | None, noise: Any) -> NoiseModel | None:
-    """The noise that a task's arguments describe, or None if it must be found."""
-    seen = ~np.isnan(y)
-    counts = checks.choice("noise", noise, ("gaussian", "poisson")) == "poisson"
-    least = 1 if counts or sigma is not None else 4
-    if seen.sum() < least:
-        need = "a value that is" if least == 1 else f"sigma, or at least {least} values that are"
-        raise InputError(f"y needs {need} not missing")
-    if counts:
-        if sigma is not None:
-            raise InputError("sigma does not apply to Poisson counts, whose noise is known")
-        checks.require("y", y, ~(y < 0), "be counts, which are not negative")
-        return _counting_noise(y)
-    if sigma is None:
+    @property
+    def known(self) -> bool:
+        return self.sigma is not None or self.kind == "poisson"
+
+    def first_noise(self) -> Noise:
+        y = self.y
+        if self.kind == "poisson":
+            return self._of_rates(window_means(np.nan_to_num(y), ~np.isnan(y), 1.0))
+        if self.sigma is not None:
+            return Noise(np.where(np.isnan(y), np.nanmax(self.sigma[~np.isnan(y)]), self.sigma))
+        # Data that show no noise may still hold some, or the operator may not be exact.
+        least = 1e-4 * (root_mean_square(y[~np.isnan(y)] - np.nanmean(y)) or 1.0)
+        if (y.ndim > 1 or self.kind == "correlated") and (found := self._found(y)).sd.all():
+            return replace(found, sd=np.maximum(found.sd, least), rival=None)
+        return Noise(np.full(y.shape, max(white_sd(y), least)))
+
+    def settled(self, solver: Solver, noise: Noise) -> Settled:
+        now = self._first(solver, noise)
+        for _ in range(MOST_REFITS):
+            if (revised := self._revised(now)) is None:
+                break
+            solution = solver.solve(revised.y, revised.noise, self.known, now.solution)
+            now = revised._replace(solution=solution)
+        for rival in self._rivals(now):
+            solution = solver.solve(now.y, rival, False, None)
+            gain = solution.log_evidence - now.solution.log_evidence
+            if gain > 2 * MARGIN:
+                now = now._replace(noise=rival, solution=solution, doubt=None)
+            elif gain > -MARGIN and rival.spectra is not None and now.noise.spectra is None:
+                now = now._replace(doubt=solution.mean - now.solution.mean)
+        return now
+
+    def _first(self, solver: Solver, noise: Noise) -> Settled:
+        """With the data's lone spikes or without, whichever the evidence prefers.
+
+        As an outlier, a spike costs its place, its sign and a density of one over its size.
+        """
+        y, limit = self.y, tails.outlying_sds(self.y.size)
+        scores = abs(tails.spike_scores(y, None, noise.sd))
+
+        def without(outliers: Array) -> Settled:
+            kept = np.where(outliers, np.nan, y)
+            return Settled(
+                kept, noise, solver.solve(kept, noise, self.known, None), outliers, self.known
+            )
+
+        if self.kind == "robust":
+            return without(scores > limit)
+        kept, spikes = without(np.zeros(y.shape, bool)), tails.lone(scores > limit)
+        if not spikes.any() or np.isnan(kept.solution.log_evidence) or y.size < FEWEST_POINTS:
+            return kept
+        dropped = without(spikes)
+        cost = np.log(2 * y.size * limit * (scores * noise.sd)[spikes]).sum() + MARGIN
+        return (
+            dropped if dropped.solution.log_evidence - cost > kept.solution.log_evidence else kept
+        )
+
+    def _revised(self, now: Settled) -> Settled | None:
+        """With outliers left out and the noise of the fitted function, if that changes anything."""
+        solution, noise = now.solution, replace(now.noise, sd=now.sd)
+        if self.kind == "poisson":
+            noise = self._of_rates(solution.fitted)
+        elif self.sigma is not None:
+            noise = self.first_noise()
+        if self.added is not None:
+            added = np.broadcast_to(self.added(solution.mean), self.y.size).reshape(self.y.shape)
+            own = noise.sd**2 if self.known else np.maximum(np.mean(noise.sd**2 - added), 0)
+            noise = replace(noise, sd=np.sqrt(own + added))
+        y, outliers, law = self._without_outliers(now, noise.sd)
+        # A solver with no evidence has not yet used the factor that it found.
+        assumed = now.sd if np.isfinite(solution.log_evidence) else now.noise.sd
+        moved = np.sqrt(np.mean(np.log(noise.sd / assumed) ** 2)) > SETTLED
+        if moved or (outliers != now.outliers).any() or (law and not now.law):
+            return Settled(y, noise, solution, outliers, self.known, law)
         return None
-    if sigma.shape not in ((), y.shape):
-        raise InputError(f"sigma must be one number or have shape {y.shape}, not {sigma.shape}")
-    checks.require("sigma", sigma, (sigma > 0) | (~seen if sigma.ndim else False), "be positive")
-    return NoiseModel(np.where(seen, sigma, np.nanmax(sigma)), known=True)
 
+    def _without_outliers(
+        self, now: Settled, sd: Floats
+    ) -> tuple[Floats, Array, tails.Tails | None]:
+        """An outlier is a spike that is left in the residuals, so no function can explain it."""
+        fitted, seen = now.solution.fitted, ~np.isnan(self.y)
+        residuals = self.y - fitted
+        if self.kind == "poisson":  # On this scale a low count's law has normal tails.
+            residuals = 2 * sd * (np.sqrt(self.y + 3 / 8) - np.sqrt(np.maximum(fitted, 0) + 3 / 8))
+        scores = residuals / sd
+        if seen.sum() < FEWEST_POINTS:
+            return now.y, now.outliers, None
+        spikes, limit = tails.spike_scores(scores, None, 1.0), tails.outlying_sds(seen.sum())
+        # A misfit that is everywhere makes no point an outlier.
+        scores = scores / max(np.median(abs(scores[seen])) / 0.6745, 1.0)
+        heavy = not self.known and (now.law or tails.may_be_heavy(spikes[seen]))
+        if heavy and (law := tails.fit_tails(scores[seen])):
+            tamed = fitted + sd * law.tamed(scores, np.zeros(scores.shape))
+            return tamed, abs(scores) > limit, law
+        outliers = (abs(scores) > limit) & (now.outliers | (spikes * np.sign(scores) > limit))
+        return np.where(outliers, np.nan, self.y), outliers, None
 
-def found_noise(y: Floats, kernel: Floats) -> NoiseModel:
-    """The noise that blurred data show.
+    def _rivals(self, now: Settled) -> Iterator[Noise]:
+        """Noise that varies or is correlated, as the residuals or the data themselves suggest."""
+        y, solution = now.y, now.solution
+        few = np.sum(~np.isnan(y)) < FEWEST_POINTS
+        if self.known or self.added or few or np.isnan(solution.log_evidence):
+            return
+        if self.kind != "correlated" and solution.freedom > y.size / 8:
+            # So free a fit has taken up much of any correlated noise.
+            found = self._found(y)
+            if (found := found.rival or found).spectra is not None and found.sd.all():
+                yield replace(found, rival=None)
+        found = self._found(y - solution.fitted)
+        found = found.rival or found
+        varies = not found.constant and self.kind != "correlated"
+        if found.sd.all() and (found.spectra is not None or varies):
+            yield Noise(found.sd, found.spectra)
 
-    A rough function, once blurred, looks like noise, but only where the kernel lets it through.
-    """
-    found = estimate_noise(y)
-    found = found.rival or found  # The kernel can tell what the data alone cannot.
-    gains = abs(transfer_of(kernel / abs(kernel).max(), (0,) * y.ndim, y.shape)) ** 2
-    if not found.sd.any():
-        return NoiseModel(found.sd, known=False)
-    powers = _relative_powers(y, found.sd)
-    if found.spectra is not None:
-        spectrum = _spectrum(found, y.shape)
-        if _beyond_kernel(spectrum, powers, gains):
-            # White noise of the same power in the passband: less is trusted of the stopband.
-            sd = found.sd * math.sqrt(np.average(spectrum, weights=gains))
-            return NoiseModel(sd, known=True, notes=(CORRELATED,))
-    count = max(gains.size // 10, FEWEST_FREQUENCIES)
-    if count > gains.size / 2:
-        return NoiseModel(found.sd, known=False)
-    powers = powers.flat[np.argsort(gains, axis=None)]
-    share = math.sqrt(powers[:count].mean())
-    sd = found.sd if share > MOSTLY_NOISE else np.full(y.shape, found.sd.mean())
-    # Signal only adds to the stopband. Unbounded, the noise would swallow a fast oscillation.
-    count = max(count, int(np.sum(gains < ERASED * gains.max())))
-    most = math.sqrt(powers[:count].mean()) * (1 + AMPLITUDE_ERROR / math.sqrt(count))
-    share = min(share, 1)
-    return NoiseModel(sd * share, known=False, most=max(most / share, 1) if share else None)
+    def _found(self, values: Floats) -> Noise:
+        return estimate_noise(values, None, self.kind)
 
-
-def _spectrum(noise: Noise, shape: Shape) -> Floats:
-    """The noise's relative power at the frequencies of a real FFT."""
-    across = noise.spectrum(np.fft.rfftfreq(shape[-1]))
-    if len(shape) == 1:
-        return across
-    return np.outer(noise.spectrum(np.fft.fftfreq(shape[0]), 0), across)
-
-
-def _beyond_kernel(spectrum: Floats, powers: Floats, gains: Floats) -> bool:
-    """Whether the noise stands out at frequencies above all that the kernel passes.
-
-    The smooth `spectrum` overshoots a steep fall, so the data's own `powers` must bear it out.
-    """
-    passed = np.maximum.accumulate(gains[..., ::-1], axis=-1)[..., ::-1] / gains.max()
-    blurred = np.maximum(passed, ERASED) * spectrum.max()
-    least = np.maximum(ABOVE_WHITE * np.median(spectrum), ABOVE_KERNEL * blurred)
-    beyond = spectrum > least
-    return bool(beyond.any() and np.median(powers[beyond] / least[beyond]) > MEDIAN_POWER)
-
-
-def _relative_powers(y: Floats, sd: Floats) -> Floats:
-    """The data's periodogram, as a share of what white noise of `sd` would give."""
-    # A taper keeps the ends, and straight lines keep the gaps, from leaking into the stopband.
-    taper = functools.reduce(np.multiply.outer, map(np.hanning, y.shape))
-    seen = np.flatnonzero(~np.isnan(y))
-    filled = np.interp(np.arange(y.size), seen, y.flat[seen]).reshape(y.shape)
-    spectrum = np.fft.rfftn(taper * (filled - filled.mean()) / sd.max())
-    return np.asarray(abs(spectrum) ** 2 / np.sum((taper * sd / sd.max() * ~np.isnan(y)) ** 2))
-
-
-def _counting_noise(y: Floats) -> NoiseModel:
-    """The variance is the fitted rate, for which the counts themselves stand in at first."""
-    mean = max(float(np.nanmean(y)), 1 / y.size)
-    least = min(LEAST_RATE, LEAST_RATE_SHARE * mean)
-    first = np.sqrt(np.nan_to_num(y, nan=mean) + min(mean, 3))
-    return NoiseModel(first, True, lambda _, rates: np.sqrt(np.maximum(rates, least)), least)
+    def _of_rates(self, rates: Floats) -> Noise:
+        mean = max(float(np.nanmean(self.y)), 1 / self.y.size)
+        return Noise(np.sqrt(np.maximum(rates, min(LEAST_RATE, LEAST_RATE_SHARE * mean))))

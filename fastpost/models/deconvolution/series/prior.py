@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...checks import Floats
-from ...values import Value
+from ....checks import Floats
+from ....values import Value
 from .pyramid import WaveletGrid
 
 

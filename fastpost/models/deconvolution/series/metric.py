@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ...checks import Array, Floats
-from ...parallel import stop_if_asked
+from ....checks import Array, Floats
+from ....parallel import stop_if_asked
 from .likelihood import LinearLikelihood
-from .pyramid import ShiftedBasis
+from .pyramid import GridBasis
 
 # Factorising this many takes a third of a sweep of 2048 points.
 LARGEST_CORE = 400
@@ -34,7 +34,7 @@ class Curvature(NamedTuple):
 
 
 def measure_curvature(
-    likelihood: LinearLikelihood, basis: ShiftedBasis, near: Floats, variances: Floats
+    likelihood: LinearLikelihood, basis: GridBasis, near: Floats, variances: Floats
 ) -> Curvature:
     """The curvature at the function `near`, for coefficients of about these prior variances."""
     rng, diagonal = np.random.default_rng(0), np.zeros(len(variances))
@@ -56,14 +56,14 @@ def measure_curvature(
 
 
 class Metric:
-    """The matrix M = weight * curvature + diag(added), where `added` may be the longer."""
+    """The matrix M = curvature + diag(added), where `added` may be the longer."""
 
-    def __init__(self, curvature: Curvature, weight: float, added: Floats) -> None:
+    def __init__(self, curvature: Curvature, added: Floats) -> None:
         self.core = curvature.core
         masses = added.copy()
-        masses[: len(curvature.diagonal)] += weight * curvature.diagonal
+        masses[: len(curvature.diagonal)] += curvature.diagonal
         self.inverse = 1 / masses
-        block = weight * curvature.block
+        block = curvature.block.copy("F")
         np.fill_diagonal(block, block.diagonal() + added[self.core])
         self.factor, failed = lapack.dpotrf(block, lower=True, overwrite_a=True, clean=False)
         if failed:

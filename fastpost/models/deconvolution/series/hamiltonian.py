@@ -17,14 +17,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...checks import Floats
-from ...families import Family
-from ...kernels.deconvolution.hamiltonian import add_excess, gather_gradient, stretch
-from ...parallel import stop_if_asked
+from ....checks import Floats
+from ....families import Family
+from ....kernels.deconvolution.hamiltonian import add_excess, gather_gradient, stretch
+from ....parallel import stop_if_asked
 from .likelihood import LinearLikelihood
 from .metric import Curvature, Metric
 from .prior import BandPrior
-from .pyramid import ShiftedBasis
+from .pyramid import GridBasis
 
 # The cusp of a smaller power of `PExponential` stalls the moves.
 LEAST_POWER = 0.8
@@ -45,7 +45,7 @@ class BasisPosterior:
     likelihood: LinearLikelihood
     prior: BandPrior
     family: Family
-    basis: ShiftedBasis
+    basis: GridBasis
     curvature: Curvature
     slab: Floats
     """The precision of a normal factor that trims each coefficient's tails."""
@@ -64,23 +64,21 @@ class PhasePoint:
     coefficients: Floats
     log_scales: Floats
     values: Floats
-    misfit: float
     energy: float
     gradient: Floats
 
 
 class Potential:
-    """The energy weight * misfit - log prior, given fresh auxiliary variables."""
+    """The energy misfit - log prior, given fresh auxiliary variables."""
 
     def __init__(
         self,
         target: BasisPosterior,
         coefficients: Floats,
         log_scales: Floats,
-        weight: float,
         rng: np.random.Generator,
     ) -> None:
-        self.target, self.weight = target, weight
+        self.target = target
         prior, pyramid = target.prior, target.prior.pyramid
         self.bands = pyramid.bands
         self.stand_in = target.family.scale_mixture
@@ -91,12 +89,12 @@ class Potential:
         self.references = log_scales - offsets
         self.inverse_mixing = 1 / mixing
         precisions = self.inverse_mixing * target.inverse_scales(self.references) ** 2
-        self.shares = precisions / (precisions + target.slab + weight * target.curvature.diagonal)
+        self.shares = precisions / (precisions + target.slab + target.curvature.diagonal)
         precisions += target.slab
         self.unshared = pyramid.sums(1 - self.shares)
         information = pyramid.sums((1 - self.shares) * (2 - self.shares))
         information += prior.precision.diagonal() + target.reach**-2
-        self.metric = Metric(target.curvature, weight, np.concatenate([precisions, information]))
+        self.metric = Metric(target.curvature, np.concatenate([precisions, information]))
         self.position = np.concatenate([coefficients / self._factors(offsets), offsets])
 
     def at(self, position: Floats) -> PhasePoint:
@@ -108,7 +106,6 @@ class Potential:
         values = basis.synthesise(coefficients)
         misfit, slopes = target.likelihood.misfit(values)
         misfit_slopes = basis.analyse(slopes)
-        misfit_slopes *= self.weight
         restraints = target.slab * coefficients
         misfit_slopes += restraints
 
@@ -116,7 +113,7 @@ class Potential:
         inverse_scales = target.inverse_scales(log_scales)
         z = coefficients * inverse_scales
         prior_slopes = z * self.inverse_mixing
-        energy = self.weight * misfit + (prior_slopes @ z + restraints @ coefficients) / 2
+        energy = misfit + (prior_slopes @ z + restraints @ coefficients) / 2
         if target.family is not self.stand_in:
             energy += add_excess(target.family.kernel, self.stand_in.kernel, z, prior_slopes)
 
@@ -135,7 +132,7 @@ class Potential:
             factors,
             gradient,
         )
-        return PhasePoint(coefficients, log_scales, values, misfit, float(energy), gradient)
+        return PhasePoint(coefficients, log_scales, values, float(energy), gradient)
 
     def _factors(self, offsets: Floats) -> Floats:
         factors = np.empty(len(self.bands))

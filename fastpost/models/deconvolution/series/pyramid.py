@@ -1,39 +1,26 @@
-"""The grid on which a signal or an image is a wavelet series, and its shifted bases."""
+"""The grid on which a signal or an image is a wavelet series."""
 
 import functools
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ... import wavelets
-from ...checks import Array, Floats
-from ...values import Value
-
-Shape = tuple[int, ...]
+from .... import wavelets
+from ....checks import Array, Floats
+from ....values import Value
+from ....wavelets import Shape
 
 # The fewest smooth coefficients that are left along the shortest axis of a signal or an image.
-COARSEST = {1: 3, 2: 6}
+COARSEST = {True: 3, False: 6}
 # The room left beyond a signal or an image, as a share of its length, in which the periodic
 # wavelets can pass smoothly from one end to the other.
-MARGINS = {1: 1 / 8, 2: 1 / 32}
+MARGINS = {True: 1 / 8, False: 1 / 32}
 
 
 def corner(shape: Shape) -> tuple[slice, ...]:
     """The index of the first entries along each axis."""
     return tuple(slice(length) for length in shape)
-
-
-def with_margin(shape: Iterable[int], window: Shape) -> Shape:
-    """A shape, lengthened by the margins that suit `window`."""
-    share = MARGINS[len(window)]
-    return tuple(int(n) + math.ceil(share * m) for n, m in zip(shape, window, strict=True))
-
-
-def depth_for(shape: Shape) -> int:
-    """The number of levels that suits a shape."""
-    return max((min(shape) // COARSEST[len(shape)]).bit_length() - 1, 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,10 +35,12 @@ class WaveletGrid(Value, kind="wavelet_grid"):
     depth: int
 
     @classmethod
-    def covering(cls, shape: Shape) -> "WaveletGrid":
-        """The smallest pyramid of a suitable depth whose grid holds `shape`."""
-        depth = depth_for(shape)
-        return cls(tuple(-(-length >> depth) << depth for length in shape), depth)
+    def around(cls, shape: Shape, periodic: bool) -> "WaveletGrid":
+        """The smallest pyramid of a suitable depth whose grid holds `shape` and its margins."""
+        signal = len(shape) == 1
+        sides = [math.ceil(length * (1 + MARGINS[signal] * (not periodic))) for length in shape]
+        depth = max((min(sides) // COARSEST[signal]).bit_length() - 1, 1)
+        return cls(tuple(-(-length >> depth) << depth for length in sides), depth)
 
     @property
     def size(self) -> int:
@@ -90,12 +79,12 @@ class WaveletGrid(Value, kind="wavelet_grid"):
         return np.asarray(np.bincount(self.bands, values), dtype=np.float64)
 
 
-class ShiftedBasis:
-    """An orthonormal wavelet basis, moved round its grid, and seen on a corner of that grid."""
+class GridBasis:
+    """An orthonormal wavelet basis, seen on a corner of its grid."""
 
-    def __init__(self, pyramid: WaveletGrid, wavelet: str, shift: Shape, domain: Shape) -> None:
+    def __init__(self, pyramid: WaveletGrid, wavelet: str, domain: Shape) -> None:
         self.pyramid, self._corner = pyramid, corner(domain)
-        self._basis = pyramid.layout.basis(wavelet, [shift])
+        self._basis = pyramid.layout.basis(wavelet)
 
     def synthesise(self, coefficients: Floats) -> Floats:
         return np.ascontiguousarray(self._basis.synthesise(coefficients.copy())[0][self._corner])
@@ -105,7 +94,3 @@ class ShiftedBasis:
         padded = np.zeros(self.pyramid.shape)
         padded[self._corner] = values
         return self._basis.analyse(padded).ravel()
-
-    def averages(self, field: Floats) -> Floats:
-        """A weighted mean, over each wavelet's support, of values on the whole grid."""
-        return self._basis.squared.analyse(field.copy()).ravel()

@@ -1,0 +1,1 @@
+"""The exact sampler for a user's own series prior."""

@@ -1,0 +1,207 @@
+"""The solver for images, and whatever else is too large to write out: half-quadratic splitting.
+
+A linear solve pulls f towards the data, and the denoiser pulls it towards the prior, at a noise
+level that falls from round to round. The band is that of Wiener's filter, for a power law whose
+height follows the mean's own local roughness.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from ... import student
+from ...checks import Floats
+from ...noise.model import Noise
+from ...parallel import stop_if_asked
+from ...progress import Progress
+from ...wavelets import Shape
+from ...windows import window_means
+from ..base import IndependentModel
+from ..denoising.model import DenoisedModel
+from ..denoising.posterior import GridData
+from .errors import LocalSpectra
+from .maps import filtered, frequencies, laplacian
+from .solver import LEAST_NOISE, Solution, Solver, Units, typical_functions
+
+# The level starts at this share of the function's sd, and falls by this factor a round.
+FIRST_LEVEL, FALL = 0.4, 1.1
+# It ends at this multiple of the geometric mean of the noise on a constant and on a spike.
+LAST_LEVEL = 0.7
+FEWEST_ROUNDS, MOST_ROUNDS = 8, 60
+# The solve stays near the denoised f by a precision of STIFFNESS |frequency| / level^2. It then
+# adds no more noise than the level at the frequencies near a quarter cycle, and above.
+STIFFNESS = 0.13
+# All rounds but the last take these wavelets in turn. The last takes the whole mixture.
+WAVELETS = "db2", "haar", "sym4"
+# Conjugate gradients stop when the residual's energy has fallen so far, or after so many steps.
+TOLERANCE, MOST_STEPS = 1e-3, 20
+# An image's power falls as frequency^-(DECAY + axes), at a height that is averaged over this reach.
+DECAY, REACH = 0.6, 2.0
+# The heights that are tabulated, and the draws' ladder of spectra, lie these factors apart.
+TABLE_STEP, RUNG_STEP = 2.0, 30.0
+# A non-negative mean is at least this share of its sd, so that its band does not close.
+LEAST_HEIGHT = 0.05
+
+
+class _Scaled(NamedTuple):
+    """The problem in units of order one. A' W A is about `local` times a filter of this `power`."""
+
+    units: Units
+    pull: Floats
+    weights: Floats
+    power: Floats
+    local: Floats
+
+
+@dataclass(frozen=True)
+class SplittingSolver(Solver):
+    def solve(self, y: Floats, noise: Noise, known: bool, earlier: Solution | None) -> Solution:
+        operator, problem = self.operator, self._scaled(y, noise)
+        units, power = problem.units, problem.power
+        last = LAST_LEVEL * float(power.max() * power.mean()) ** -0.25
+        rounds = np.clip(math.log(FIRST_LEVEL / last, FALL), FEWEST_ROUNDS, MOST_ROUNDS)
+        levels = np.geomspace(max(FIRST_LEVEL, last), last, int(rounds))
+        if earlier is None:
+            start = operator.first_estimate(y - units.offset * self._flat.reshape(y.shape))
+        else:
+            start, levels = earlier.mean - units.offset, levels[levels.size // 2 :]
+        solved = denoised = start / units.unit
+        stiffness = STIFFNESS * np.sqrt(laplacian(operator.domain) + 1e-3)
+        with Progress("deblurring", levels.size) as bar:
+            for turn, level in enumerate(levels):
+                solved = self._nearest(problem, denoised, stiffness / level**2, solved)
+                wavelet = WAVELETS[turn % len(WAVELETS)] if turn < levels.size - 1 else None
+                data = GridData(solved / level, np.ones(solved.shape))
+                denoised = level * data.posterior(wavelet, self.threads).mean
+                if self.nonnegative:
+                    denoised = np.maximum(denoised, -units.offset / units.unit)
+                bar.advance()
+        mean = units.offset + units.unit * denoised
+        fitted = operator.apply(mean).reshape(y.shape)
+        freedom = float(_Wiener(denoised, problem).looked_up(leverage=True).sum())
+        count, misfit = np.sum(~np.isnan(y)), np.nansum(((y - fitted) / noise.sd) ** 2)
+        # The residuals hold texture too, so they can only show that the noise was overstated.
+        factor = 1.0 if known else math.sqrt(misfit / max(count - freedom, count / 10))
+        return Solution(mean, fitted, factor if factor < 0.7 else 1.0, freedom, math.nan, None)
+
+    def posterior(
+        self, y: Floats, noise: Noise, solution: Solution, rho: float
+    ) -> tuple[IndependentModel, Floats]:
+        problem, shown = self._scaled(y, noise), self.operator.shown
+        unit, mean = problem.units.unit, solution.mean
+        errors = _Wiener((mean - problem.units.offset) / unit, problem).errors(shown, rho)
+        centre, sd = mean[shown], unit * errors.sd
+        if not self.nonnegative:
+            return DenoisedModel(centre, sd, unit, (errors,)), mean
+        # f = max(g, 0), with g centred so that f keeps its mean.
+        centres = np.linspace(-4, 40, 2000)
+        heights, mean = np.maximum(centre / sd, LEAST_HEIGHT), mean.copy()
+        means = student.moments_above_zero(centres)[0]
+        mean[shown] = sd * heights
+        centre = sd * (heights + np.interp(heights, means, centres - means))
+        return DenoisedModel(centre, sd, unit, (errors,), floor=0.0), mean
+
+    @functools.cached_property
+    def _flat(self) -> Floats:
+        return self.operator.apply(np.ones(self.operator.domain))
+
+    def _scaled(self, y: Floats, noise: Noise) -> _Scaled:
+        operator, seen = self.operator, ~np.isnan(y)
+        flat, sd = self._flat.reshape(y.shape), noise.sd
+        typical = [operator.apply(f).ravel() for f in typical_functions(operator.domain)]
+        typical_seen = np.compress(seen.ravel(), typical, axis=1)
+        units = Units.of(y[seen], flat[seen], typical_seen, float(np.median(sd)))
+        sd = np.maximum(sd, LEAST_NOISE * units.variation)
+        weights = seen * (units.unit / sd) ** 2
+        power, local = operator.information(weights)
+        if noise.spectra is not None and y.ndim == power.ndim:
+            # White noise of the same power where the operator passes it.
+            share = np.average(_spectrum(noise, operator.domain), weights=power)
+            weights, power = weights / share, power / share
+        data = np.nan_to_num(y - units.offset * flat) / units.unit
+        return _Scaled(units, operator.adjoint(weights * data), weights, power, local)
+
+    def _nearest(self, problem: _Scaled, centre: Floats, precision: Floats, f: Floats) -> Floats:
+        """The mean under a normal prior about `centre`, by conjugate gradients from f."""
+        operator, domain, weights = self.operator, self.operator.domain, problem.weights
+        inverse = 1 / (problem.power + precision)
+
+        def curvature(direction: Floats) -> Floats:
+            return operator.adjoint(weights * operator.apply(direction).reshape(weights.shape))
+
+        residual = problem.pull - curvature(f) + filtered(centre - f, precision, domain)
+        direction, pushed, before, first = np.zeros(domain), np.zeros(domain), 1.0, 0.0
+        for _ in range(MOST_STEPS):
+            stop_if_asked()
+            spectrum = fft.rfftn(residual) * inverse
+            downhill = fft.irfftn(spectrum, domain)
+            energy = float(np.vdot(residual, downhill))
+            if energy <= TOLERANCE * (first := first or energy):
+                break
+            direction = downhill + energy / before * direction
+            pushed = fft.irfftn(spectrum * precision, domain) + energy / before * pushed
+            product = curvature(direction) + pushed
+            step, before = energy / np.vdot(direction, product), energy
+            f, residual = f + step * direction, residual - step * product
+        return f
+
+
+class _Wiener:
+    """Wiener's filter at each place, for the power law at which it would make a mean this rough.
+
+    `places` index a table of the law's heights, each times the local weight of the data.
+    """
+
+    def __init__(self, mean: Floats, problem: _Scaled) -> None:
+        self.problem, self.domain = problem, mean.shape
+        slopes = laplacian(mean.shape)
+        self.law = (slopes + max(mean.shape) ** -2.0) ** (-(DECAY + mean.ndim) / 2)
+        self.local = np.maximum(problem.local, 1e-9)
+        roughness = sum(
+            np.diff(mean, axis=a, append=mean.take([-1], a)) ** 2 for a in range(mean.ndim)
+        )
+        roughness = self.local * window_means(np.asarray(roughness), np.ones(mean.shape), REACH)
+        least = 1 / (self.law * problem.power).max()
+        heights, table = [least], []
+        while not table or (table[-1][0] < roughness.max() and len(table) < 200):
+            errors = self._errors(heights[-1])
+            table.append(
+                [_mean(field) for field in ((heights[-1] * self.law - errors) * slopes, errors)]
+                + [_mean(errors * problem.power)]
+            )
+            heights.append(TABLE_STEP * heights[-1])
+        self.least, self.table = least, np.log(np.maximum(table, 1e-300)).T
+        self.places = np.interp(np.log(roughness + 1e-300), self.table[0], range(len(table)))
+
+    def _errors(self, height: float) -> Floats:
+        return np.asarray(1 / (1 / (height * self.law) + self.problem.power))
+
+    def looked_up(self, *, leverage: bool) -> Floats:
+        row = self.table[1 + leverage]
+        return np.asarray(np.exp(np.interp(self.places, range(row.size), row)))
+
+    def errors(self, shown: tuple[slice, ...], rho: float) -> LocalSpectra:
+        sd = np.sqrt(self.looked_up(leverage=False) / self.local / rho)[shown]
+        logs = self.places[shown] * math.log(TABLE_STEP)
+        rungs = (logs - logs.min()) / math.log(RUNG_STEP)
+        heights = (
+            self.least * math.exp(logs.min()) * RUNG_STEP ** np.arange(math.ceil(rungs.max()) + 1)
+        )
+        amplitudes = np.sqrt([self._errors(height) for height in heights])
+        amplitudes /= amplitudes.max(axis=tuple(range(1, amplitudes.ndim)), keepdims=True)
+        return LocalSpectra(self.domain, amplitudes.astype(np.float32), rungs, sd)
+
+
+def _spectrum(noise: Noise, shape: Shape) -> Floats:
+    return np.asarray(math.prod(noise.spectrum(f, a) for a, f in enumerate(frequencies(shape))))
+
+
+def _mean(spectrum: Floats) -> float:
+    """Over all waves, of which a real FFT holds those of frequency 0 once and the others half."""
+    return float(
+        (2 * spectrum.sum() - spectrum[..., 0].sum()) / (2 * spectrum.size - spectrum[..., 0].size)
+    )

@@ -1,0 +1,99 @@
+"""A signal's problem as dense matrices: the whole, or overlapping tiles of a long blur."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ...checks import Array, Floats
+from .maps import BlurMap, LinearMap, filtered
+
+# Time per point grows as the square of a tile's length, and cycles and trends need long ones.
+TILE_ROWS = 288
+# So many of a kernel's values on each side of its peak are always modelled in full.
+NEAR_TAPS = 32
+# Tiles overlap by this many interquartile ranges of the kernel, and at least as many samples more.
+OVERLAP_WIDTHS, LEAST_OVERLAP = 3, 24
+
+
+class Tile(NamedTuple):
+    """The data at `rows` see the values of f at `columns`, which count with these `weights`.
+
+    They wrap round a periodic blur's ends, so the first of each is also given as it lies unwrapped.
+    With `knots`, the prior is on an even grid of its own, which that matrix takes to the columns.
+    """
+
+    rows: Array
+    columns: Array
+    weights: Floats
+    first_row: int
+    first_column: int
+    knots: sparse.csr_array | None = None
+
+    def at_columns(self, values: Floats) -> Floats:
+        return values if self.knots is None else np.asarray(self.knots @ values)
+
+
+def tiles_of(operator: LinearMap, strength: float) -> list[Tile]:
+    """The data vary by `strength` times their noise."""
+    if isinstance(operator, BlurMap):
+        return _of_blur(operator, strength)
+    columns = np.arange(math.prod(operator.domain))
+    return [Tile(np.arange(operator.rows), columns, np.ones(columns.size), 0, 0)]
+
+
+def _of_blur(blur: BlurMap, strength: float) -> list[Tile]:
+    (size,), (domain,), kernel = blur.window, blur.domain, blur.kernel
+    quartiles = np.searchsorted(abs(kernel).cumsum() / abs(kernel).sum(), [0.25, 0.5, 0.75])
+    # The far tails need no columns where they are too smooth to pass an error of the estimate.
+    steps = (strength * np.diff(kernel, prepend=0, append=0) / abs(kernel).sum()) ** 2
+    first = max(min(np.searchsorted(steps.cumsum(), 1), quartiles[1] - NEAR_TAPS), 0)
+    last = max(kernel.size - 1 - np.searchsorted(steps[::-1].cumsum(), 1), quartiles[1] + NEAR_TAPS)
+    first, last = min(first, blur.origin[0]), max(min(last, kernel.size - 1), blur.origin[0])
+    lead = blur.margins[0] + blur.origin[0]  # Row i meets tap j at column i + lead - j.
+    overlap = int(OVERLAP_WIDTHS * (quartiles[2] - quartiles[0]) + LEAST_OVERLAP)
+    count = round(size / max(TILE_ROWS, 2 * overlap, last - first))
+    count = count if count > 2 else 1  # With their overlap, two tiles would save too little.
+    cuts, tiles = np.linspace(0, size, count + 1).round().astype(int), []
+    for index in range(count):
+        # A periodic signal's tiles go on round its ends.
+        inner = np.array([index > 0, index < count - 1]) | (blur.periodic and count > 1)
+        ends = cuts[index : index + 2]
+        rows = np.arange(ends[0] - inner[0] * overlap // 2, ends[1] + inner[1] * overlap // 2)
+        columns = np.arange(rows[0] + lead - last, rows[-1] + lead - first + 1)
+        if blur.periodic and count == 1:
+            columns = rows
+        past = (columns[:, None] + 0.5 - (lead - quartiles[1]) - ends) * [1, -1]
+        fades = np.sin(np.pi / 2 * np.clip(0.5 + past / (overlap / 2), 0, 1)) ** 2
+        weights = np.where(inner, fades, 1).prod(axis=1)
+        tiles.append(Tile(rows % size, columns % domain, weights, rows[0], columns[0]))
+    return tiles
+
+
+def problem_of(tile: Tile, blur: LinearMap, estimate: Floats) -> tuple[Any, Floats | float]:
+    """A tile's matrix, and what the rest of f adds to its data.
+
+    Beyond the tile's columns, f keeps its distance from a first estimate.
+    """
+    if not isinstance(blur, BlurMap):
+        return blur.written_out, 0.0
+    kernel, lead = blur.kernel, blur.margins[0] + blur.origin[0]
+    rows = tile.first_row + np.arange(tile.rows.size)
+    columns = tile.first_column + np.arange(tile.columns.size)
+    if blur.periodic and columns.size == rows.size == estimate.size:
+        impulse = filtered(np.ones(1), blur.transfer, blur.domain)
+        return linalg.circulant(impulse), np.zeros(rows.size)
+    taps = np.append(kernel, 0.0)
+
+    def at(lags: Array) -> Floats:
+        return taps[np.where((lags >= 0) & (lags < kernel.size), lags, -1)]
+
+    matrix = linalg.toeplitz(at(rows + lead - columns[0]), at(rows[0] + lead - columns))
+    totals = np.append(0, kernel.cumsum())
+    matrix[:, 0] += totals[-1] - totals[np.clip(rows + lead - columns[0] + 1, 0, kernel.size)]
+    matrix[:, -1] += totals[np.clip(rows + lead - columns[-1], 0, kernel.size)]
+    reached = np.arange(rows[0] + lead - kernel.size + 1, rows[-1] + lead + 1)
+    nearest = reached.clip(columns[0], columns[-1])
+    outside = estimate.take(reached, mode="wrap") - estimate.take(nearest, mode="wrap")
+    return matrix, np.convolve(outside, kernel, "valid")
