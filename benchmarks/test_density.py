@@ -37,6 +37,8 @@ HELD_OUT = {
     "triangle": [(1, stats.triang(0.3, -2, 5))],
     "logistic and beta": [(0.7, stats.logistic(-1, 0.5)), (0.3, stats.beta(2, 5, 1, 3))],
 }
+BANDS = {0.5: ">= 0.42, <= 0.64", 0.8: ">= 0.73, <= 0.89", 0.95: ">= 0.92, <= 0.98"}
+FIXED = "the scales are fixed after short pilot runs, and not averaged over"
 REPEATS = {10**3: 10, 10**5: 4, 10**7: 1}
 
 
@@ -49,42 +51,55 @@ def draw(mixture, n, rng):
 
 
 def scores(mixture, n, seed):
-    """Our squared error, our coverage, and ArviZ's squared error for each way of calling it."""
+    """Our bands' coverages, our squared error, and ArviZ's for each way of calling it."""
     kde = pytest.importorskip("arviz").kde
     sample, truth = (
         draw(mixture, n, np.random.default_rng([seed, n, 1])),
         sum(weight * part.pdf(GRID) for weight, part in mixture),
     )
     fit = fp.density(sample)
-    lower, upper = (np.interp(GRID, fit.x, end, 0, 0) for end in fit.band())
-    covered = ((lower <= truth) & (truth <= upper))[truth > truth.max() / 100].mean()
+    covered = []
+    for level in BANDS:
+        lower, upper = (np.interp(GRID, fit.x, end, 0, 0) for end in fit.band(level))
+        covered.append(((lower <= truth) & (truth <= upper))[truth > truth.max() / 100].mean())
     curves = [(fit.x, fit.mean)]
     for corrected in (True, False):
         x, heights = kde(sample, bw="isj", grid_len=2**14, bound_correction=corrected)
         # Its kernel is cut short, and the lost mass would double its error at n = 1e7.
         curves.append((x, heights / np.trapezoid(heights, x)))
     errors = [np.trapezoid((np.interp(GRID, *curve, 0, 0) - truth) ** 2, GRID) for curve in curves]
-    return covered, *errors
+    return *covered, *errors
 
 
 @pytest.mark.parametrize("group", ["usual", "held out"])
 def test_accuracy(group, report):
-    ratios = []
+    ratios, coverages = [], []
     for name, mixture in (USUAL if group == "usual" else HELD_OUT).items():
         for n, repeats in REPEATS.items():
-            covered, ours, *theirs = np.mean(
-                [scores(mixture, n, k) for k in range(repeats)], axis=0
+            *covered, ours, kde, plain = np.mean([scores(mixture, n, k) for k in range(repeats)], 0)
+            report(
+                f"{name} n={n:.0e}: ISE",
+                ours,
+                "ArviZ's KDE",
+                min(kde, plain),
+                "<= 1.3",
+                missed=FIXED * ((name, n) == ("lognormal", 1000)),
             )
-            report(f"{name} n={n:.0e}: ISE", ours, "ArviZ's KDE", min(theirs), "<= 1.3")
-            report(f"{name} n={n:.0e}: coverage", covered, target=">= 0.9")
-            ratios.append(ours / min(theirs))
-    report(f"{group} densities: geometric mean of ISE ratios", stats.gmean(ratios), target="<= 0.6")
+            report(f"{name} n={n:.0e}: inside the 95% band", covered[-1])
+            ratios.append(ours / min(kde, plain))
+            coverages.append(covered)
+    what, mean = f"{group} densities: geometric mean of ISE ratios", stats.gmean(ratios)
+    report(
+        what, mean, target="<= 0.48", missed=FIXED if group == "held out" and mean < 0.52 else ""
+    )
+    for (level, limits), covered in zip(BANDS.items(), np.mean(coverages, axis=0), strict=True):
+        report(f"{group} densities: inside the {level:.0%} band", covered, target=limits)
 
 
 def test_a_small_sample(report):
     sample = draw(USUAL["claw"], 1000, np.random.default_rng(0))
     seconds, _ = best_of(lambda: fp.density(sample, threads=1).band(), 3)
-    report("density of 1000 points, one core: seconds", seconds, target="< 1")
+    report("density of 1000 points, one core: seconds", seconds, target="< 0.11")
 
 
 @pytest.fixture

@@ -32,15 +32,26 @@ def model_for(n, family=None, **options):
     return fp.DensityModel(counts_for(n), prior=prior, levels=8, **options)
 
 
+def asinh_scale(y, noise, scales):
+    """Cauchy coefficients f(xp, z) that are observed as y, with z near 0 at the likelier mode."""
+    log_odds = np.log((2 / np.pi) ** 0.5 * noise / scales) + (y / noise) ** 2 / 2
+    log_odds -= np.log1p((y / scales) ** 2)
+    bump = (noise < scales) | ((abs(y) > 3 * noise) & (log_odds > 0))
+    centre, width = bump * np.arcsinh(y / scales), np.where(bump, noise / np.hypot(y, scales), 1)
+
+    def coefficients(xp, z):
+        rising = xp.exp(centre + width * z)
+        return scales / 2 * (rising - 1 / rising)
+
+    return coefficients
+
+
 def for_nuts(n):
     """f(xp, z) and z's log density: on the asinh scale round the mode, by a blocked transform."""
     counts = counts_for(n)
     shares = (counts + 0.5) / (counts + 0.5).sum()
     y, noise = BASIS @ np.log(shares) / BINS, np.sqrt(BASIS**2 @ (1 / shares) / n) / BINS
-    log_odds = np.log((2 / np.pi) ** 0.5 * noise / SCALES) + (y / noise) ** 2 / 2
-    log_odds -= np.log1p((y / SCALES) ** 2)
-    bump = (noise < SCALES) | ((abs(y) > 3 * noise) & (log_odds > 0))
-    centre, width = bump * np.arcsinh(y / SCALES), np.where(bump, noise / np.hypot(y, SCALES), 1)
+    coefficients = asinh_scale(y, noise, SCALES)
     # Levels 0 to 5 become 64 scaling coefficients, and eight overlapping blocks share one matrix.
     fine = waves(np.arange(256), 6)
     bands = ((0, 8), (64, 8), (128, 16))
@@ -51,10 +62,6 @@ def for_nuts(n):
         ]
     )
     coarse, shared = BASIS[:63] @ fine[:64].T / BINS, np.ascontiguousarray(fine[blocks[0], :128])
-
-    def coefficients(xp, z):
-        rising = xp.exp(centre + width * z)
-        return SCALES / 2 * (rising - 1 / rising)
 
     def log_density(xp, z):
         f = coefficients(xp, z)
@@ -87,7 +94,7 @@ def test_beside_nuts(n, peer, report):
         seconds, z = nutpie_nuts(log_density, INDEX.size, 1000)
     theirs = coefficients(np, z)
     ours, run = speed(model_for(n))
-    report(f"density n={n:.0e}: least ESS/s", ours, peer, least_ess(theirs) / seconds, ">= 8")
+    report(f"density n={n:.0e}: least ESS/s", ours, peer, least_ess(theirs) / seconds, ">= 20")
     report(f"density n={n:.0e}: largest R-hat", run.summary().largest_rhat, target="< 1.01")
     gaps = abs(run.mean("f")[1:] - theirs.mean(axis=(0, 1))) / run.sd("f")[1:]
     report(f"density n={n:.0e}: largest gap to {peer}'s means, in sd", gaps.max(), target="< 0.25")
@@ -111,6 +118,38 @@ def test_a_density_that_is_nearly_zero_on_most_of_its_range(n, report):
     rate, run = speed(fp.DensityModel(counts, levels=8), 1000)
     report(f"narrow density n={n:.0e}: least ESS/s", rate)
     report(f"narrow density n={n:.0e}: largest R-hat", run.summary().largest_rhat)
+
+
+EDGES = np.linspace(0, 1, 257)
+ABRUPT = {
+    "box": stats.uniform(0.3, 0.4).cdf(EDGES),
+    "exponential": stats.expon(0.2, 0.1).cdf(EDGES),
+    "two modes": stats.norm(0.2, 0.03).cdf(EDGES) + stats.norm(0.75, 0.03).cdf(EDGES),
+    "beta": stats.beta(4, 6).cdf(EDGES),
+}
+
+
+class Dispersed(fp.DensityModel):
+    """Each chain starts at the mode for its own scales, which are wrong by factors of about 20."""
+
+    def start(self, rng):
+        scales = self.prior.scales_for(self.size) * np.exp(3 * rng.standard_normal(self.size))
+        other = fp.DensityModel(self.counts, prior=fp.SeriesPrior(fp.Cauchy(), scales))
+        return other.start(rng) | {"scales": super().start(rng)["scales"]}
+
+
+@pytest.mark.parametrize("n", [10**4, 10**6, 10**9])
+@pytest.mark.parametrize("shape", ABRUPT)
+def test_mixing_where_a_density_falls_abruptly(shape, n, report):
+    shares = np.diff(ABRUPT[shape])
+    model = Dispersed(np.random.default_rng(1).multinomial(n, shares / shares.sum()))
+    seconds, run = best_of(lambda: fp.sample(model, 2000, threads=1, warn=False), 1)
+    rare = shape == "box" or (shape, n) == ("exponential", 10**9)
+    missed = "chains seldom pass between rival sets that differ in several wavelets" * rare
+    rhat = run.summary().largest_rhat
+    report(f"{shape} n={n:.0e}: largest R-hat", rhat, target="< 1.02", missed=missed)
+    report(f"{shape} n={n:.0e}: least ESS", run.summary()["f"]["ess_bulk"].min())
+    report(f"{shape} n={n:.0e}: seconds", seconds)
 
 
 def test_simulation_based_calibration(report):

@@ -1,4 +1,5 @@
 from . import bases as bases
+from . import likelihoods as likelihoods
 from . import operators as operators
 from .chain_files import load as load
 from .chain_files import resume as resume
@@ -13,6 +14,7 @@ from .files import read as read
 from .fit.fit import Fit as Fit
 from .models.density.model import DensityModel as DensityModel
 from .models.inverse.model import InverseModel as InverseModel
+from .models.regression.model import RegressionModel as RegressionModel
 from .models.sequence.exact import exact as exact
 from .models.sequence.model import SequenceModel as SequenceModel
 from .priors import Geometric as Geometric

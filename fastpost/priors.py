@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .checks import Floats, InputError, positive, real, real_array, require
-from .families import Family
+from .families import Family, Shape, checked_shape
+from .kernels.families import LARGEST_LOG
 from .values import Value
 
 
@@ -111,6 +112,26 @@ class SeriesPrior(Value, kind="series_prior"):
             return self.scales.log_scales(size)
         with np.errstate(divide="ignore"):
             return np.log(self.scales_for(size))
+
+    def logpdf(self, f: ArrayLike) -> Floats:
+        """The joint log density of the coefficients along the last axis.
+
+        One whose scale is zero adds nothing if it is zero, and is otherwise impossible.
+        """
+        values = np.atleast_1d(real_array("f", f))
+        log_scales = self.log_scales_for(values.shape[-1])
+        free = log_scales > -np.inf
+        with np.errstate(divide="ignore"):
+            log_z = np.log(abs(values[..., free])) - log_scales[free]
+        logs = self.family.logpdf(np.exp(log_z.clip(max=LARGEST_LOG))) - log_scales[free]
+        far = log_z > LARGEST_LOG  # Beyond the floats, the tail goes on as a power.
+        logs[far] -= (self.family.tail_index + 1) * (log_z[far] - LARGEST_LOG)
+        return np.where(values[..., ~free].any(axis=-1), -np.inf, logs.sum(axis=-1))[()]
+
+    def sample(self, rng: np.random.Generator, size: Shape) -> Floats:
+        """`size` coefficients, or an array of that shape with coefficients along its last axis."""
+        shape = checked_shape(size) or (1,)
+        return self.scales_for(shape[-1]) * self.family.sample(rng, shape)
 
 
 @dataclass(frozen=True)

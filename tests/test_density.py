@@ -1,5 +1,8 @@
 """`density` as a user meets it."""
 
+import tracemalloc
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
@@ -42,7 +45,7 @@ def test_a_normal_sample(fit):
     assert np.allclose(np.trapezoid(curves, fit.x), 1)
     assert min(curves.min(), fit.band(simultaneous=True)[0].min()) >= 0
     lower, upper = fit.interval(lambda f: np.trapezoid(f * fit.x, fit.x))
-    assert upper - lower == pytest.approx(1.2 * 2 * 1.96 / np.sqrt(1000), rel=0.15)
+    assert upper - lower == pytest.approx(2 * 1.96 * normal(1000).std() / np.sqrt(1000), rel=0.1)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-3, 0), (1e3, 1e6), (1e-100, 0)])
@@ -151,6 +154,49 @@ def test_a_billion_counts_converge():
     fit = fp.density(np.random.default_rng(4).multinomial(10**9, shares), edges=edges)
     assert fit.run.summary().largest_rhat < 1.01
     assert distance(fit, stats.norm, -6, 2) == pytest.approx(0.1 * stats.norm.cdf(2), abs=2e-4)
+
+
+def test_one_more_point_changes_nothing_at_any_size():
+    edges = np.linspace(-7, 7, 501)
+    counts = np.random.default_rng(5).multinomial(10**8 - 1, np.diff(stats.norm.cdf(edges)))
+    fewer, more = (fp.density(counts + extra * (edges[1:] == 0), edges=edges) for extra in (0, 2))
+    assert more.details["n"] == 10**8 + 1
+    assert distance(more, stats.norm) == pytest.approx(distance(fewer, stats.norm), rel=0.2)
+    lower, upper = more.interval(lambda f: np.trapezoid(f * more.x, more.x))
+    assert upper - lower == pytest.approx(2 * 1.96e-4, rel=0.1)
+
+
+@pytest.mark.parametrize("size", [10**3, 10**5])
+def test_a_million_bins_take_about_their_own_memory(fit, size):
+    edges = np.linspace(-6, 6, 10**6 + 1)
+    counts = np.histogram(normal(size), edges)[0]
+    tracemalloc.start()
+    fit = fp.density(counts, edges=edges)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * (edges.nbytes + counts.nbytes)
+    assert fit.details["n"] == size
+    assert distance(fit, stats.norm) < 2.5 / np.sqrt(size)
+
+
+@pytest.mark.parametrize("size", [500, 10_000])
+def test_chains_agree_beside_a_gap_and_leave_it_empty(size):
+    rng = np.random.default_rng(6)
+    fit = fp.density(np.append(rng.random(size), 3 + rng.random(size)))
+    assert fit.run.summary().converged
+    assert fit.mean[(fit.x > 1.1) & (fit.x < 2.9)].max() < 0.02
+    assert fit.mean.max() < 0.75
+
+
+@pytest.mark.parametrize(("spread", "scale"), [(0.5, "linear"), (3, "log")])
+def test_a_skewed_sample_fills_its_plot(spread, scale):
+    sample = np.exp(spread * normal(2000))
+    ax = fp.density(sample).plot()
+    quartiles = [[quartile, 1] for quartile in np.quantile(sample, [0.25, 0.75])]
+    left, right = (ax.transScale + ax.transLimits).transform(quartiles)[:, 0]
+    assert (ax.get_xscale(), ax.get_yscale()) == (scale, scale)
+    assert 0.1 < left < right - 0.1 < 0.8
+    plt.close(ax.figure)
 
 
 @pytest.mark.parametrize("factor", [1e-9, 1e9])

@@ -1,6 +1,8 @@
 """DensityModel's samplers against importance sampling, calibration and hard counts."""
 
 import functools
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +10,9 @@ import pywt
 from scipy import stats
 
 import fastpost as fp
-from fastpost.kernels.density.atoms import Atoms
-from fastpost.kernels.density.scales import Hierarchy
-from fastpost.models.density.log_series import LogSeries
+from fastpost.kernels.regression.atoms import Atoms
+from fastpost.kernels.regression.scales import Hierarchy
+from fastpost.models.regression.sampler import SeriesSampler
 from tests.helpers import z_scores
 
 COUNTS = np.array([0, 1, 9, 14, 5, 0, 1, 0])
@@ -94,13 +96,14 @@ def test_sweeps_keep_the_joint_law_of_learnt_scales(decay, kept):
         logs = coefficients[1:] @ shapes[1:]
         logs -= np.logaddexp.reduce(logs)
         counts = rng.multinomial(300, np.exp(logs)).astype(float)
-        series = LogSeries(
-            Atoms(spans, shapes.ravel()), counts, np.ones(12), fp.Cauchy(), np.ones(7), 2, hierarchy
-        )
+        data = Atoms(spans, shapes.ravel()), counts, fp.likelihoods.Poisson(), 1.0
+        scales[0], coefficients[0] = np.inf, 0
+        series = SeriesSampler(*data, fp.Cauchy(), np.r_[np.inf, np.ones(6)], hierarchy, 0.0, True)
         state = series.start() | {"coefficients": coefficients, "scales": scales}
-        state |= {"log_rates": logs + np.log(rng.gamma(300)), "rounds": np.full(1, 2.0)}
-        series.advance(state, rng, range(20), 0, np.empty((20, 7)), np.empty(20))
-        steps.extend(np.diff(np.log(state["scales"][[0, 1, 4]])))
+        state["curve"] = logs + np.log(rng.gamma(300))
+        coefficients[0] = (state["curve"] - coefficients @ shapes).mean()
+        series.advance(state, rng, range(100), 0, np.empty((100, 7)), np.empty(100))
+        steps.extend(np.diff(np.log([1, *state["scales"][[1, 4]]])))
     assert (stats.kstest(steps, stats.norm(-1).cdf).pvalue > 0.001) == kept
 
 
@@ -112,6 +115,24 @@ def test_chains_mix_where_the_density_is_nearly_zero_over_most_of_its_range(n):
     assert run.summary().largest_rhat < 1.08
     draws = model.density(run["f"])
     assert (abs(draws.mean(axis=(0, 1)) - truth) <= 5 * draws.std(axis=(0, 1)))[truth > 0.1].all()
+
+
+def test_chains_move_among_the_rival_sets_that_describe_a_jump():
+    shares = np.diff(stats.uniform(0.3, 0.4).cdf(np.linspace(0, 1, 65)))
+    model = fp.DensityModel(np.random.default_rng(0).multinomial(10**4, shares))
+    assert fp.sample(model, 500, warmup=150, warn=False).summary().largest_rhat < 1.05
+
+
+@pytest.mark.parametrize("stopped", ["", "_stopped"])
+def test_a_state_that_the_release_saved_goes_on_in_the_same_posterior(stopped, tmp_path):
+    with tarfile.open(Path(__file__).parent / "data" / "release_0.1.0.tar.xz") as archive:
+        name = f"density_model_blocked{stopped}.h5" + ".part" * bool(stopped)
+        archive.extract(name, tmp_path, filter="data")
+    run = fp.resume(tmp_path / name, 400)
+    quartiles = fp.sample(run.model, 2000).quantile("f", [0.25, 0.75])[:, 1:]
+    assert largest_error(run, quartiles) < 5
+    assert run.summary().converged
+    assert np.allclose(np.exp(run.model.curve(run["f"][:])), run.model.density(run["f"][:]))
 
 
 @pytest.mark.parametrize("family", [fp.Gaussian(), fp.Laplace(), fp.PExponential(4)])

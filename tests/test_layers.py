@@ -15,7 +15,7 @@ PACKAGE = Path(fastpost.__file__).parent
 # Each part imports only those before it.
 ORDER = """
 kernels checks axes student values parallel progress machine blas
-families priors wavelets windows bases operators projection studies
+families priors likelihoods wavelets windows bases operators projection studies
 noise models store sampling fit tasks chain_files files cli __main__
 """.split()  # noqa: SIM905
 

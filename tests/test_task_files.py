@@ -52,7 +52,7 @@ def test_resuming_from_any_stage_gives_the_same_fit(name, stage, tmp_path, monke
 
 
 def test_a_density_goes_on_past_its_first_draws_within_one_run():
-    assert TASKS["density"]().run.draws > 400
+    assert TASKS["density"]().run.draws > 150
 
 
 def test_an_unfinished_fit_says_so(tmp_path, monkeypatch):
@@ -88,7 +88,9 @@ def test_a_changed_constant_does_not_reach_a_saved_run(tmp_path, monkeypatch):
     monkeypatch.setattr(SplineDensity.__init__, "__defaults__", changed)
     resumed = fp.resume(tmp_path / "run.h5", 10)["f"][:]
     assert np.array_equal(resumed, fp.sample(model, 10)["f"])
-    assert not np.array_equal(resumed, fp.sample(dataclasses.replace(model, spread=3), 10)["f"])
+    assert not np.array_equal(
+        resumed, fp.sample(dataclasses.replace(model, polynomial_scale=3), 10)["f"]
+    )
 
 
 @posix_only

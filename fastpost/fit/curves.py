@@ -75,32 +75,6 @@ class SampledCurves(Curves, kind="sampled_curves"):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class StretchedDensities(SampledCurves, kind="stretched_densities"):
-    """A run's densities on `x`, moved `stretch` times as far from their mean."""
-
-    x: Floats
-    stretch: float
-
-    def moments(self, run: Run | None) -> tuple[Floats, Floats]:
-        mean, sd = super().moments(run)
-        return mean, self.stretch * sd
-
-    def draws(self, run: Run | None, count: int, rng: np.random.Generator) -> Floats:
-        curves = self._stretched(run, super().draws(run, count, rng))
-        return np.asarray(curves / np.reshape(np.trapezoid(curves, self.x), (-1, 1)))
-
-    def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
-        lower, upper = (self._stretched(run, end) for end in super().pointwise(run, level))
-        return lower, upper
-
-    def _stretched(self, run: Run | None, curves: Floats) -> Floats:
-        """Linear above the mean, and a power below it so as to stay positive."""
-        mean = cast(Run, run).mean("f")
-        ratios = curves / np.where(mean > 0, mean, 1)
-        return mean * np.where(ratios > 1, 1 + self.stretch * (ratios - 1), ratios**self.stretch)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class StudentCurves(Curves, kind="student_curves"):
     """A model's own draws, which follow Student's law at each point before any is cut off at zero.
 

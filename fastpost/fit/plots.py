@@ -134,12 +134,21 @@ def _envelope(x: Array, lower: Floats, upper: Floats) -> tuple[Array, Floats, Fl
     return x[starts], np.fmin.reduceat(lower, starts), np.fmax.reduceat(upper, starts)
 
 
+def _frame_histogram(ax: Axes, heights: Floats, edges: Floats) -> None:
+    """Bars that widen in proportion are those of a skewed sample, and get logarithmic axes."""
+    ax.set_xlim(edges[0], edges[-1])
+    widening = edges[0] > 0 and edges[-1] - edges[-2] > 2 * (edges[1] - edges[0])
+    if widening and np.ptp(np.diff(np.log(edges))) < 1e-9:
+        ax.set(xscale="log", yscale="log", ylim=(heights[heights > 0].min() / 3, heights.max() * 3))
+    else:
+        ax.set_ylim(bottom=0)
+
+
 def _finish_curves(picture: Picture, ax: Axes) -> None:
     """Limits, labels and the legend."""
     ax.margins(x=0.01)
     if picture.histogram is not None:
-        ax.set_xlim(picture.histogram[1][0], picture.histogram[1][-1])
-        ax.set_ylim(bottom=0)
+        _frame_histogram(ax, *picture.histogram)
     given = picture.x if picture.data is None else picture.data.x
     descending = given.size > 1 and np.all(given[1:] < given[:-1])
     if descending and not ax.xaxis_inverted():

@@ -12,12 +12,14 @@ import numpy as np
 from numba.extending import overload
 
 from .elementary import exp, log, polynomial
-from .jit import OPTIONS, Function
+from .jit import OPTIONS, Floats, Function, kernel
 
 # The square of a larger number, or of its reciprocal, nears the end of the floats.
 HUGE = 1e140
 # Powers stop here, so that sums of log densities stay finite.
 LARGEST_LOG = 690.0
+# A table of quantiles runs to this many standard deviations, where the normal tail underflows.
+TABLE_END = 37.0
 
 
 class Density(Protocol):
@@ -125,7 +127,7 @@ class PowerDensity(NamedTuple):
         return math.inf if self.p > 1 else 0.0
 
 
-def _method(fallback: Function) -> Function:
+def compiled_method(fallback: Function) -> Function:
     """Compile calls of a function as the family's method of that name, where it has one."""
 
     def choose(family: Any, *arguments: Any) -> Callable[..., float]:
@@ -136,36 +138,42 @@ def _method(fallback: Function) -> Function:
     return fallback
 
 
-@_method
+@compiled_method
 def log_density(family: Density, z: float) -> float:
     return family.log_density(z)
 
 
-@_method
+@compiled_method
 def pull(family: Density, z: float) -> float:
     return family.pull(z)
 
 
-@_method
+@compiled_method
 def turning_point(family: Density) -> float:
     return family.turning_point()
 
 
-@_method
+@compiled_method
 def is_rational(family: Density) -> bool:
     """Whether `rational` gives h, which saves the jump its dearest step, a logarithm."""
     return False
 
 
-@_method
+@compiled_method
 def rational(family: Density, z: float) -> float:
     return math.nan
 
 
-@_method
+@compiled_method
 def bend(family: Density, rise: float, anchor: float, slope: float, step: float) -> float:
     """rise + slope step, where log h rises by `rise` from anchor to anchor + step.
 
     `slope` is zero or the pull at the anchor, so this is the height of log h above its tangent.
     """
     return rise + slope * step
+
+
+@kernel
+def fill_log_density(family: Density, z: Floats, out: Floats) -> None:
+    for i in range(z.size):
+        out[i] = log_density(family, z[i])

@@ -9,19 +9,11 @@ import numpy as np
 
 from ..adaptation import Adaptation, step_factor
 from ..elementary import exp
-from ..families import Density, log_density
+from ..families import TABLE_END
 from ..jit import Floats, inline, kernel
-from .atoms import Atoms, synthesise
+from ..regression.atoms import Atoms, synthesise
 
 STEP = Adaptation(target=0.25, delay=4.0)
-# The table runs from 0 to this many standard deviations, where the normal tail underflows.
-TABLE_END = 37.0
-
-
-@kernel
-def fill_log_density(family: Density, z: Floats, out: Floats) -> None:
-    for i in range(z.size):
-        out[i] = log_density(family, z[i])
 
 
 @inline

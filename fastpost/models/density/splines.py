@@ -9,37 +9,39 @@ import numpy as np
 
 from ...checks import Floats
 from ...families import Family
-from ...kernels.density.atoms import Atoms
-from ...kernels.density.counts import fill_densities
-from ...kernels.density.scales import Hierarchy
+from ...kernels.density.heights import fill_densities
 from ...kernels.jit import Indices
+from ...kernels.regression.atoms import Atoms
+from ...kernels.regression.scales import Hierarchy
+from ...likelihoods import Poisson
 from ..base import ACCEPTANCE, Draws, Model, State, Variable
-from .log_series import LogSeries
+from ..regression.sampler import FIXED_SCALES, SeriesSampler
 
 DEGREE = 5
 # The constant, linear and quadratic terms come first, so that a normal density costs no splines.
 POLYNOMIALS = 3
-FIRST_SCALE = 0.3
-MOST_ROUNDS = 2
-PILOT_SWEEPS = 80
-# From this many points, the first levels have at least these scales: learnt ones mix too slowly.
-HUGE_SIZE, COARSE_SCALES = 1e8, (0.5, 0.5, 0.5, 0.15, 0.045, 0.0135)
-# A spline is a feature if its height is this many standard errors.
-CLEAR = 8
-# A feature's height times ROOM is the least scale near it. That shrinks by these factors for each
-# knot along, each level finer and each level coarser.
-ROOM, ALONG, FINER, COARSER = 0.25, 0.5, 0.15, 0.5
+# In a pilot run, the levels' log scales walk down from the polynomials' with this drift and sd,
+# and stay above this many standard errors of the whole sample.
+DECAY, SPREAD, FLOOR = 1.0, 1.5, 0.003
+# A spline's height times ROOM is the least scale near it. That shrinks by these factors for each
+# knot along, and for each level up or down. It counts where it is twice the level's own.
+ROOM, ALONG, ACROSS = 0.5, 0.5, 0.1
+# The pilots' sweeps for a small sample. Their scales are noted after each so many, and the first
+# fifth of those are discarded.
+PILOT_SWEEPS, NOTED = (100, 250), 10
+# A spline stands at a cliff if its middle third is empty although it spans this many points, which
+# a level density does once in 650 times. No count bounds its height, so it is taken as this.
+CLIFF_POINTS, CLIFF_HEIGHT = 16, 10.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SplineDensity(Model, kind="spline_density"):
+class SplineDensity(Model, kind="spline_log_density"):
     """counts_i ~ Poisson(exposure_i exp(g(points_i))) on [0, 1], where g is a quadratic plus
 
         the sum over j of c_j B(2^levels_j t - knots_j),  with c_j / scales_j from `family`,
 
-    and B is the centred cardinal B-spline with peak 1. Splines whose scale is NaN come last, by
-    level, and learn one scale for each level. A draw "f" is `factors` times exp(g(`shown`)),
-    normalised as a density on `x`.
+    and B is the centred cardinal B-spline with peak 1. A draw "f" is `factors` times
+    exp(g(`shown`)), normalised as a density on `x`.
     """
 
     counts: Floats
@@ -54,24 +56,19 @@ class SplineDensity(Model, kind="spline_density"):
     factors: Floats
     degree: int = DEGREE
     polynomial_scale: float = 5.0
-    # The levels' log scales walk down from the polynomials' with this drift and sd, and stay above
-    # floor / sqrt(n).
-    decay: float = 1.0
-    spread: float = 1.5
-    floor: float = 0.003
     # A draw is zero at a grid point that holds less than this many points and this share. In a gap,
     # chains would else disagree over whether the density is 1e-10 or 1e-30.
     least_points: float = 0.003
     least_share: float = 1e-6
 
     @property
-    def warmup(self) -> int:
-        return 100
+    def effort(self) -> float:
+        """1 for up to 1,000 points, and 3 for 1e9, which leave more scales to find and to fit."""
+        return max(math.log10(self.counts.sum()) / 3, 1.0)
 
     @property
-    def work(self) -> int:
-        """The cost of a sweep, in units of about 10 ns."""
-        return int(self._series.atoms.values.size // 2 + 120 * self.levels.size)
+    def warmup(self) -> int:
+        return round(30 * self.effort**2)
 
     def variables(self) -> dict[str, Variable]:
         return {"f": Variable(self.x.shape, ("x",))}
@@ -89,47 +86,60 @@ class SplineDensity(Model, kind="spline_density"):
             least = min(self.least_points / self.counts.sum(), self.least_share)
             fill_densities(self._shown_atoms, coefficients, self.factors, widths, least, out["f"])
 
-    def with_room_at_features(self) -> "SplineDensity":
-        """The same model with wide, fixed scales round the sharp features that a pilot run finds.
+    def with_learnt_scales(self) -> "SplineDensity":
+        """The model with the scales that pilot runs find, starting from these: empirical Bayes.
 
-        Under a level's small scale, a feature takes a few huge coefficients. Many such sets fit
-        about equally well, and a chain seldom passes from one to another.
+        Under a level's small scale, a sharp feature takes a few huge coefficients, and many such
+        sets fit about equally well. So splines near the features of a first run get room, and a
+        second run learns each level's scale from the rest.
         """
-        series = self._series
-        state, draws = series.start(), np.empty((PILOT_SWEEPS, series.scales.size))
-        sweeps, unused = range(PILOT_SWEEPS), np.empty(PILOT_SWEEPS)
-        series.advance(state, np.random.default_rng(0), sweeps, PILOT_SWEEPS, draws, unused)
-        heights = (np.median(abs(draws[PILOT_SWEEPS // 2 :]), axis=0) * series.peaks)[POLYNOMIALS:]
-        clear = heights * np.sqrt(series.totals[POLYNOMIALS:] + 1) > CLEAR
+        usual, heights = self._pilot(0, PILOT_SWEEPS[0])
         widths = 0.5**self.levels
-        middles, finer = self.knots * widths, self.levels[:, None] - self.levels[clear]
-        apart = abs(middles[:, None] - middles[clear]) / np.maximum(widths[:, None], widths[clear])
-        falls = ALONG**apart * np.where(finer > 0, FINER, COARSER) ** abs(finer)
-        room = ROOM * (heights[clear] * falls).max(axis=1, initial=0)
-        scales = np.where(room > 2 * state["scales"][POLYNOMIALS:], room, np.nan)
-        if self.counts.sum() >= HUGE_SIZE:
-            least = np.append(COARSE_SCALES, np.nan)[self.levels.clip(max=len(COARSE_SCALES))]
-            scales = np.fmax(scales, least)
-        order = np.argsort(np.isnan(scales), kind="stable")
-        return dataclasses.replace(
-            self, levels=self.levels[order], knots=self.knots[order], scales=scales[order]
+        middles = self.knots * widths
+        spanned = self._held(middles, widths * (self.degree + 1) / 2)
+        cliffs = (self._held(middles, widths) == 0) & (middles > 0) & (middles < 1)
+        heights = np.maximum(heights, CLIFF_HEIGHT * (cliffs & (spanned >= CLIFF_POINTS)))
+        apart = abs(middles[:, None] - middles) / np.maximum(widths[:, None], widths)
+        falls = ALONG**apart * ACROSS ** abs(self.levels[:, None] - self.levels)
+        room = ROOM * (heights * falls).max(axis=1)
+        roomy = room > 2 * usual
+        order = np.argsort(~roomy, kind="stable")
+        scales = np.where(roomy, room, usual)[order]
+        model = dataclasses.replace(
+            self, levels=self.levels[order], knots=self.knots[order], scales=scales
         )
+        return dataclasses.replace(model, scales=model._pilot(roomy.sum(), PILOT_SWEEPS[1])[0])
+
+    def _pilot(self, fixed: int, sweeps: int) -> tuple[Floats, Floats]:
+        """Typical scales and heights, when all but the first `fixed` learn their level's scale."""
+        starts = np.flatnonzero(np.diff(self.levels[fixed:], prepend=-1, append=-1))
+        floor = FLOOR / math.sqrt(max(self.counts.sum(), 1))
+        walk = self.polynomial_scale, DECAY, SPREAD, floor
+        pilot = self._sampler(Hierarchy(POLYNOMIALS + fixed + starts, *walk))
+        state, rng = pilot.start(), np.random.default_rng(0)
+        notes = round(sweeps * self.effort / NOTED)
+        draws, scales = np.empty((notes, NOTED, pilot.scales.size)), []
+        for note, rows in enumerate(draws):
+            noted = range(note * NOTED, (note + 1) * NOTED)
+            pilot.advance(state, rng, noted, notes * NOTED, rows, np.empty(NOTED))
+            scales.append(np.log(state["scales"][POLYNOMIALS:]))
+        heights = np.median(abs(draws[notes // 5 :, :, POLYNOMIALS:]), axis=(0, 1))
+        return np.exp(np.mean(scales[notes // 5 :], axis=0)), heights
+
+    def _held(self, middles: Floats, reaches: Floats) -> Floats:
+        """The counts within reach of each middle."""
+        first, end = np.searchsorted(self.points, [middles - reaches, middles + reaches])
+        below = np.append(0, np.cumsum(self.counts))
+        return np.asarray(below[end] - below[first])
 
     @functools.cached_property
-    def _series(self) -> LogSeries:
-        learnt = np.isnan(self.scales)
-        starts = np.flatnonzero(np.diff(np.where(learnt, self.levels, -1), prepend=-1, append=-1))
-        floor = self.floor / math.sqrt(max(self.counts.sum(), 1))
-        hierarchy = Hierarchy(
-            POLYNOMIALS + starts, self.polynomial_scale, self.decay, self.spread, floor
-        )
-        scales = np.append(
-            np.full(POLYNOMIALS, self.polynomial_scale), np.where(learnt, FIRST_SCALE, self.scales)
-        )
-        atoms = self._atoms(self.points)
-        return LogSeries(
-            atoms, self.counts, self.exposure, self.family, scales, MOST_ROUNDS, hierarchy
-        )
+    def _series(self) -> SeriesSampler:
+        return self._sampler(FIXED_SCALES)
+
+    def _sampler(self, hierarchy: Hierarchy) -> SeriesSampler:
+        scales = np.r_[np.inf, np.full(POLYNOMIALS - 1, self.polynomial_scale), self.scales]
+        data = self._atoms(self.points), self.counts, Poisson(self.exposure), 1.0
+        return SeriesSampler(*data, self.family, scales, hierarchy, curve_only=True)
 
     @functools.cached_property
     def _shown_atoms(self) -> Atoms:

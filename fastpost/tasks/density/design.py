@@ -16,8 +16,10 @@ from .sketch import Sketch
 COARSEST_LEVEL = 2
 # A bin is steep if it holds this many times as much as the next.
 STEEP = 1.5
-# A bin is cut into this many parts, across which the log density changes by at most this much.
-SUB_BINS, MOST_TILT = 8, 6.0
+# Across one of the sample's own bins, the log density changes by at most this much.
+MOST_TILT = 6.0
+# The scale from which every level's is learnt.
+FIRST_SCALE = 0.3
 # A named decay is followed for this many levels, and is zero beyond.
 DECAY_LEVELS = 16
 # The weights' dispersion at a bin is taken over about this many points' worth on each side.
@@ -35,15 +37,15 @@ def design(
     sketch = axis.on_unit(sketch)
     tree = grow_tree(sketch, binned)
     # The error of taking a bin's density at its middle must shrink as the noise does.
-    parts = 2 ** int(np.clip(math.log10(sketch.total / sketch.unit) / 2 - 0.4, 1, 3))
+    parts = 2 ** int(np.clip(math.log10(sketch.total / sketch.unit) / 2 - 0.4, 1, 4))
     edges = cut_points(tree, parts, margin=DEGREE // 2)
-    if binned and sketch.knots.size > 3:
-        sketch = _sloped(sketch)
-    dispersion = _dispersion(sketch, edges)
+    cuts = _sloped(sketch, edges) if binned and sketch.knots.size > 3 else edges
+    dispersion = _dispersion(sketch, cuts)
     levels, knots = _splines(tree)
-    x, shown, factors = axis.shown(cut_points(tree, max(parts, 4), margin=DEGREE // 2))
-    weights, points = np.diff(sketch.upto(edges)), (edges[:-1] + edges[1:]) / 2
-    # Past the middle of a steep outermost bin, the curve could soar without the counts' knowing.
+    weights, points = np.diff(sketch.upto(cuts)), (edges[:-1] + edges[1:]) / 2
+    # Between the middles of bins the curve could soar unseen, so it is shown only at them.
+    x, shown, factors = axis.shown(np.r_[0, points, 1])
+    # Past the middle of a steep outermost bin, it could soar too.
     steep = weights[[0, -1]] > STEEP * weights[[1, -2]]
     model = SplineDensity(
         counts=rho * weights / dispersion,
@@ -57,7 +59,7 @@ def design(
         shown=shown.clip(*np.where(steep, points[[0, -1]], [0, 1])),
         factors=factors,
     )
-    return model if isinstance(prior, SeriesPrior) else model.with_room_at_features()
+    return model if isinstance(prior, SeriesPrior) else model.with_learnt_scales()
 
 
 def _splines(tree: Tree) -> Indices:
@@ -73,8 +75,8 @@ def _splines(tree: Tree) -> Indices:
     return np.concatenate(splines, axis=1)
 
 
-def _sloped(bins: Sketch) -> Sketch:
-    """The bins cut finer, with each one's weight leaning towards its heavier neighbour.
+def _sloped(bins: Sketch, edges: Floats) -> Floats:
+    """Where to cut flat bins, to weigh each as if it leant towards its heavier neighbour.
 
     Flat bins would add the rounding's variance to the density. Slopes are limited as in van
     Leer's scheme, so that a peak or a cliff does not tilt.
@@ -85,11 +87,10 @@ def _sloped(bins: Sketch) -> Sketch:
     left, right = slopes[:-1], slopes[1:]
     limit = 2 * np.minimum(abs(left), abs(right)) * (left * right > 0)
     tilts = (np.clip((left + right) / 2, -limit, limit) * widths).clip(-MOST_TILT, MOST_TILT)
-    steps = np.arange(SUB_BINS) / SUB_BINS
-    shares = np.exp(tilts[:, None] * steps)
-    parts = weights[:, :, None] * shares / shares.sum(axis=1, keepdims=True)
-    edges = np.append(bins.knots[:-1, None] + widths[:, None] * steps, bins.knots[-1])
-    return Sketch.of_bins(edges, parts.reshape(2, -1))
+    cut = (np.searchsorted(bins.knots, edges) - 1).clip(0, widths.size - 1)
+    along, tilts = ((edges - bins.knots[cut]) / widths[cut]).clip(0, 1), tilts[cut]
+    shares = np.divide(np.expm1(tilts * along), np.expm1(tilts), out=along.copy(), where=tilts != 0)
+    return np.asarray(edges + (shares - along) * widths[cut])
 
 
 def _dispersion(sketch: Sketch, edges: Floats) -> Floats:
@@ -104,9 +105,9 @@ def _dispersion(sketch: Sketch, edges: Floats) -> Floats:
 
 
 def _scales(prior: Family | SeriesPrior, levels: Indices) -> Floats:
-    """The height 2^(l/2) s_l that a wavelet prior gives each level l, or NaN to learn it."""
+    """The height 2^(l/2) s_l that a wavelet prior gives each level l."""
     if isinstance(prior, Family):
-        return np.full(levels.size, np.nan)
+        return np.full(levels.size, FIRST_SCALE)
     scales = prior.scales
     size = scales.size if isinstance(scales, np.ndarray) and scales.ndim else 2**DECAY_LEVELS
     level_of = wavelet_levels(size).astype(np.int64)

@@ -8,6 +8,8 @@ from .sketch import Sketch
 # The picture leaves out what lies this many times the central 80% beyond it.
 REACH = 1.5
 USUAL_BARS, MOST_BARS = 50, 200
+# Bars widen in proportion if half of a positive sample would else lie in this share of the picture.
+CRAMPED = 0.05
 
 
 def histogram(sketch: Sketch, binned: bool, bounds: tuple[float, float]) -> tuple[Floats, Floats]:
@@ -17,6 +19,10 @@ def histogram(sketch: Sketch, binned: bool, bounds: tuple[float, float]) -> tupl
     reach = REACH * (high - low) or np.inf
     first, last = max(first, low - reach), min(last, high + reach)
     size = sketch.total / sketch.unit
+    least, median, most = sketch.quantile(sketch.total * np.array([0.005, 0.5, 0.995]))
+    if least > 0 and median - first < CRAMPED * (last - first) and median > 2 * least:
+        edges = np.geomspace(least, most, int(min(2 * np.sqrt(size), USUAL_BARS)) + 1)
+        return np.diff(sketch.upto(edges)) / sketch.total / np.diff(edges), edges
     width = 2 * (upper - lower or last - first) / np.cbrt(size)
     fewest = min(2 * np.sqrt(size), USUAL_BARS)
     bars = int(np.clip((last - first) / width, fewest, MOST_BARS))

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ... import checks
-from ...checks import InputError
+from ...checks import Floats, InputError
 from ...families import Family, Student
-from ...fit.curves import StretchedDensities
+from ...fit.curves import SampledCurves
 from ...fit.fit import Fit
-from ...models.density.log_series import MOST_POINTS
+from ...likelihoods import MOST_POINTS
 from ...priors import SeriesPrior
 from ...progress import Progress, bars_shown
 from ...sampling.driver import plan_for
@@ -22,17 +22,16 @@ from ..options import Options, checked_labels
 from .design import design
 from .dispersion import with_observed_noise
 from .histogram import histogram
-from .sketch import Sketch
+from .sketch import MOST_EXACT, Sketch
 from .sources import as_source, reduce, size_of
 from .ties import Untied, untie
 
 DEFAULT_FAMILY = Student(1.5)
-# A posterior that adapts to smoothness shrinks faint features away, so its bands cover too little.
-STRETCH = 1.2
 CHAINS = 4
-# From a sample of this size on: the draws that a chain starts with, the effective draws that are
-# enough, and the most work, in units of `SplineDensity.work`, to spend on reaching them.
-EFFORTS = ((0, 400, 100, 3e8), (1e4, 400, 100, 4e8), (1e8, 500, 600, 6e8))
+# For a small sample: the draws that a chain starts with, and the effective draws that are enough at
+# the worst point. Both grow with the square of the model's effort.
+DRAWS, ENOUGH = 150, 60
+MOST_DRAWS = 6000
 # Limits on a sample's range and on its bulk, so that the density and its square are floats.
 WIDEST, BULK_WIDTHS = 1e305, (1e-140, 1e140)
 
@@ -112,16 +111,15 @@ class EstimateDensity(Task, kind="density"):
             untied = Untied(self.sketch, binned=True) if self.binned else untie(self.sketch)
             untied = replace(untied, sketch=with_observed_noise(untied.sketch, untied.binned))
             model = design(untied.sketch, untied.binned, self.bounds, prior, options.rho)
-        _, draws, enough, budget = max(row for row in EFFORTS if row[0] <= model.counts.sum())
+        draws = round(DRAWS * model.effort**2)
         plan = replace(
             plan_for(model, draws, CHAINS, options.seed),
-            target_ess=enough,
-            most_draws=max(int(budget / model.work / CHAINS), draws),
+            target_ess=ENOUGH * model.effort**2,
+            most_draws=MOST_DRAWS,
         )
-        stretch = STRETCH if isinstance(prior, Family) else 1.0
         fit = Fit(
             x=model.x,
-            curves=StretchedDensities(x=model.x, stretch=stretch, nonnegative=True),
+            curves=SampledCurves(nonnegative=True),
             sigma=math.nan,
             histogram=histogram(untied.sketch, untied.binned, self.bounds),
             notes=_notes(self.sketch, untied),
@@ -150,16 +148,28 @@ def _of_counts(
     """The sketch of a histogram, and the bounds narrowed to its edges."""
     if weights is not None:
         raise InputError("give weights or edges, not both: with edges, samples holds the counts")
-    counts = checks.real_array("samples", counts, ndim=1)
-    edges = checks.real_array("edges", edges, ndim=1)
+    counts = checks.real_array("samples", counts, ndim=1, copy=False)
+    edges = checks.real_array("edges", edges, ndim=1, copy=False)
     if edges.size != counts.size + 1:
         raise InputError(f"{counts.size} counts need {counts.size + 1} edges, not {edges.size}")
-    checks.require("edges", edges, np.diff(edges, prepend=-np.inf) > 0, "increase")
+    checks.require("edges", edges, np.append(True, edges[1:] > edges[:-1]), "increase")
     counted = (counts >= 0) & (counts == counts.round())
     checks.require("samples", counts, counted, "be whole counts when edges are given")
-    sketch = Sketch.of_bins(edges, counts)
+    sketch = Sketch.of_bins(*_merged(edges, counts))
     _check_sample(sketch, limits)
     return sketch, (max(limits[0], edges[0]), min(limits[1], edges[-1]))
+
+
+def _merged(edges: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """About `MOST_EXACT` bins at most: none merges more than its share of bins or of points."""
+    shares = np.cumsum(counts)
+    shares *= MOST_EXACT / 4 / (shares[-1] or 1)
+    kept = np.zeros(edges.size, np.bool_)
+    kept[:: 1 if counts.size <= MOST_EXACT else 2 * counts.size // MOST_EXACT] = True
+    filled, passing = counts > 0, np.flatnonzero(np.floor(shares, out=shares)[1:] > shares[:-1]) + 1
+    ends = np.r_[passing, filled.argmax(), counts.size - 1 - filled[::-1].argmax()]
+    kept[ends] = kept[ends + 1] = kept[-1] = True
+    return edges[kept], np.add.reduceat(counts, np.flatnonzero(kept)[:-1])
 
 
 def _checked_bounds(bounds: Any) -> tuple[float, float]:

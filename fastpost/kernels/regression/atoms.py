@@ -29,7 +29,7 @@ def synthesise(atoms: Atoms, chosen: Indices, coefficients: Floats, curve: Float
     """Add the sum over k of `coefficients[k]` times atom `chosen[k]` to `curve`."""
     for k in range(chosen.size):
         coefficient = coefficients[k]
-        for piece in range(2):
+        for piece in range(2 * (coefficient != 0)):
             first, offset, length = span(atoms, chosen[k], piece)
             for i in range(length):
                 curve[first + i] += coefficient * atoms.values[offset + i]
@@ -49,19 +49,20 @@ def analyse(atoms: Atoms, chosen: Indices, curve: Floats, products: Floats) -> N
 
 @summing_kernel
 def fill_gram(atoms: Atoms, chosen: Indices, weights: Floats, gram: Floats) -> None:
-    """Set `gram` to the weighted inner products of the chosen atoms."""
+    """Add to a `gram` of zeros the weighted inner products of the chosen atoms."""
     for row in range(chosen.size):
-        for column in range(row + 1):
-            total = 0.0
-            for pieces in range(4):
-                first, offset, length = span(atoms, chosen[row], pieces // 2)
-                other_first, other_offset, other_length = span(atoms, chosen[column], pieces % 2)
-                for i in range(
-                    max(first, other_first), min(first + length, other_first + other_length)
-                ):
-                    product = (
-                        atoms.values[offset + i - first]
-                        * atoms.values[other_offset + i - other_first]
+        for piece in range(2):
+            first, offset, length = span(atoms, chosen[row], piece)
+            for column in range((row + 1) * (length > 0)):
+                for other_piece in range(2):
+                    other_first, other_offset, other_length = span(
+                        atoms, chosen[column], other_piece
                     )
-                    total += weights[i] * product
-            gram[row, column] = gram[column, row] = total
+                    start = max(first, other_first)
+                    end = min(first + length, other_first + other_length)
+                    if start < end:
+                        total = gram[row, column]
+                        for i in range(start, end):
+                            other = atoms.values[other_offset + i - other_first]
+                            total += weights[i] * atoms.values[offset + i - first] * other
+                        gram[row, column] = gram[column, row] = total

@@ -1,0 +1,1 @@
+"""`RegressionModel`, and the sampler that it shares with the models of densities."""
