@@ -6,16 +6,15 @@ the number of cores.
 
 import contextlib
 import functools
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
-_restorers = contextlib.ExitStack()
+_shared_limits = contextlib.ExitStack()
 _holders = 0
-# Finding the loaded libraries takes a millisecond.
-_controller = functools.cache(ThreadpoolController)
 
 
 @contextlib.contextmanager
@@ -26,10 +25,10 @@ def one_blas_thread() -> Iterator[None]:
     it lasts until the last of several threads leaves.
     """
     global _holders
-    libraries = _controller().select(user_api="blas")
+    libraries = _libraries(len(sys.modules))
     with _lock:
         if _holders == 0:
-            _restorers.enter_context(libraries.limit(limits=1))
+            _for_the_process(lambda: _shared_limits.enter_context(libraries.limit(limits=1)))
         _holders += 1
     try:
         # A limit that is shared is 1 already, so leaving this one restores only a thread's own.
@@ -39,4 +38,17 @@ def one_blas_thread() -> Iterator[None]:
         with _lock:
             _holders -= 1
             if _holders == 0:
-                _restorers.close()
+                _for_the_process(_shared_limits.close)
+
+
+@functools.lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes a millisecond, and only an import, such as SciPy's, can bring another."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _for_the_process(change: Callable[[], object]) -> None:
+    """Make a change on a thread of its own, with which any limit that is not shared ends."""
+    thread = threading.Thread(target=change)
+    thread.start()
+    thread.join()

@@ -83,7 +83,7 @@ def report_checkpoints(reports: int) -> None:
 
 def die_in_write(number: int) -> None:
     """Route HDF5's own writes through Python, and die halfway through the one with this number."""
-    count, open_file = itertools.count(), h5py.File
+    count, create, reopen = itertools.count(), h5py.h5f.create, h5py.h5f.open
 
     class Doomed(io.FileIO):
         def write(self, content):
@@ -92,12 +92,14 @@ def die_in_write(number: int) -> None:
                 os.kill(os.getpid(), signal.SIGKILL)
             return super().write(content)
 
-    def open_doomed(path, mode, **options):
-        if mode == "r":
-            return open_file(path, mode, **options)
-        return open_file(Doomed(path, {"w": "w+", "r+": "r+"}[mode]), mode, rdcc_nbytes=0)
+    def doomed(name, mode, access):
+        access.set_fileobj_driver(h5py.h5fd.fileobj_driver, Doomed(name, mode))
+        return access
 
-    h5py.File = open_doomed
+    h5py.h5f.create = lambda name, fapl: create(name, fapl=doomed(name, "w+", fapl))
+    h5py.h5f.open = lambda name, flags, fapl: reopen(
+        name, flags, doomed(name, "r+", fapl) if flags & h5py.h5f.ACC_RDWR else fapl
+    )
 
 
 def fill_disk_after(seconds: float) -> None:

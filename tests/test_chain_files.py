@@ -40,6 +40,24 @@ def test_no_fault_loses_a_run(fault):
     assert int(result.stdout.split()[0]) >= 8
 
 
+@posix_only
+def test_a_checkpoint_that_the_disk_refuses_is_an_error(tmp_path, monkeypatch):
+    import resource
+
+    save, limits = FileStore._write_other_slot, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def save_while_full(*arguments):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+        try:
+            save(*arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    monkeypatch.setattr(FileStore, "_write_other_slot", save_while_full)
+    with pytest.raises(OSError, match="File too large"):
+        fp.sample(MODEL, 50, out=tmp_path / "run.h5")
+
+
 ENDLESS = """
 import signal, sys, fastpost as fp
 from fastpost.sampling import blocks

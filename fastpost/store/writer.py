@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import os
 import threading
 import uuid
 from collections.abc import Sequence
@@ -71,7 +72,7 @@ class FileStore(Store):
         check_disk(size, self._path.parent, self._remedy)
         try:
             disk.reserve(draft, size)  # HDF5 can crash if it meets a limit as it lays out a file.
-            with h5py.File(draft, "w", locking=False, rdcc_nbytes=0) as file:
+            with h5py.File(h5py.h5f.create(os.fsencode(draft), fapl=_unbuffered())) as file:
                 identity = old.identity if old else uuid.uuid4().hex
                 layout.create(file, contents, plan, identity, slot_bytes)
                 if old:
@@ -89,9 +90,8 @@ class FileStore(Store):
         self._attach(plan, checksums, last_slot=0)
 
     def _attach(self, plan: Plan, checksums: Array, last_slot: int) -> None:
-        self._file = disk.patiently(
-            lambda: h5py.File(self._partial, "r+", locking=False, rdcc_nbytes=0)
-        )
+        request = os.fsencode(self._partial), h5py.h5f.ACC_RDWR, _unbuffered()
+        self._file = h5py.File(disk.patiently(lambda: h5py.h5f.open(*request)))
         if self._file.driver == "sec2":
             disk.unlock(self._file.id.get_vfd_handle())
         self.plan, self._checksums, self._last_slot = plan, checksums.copy(), last_slot
@@ -149,6 +149,20 @@ class FileStore(Store):
             self._detach()
             disk.replace(self._partial, self._path)
         return ChainFile(self._path).saved()
+
+
+def _unbuffered() -> h5py.h5p.PropFAID:
+    """Access with no lock, and with no buffer for a dataset's values.
+
+    HDF5 would write a buffer when its dataset is collected, where h5py cannot raise an error, so a
+    checkpoint that a full disk refused would pass for saved.
+    """
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    access.set_file_locking(False, ignore_when_disabled=False)
+    access.set_cache(0, 0, 0, 0)
+    access.set_sieve_buf_size(0)
+    return access
 
 
 def _add(checksums: Array, chain: int, share: int) -> None:

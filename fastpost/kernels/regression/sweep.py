@@ -51,7 +51,6 @@ class Moves(NamedTuple):
     precisions: Floats
     adaptation: Adaptation
     """Of the Hamiltonian step."""
-    excursions: float
     trajectories: float
     passes: float
     """The most of each in a sweep. A pass updates each coefficient alone, against the truth."""
@@ -69,6 +68,7 @@ def learn_inflation(block: Block, inflation: Floats, rate: float) -> None:
 def run_sweeps(
     family: Density,
     moves: Moves,
+    excursions: float | None,
     hierarchy: Hierarchy,
     data: Data,
     atoms: Atoms,
@@ -83,7 +83,10 @@ def run_sweeps(
     totals: Floats,
     acceptance: Floats,
 ) -> None:
-    """Fill rows of `draws` with coefficients, and `totals` with the sum of the information."""
+    """Fill rows of `draws` with coefficients, and `totals` with the sum of the information.
+
+    A sweep makes at most so many `excursions`. With None, numba does not compile them.
+    """
     factor = np.empty((metric.coupled.size, metric.coupled.size))
     angle, normality, df = tuning.angle, tuning.normality, moves.df
     block = choose_block(metric, chain, 0.0, moves.precisions, rng, factor)
@@ -99,10 +102,11 @@ def run_sweeps(
         # How often the scan needs help. It cannot follow a stiff prior, or scales that change.
         doubt = max(((1 - normality[0]) / REJECTED) ** 2, RARELY) + collinearity
         doubt += df == 0 or hierarchy.starts.size > 0
-        for _ in range(int(effort * moves.excursions + rng.random())):
-            window = open_window(atoms, metric, chain, df, rng)
-            exact = sweep >= SCATTERING * warmup
-            make_excursion(family, df, data, atoms, window, chain, exact, rng)
+        if excursions is not None:
+            for _ in range(int(effort * excursions + rng.random())):
+                window = open_window(atoms, metric, chain, df, rng)
+                exact = sweep >= SCATTERING * warmup
+                make_excursion(family, df, data, atoms, window, chain, exact, rng)
         for _ in range(int(max(effort * moves.trajectories, min(doubt, 1.0)) + rng.random())):
             if df > 0 or hierarchy.starts.size:
                 block = choose_block(metric, chain, df, moves.precisions, rng, factor)

@@ -94,8 +94,8 @@ class SplineDensity(Model, kind="spline_log_density"):
         second run learns each level's scale from the rest.
         """
         usual, heights = self._pilot(0, PILOT_SWEEPS[0])
-        widths = 0.5**self.levels
-        middles = self.knots * widths
+        widths = np.asarray(0.5**self.levels, np.float64)
+        middles = widths * self.knots
         spanned = self._held(middles, widths * (self.degree + 1) / 2)
         cliffs = (self._held(middles, widths) == 0) & (middles > 0) & (middles < 1)
         heights = np.maximum(heights, CLIFF_HEIGHT * (cliffs & (spanned >= CLIFF_POINTS)))

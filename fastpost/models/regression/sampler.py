@@ -96,11 +96,11 @@ class SeriesSampler:
         smooth = isinstance(family.kernel, StudentDensity) or _power(family) >= 2
         stiffness = _stiffness(family, self.mode / self.scales)
         df, adaptation = _auxiliary_df(family), SMOOTH if smooth else CUSPED
-        self.moves = Moves(df, stiffness, adaptation, excursions=0.0, trajectories=1.0, passes=0.5)
-        if not curve_only:
-            # A log-concave prior has no spike, and so no rivals.
-            most = min(0.5 + self._in_use() / ATOMS_PER_EXCURSION, MOST_EXCURSIONS) * (df > 0)
-            self.moves = Moves(df, stiffness, adaptation, most, TRAJECTORIES * (1 + most), 1.0)
+        self.excursions = None
+        if df > 0 and not curve_only:  # A log-concave prior has no spike, and so no rivals.
+            self.excursions = min(0.5 + self._in_use() / ATOMS_PER_EXCURSION, MOST_EXCURSIONS)
+        trajectories = 1.0 if curve_only else TRAJECTORIES * (1.0 + (self.excursions or 0))
+        self.moves = Moves(df, stiffness, adaptation, trajectories, 0.5 if curve_only else 1.0)
 
     def start(self) -> State:
         return {
@@ -130,7 +130,8 @@ class SeriesSampler:
         sums, totals = state["information_sums"], np.empty(len(sweeps))
         chain = Chain(state["coefficients"], state["scales"], cells, trial)
         tuning = Tuning(state["angle"], state["normality"], state["variance_inflation"], sums)
-        problem = self.family.kernel, self.moves, self.hierarchy, self.data, self.atoms
+        moves = self.moves, self.excursions
+        problem = self.family.kernel, *moves, self.hierarchy, self.data, self.atoms
         refits = {
             refit: refit - last
             for last, refit in itertools.pairwise((0, *REFITS))
