@@ -106,6 +106,12 @@ def test_a_wide_bin_leaves_narrow_ones_their_detail():
     assert modes(fit.mean) == 2
 
 
+def test_chance_clumps_and_gaps_make_no_spikes():
+    truth = stats.gumbel_r()
+    fits = [fp.density(truth.rvs(300, random_state=seed)) for seed in range(20)]
+    assert max(fit.mean.max() for fit in fits) < 1.5 * truth.pdf(0)
+
+
 def test_heavy_tails():
     fit = fp.density(np.random.default_rng(2).standard_cauchy(100_000))
     assert distance(fit, stats.cauchy, -30, 30) < 0.02

@@ -30,8 +30,12 @@ ROOM, ALONG, ACROSS = 0.5, 0.5, 0.1
 # fifth of those are discarded.
 PILOT_SWEEPS, NOTED = (100, 250), 10
 # A spline stands at a cliff if its middle third is empty although it spans this many points, which
-# a level density does once in 650 times. No count bounds its height, so it is taken as this.
-CLIFF_POINTS, CLIFF_HEIGHT = 16, 10.0
+# a level density does once in 38,000 splines, or 200 fits. No count bounds its height, so it is
+# taken as the second number.
+CLIFF_POINTS, CLIFF_HEIGHT = 26, 10.0
+# Room uses the data twice, and would turn a chance clump into a spike. So a height counts only if
+# it is this many times the relative error of the count that its spline spans.
+CLEAR = 8.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,6 +102,7 @@ class SplineDensity(Model, kind="spline_log_density"):
         middles = widths * self.knots
         spanned = self._held(middles, widths * (self.degree + 1) / 2)
         cliffs = (self._held(middles, widths) == 0) & (middles > 0) & (middles < 1)
+        heights *= heights * np.sqrt(spanned) > CLEAR
         heights = np.maximum(heights, CLIFF_HEIGHT * (cliffs & (spanned >= CLIFF_POINTS)))
         apart = abs(middles[:, None] - middles) / np.maximum(widths[:, None], widths)
         falls = ALONG**apart * ACROSS ** abs(self.levels[:, None] - self.levels)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import checks
 from ...checks import Floats, InputError
-from ...families import Family, Student
+from ...families import Cauchy, Family
 from ...fit.curves import SampledCurves
 from ...fit.fit import Fit
 from ...likelihoods import MOST_POINTS
@@ -26,7 +26,7 @@ from .sketch import MOST_EXACT, Sketch
 from .sources import as_source, reduce, size_of
 from .ties import Untied, untie
 
-DEFAULT_FAMILY = Student(1.5)
+DEFAULT_FAMILY = Cauchy()
 CHAINS = 4
 # For a small sample: the draws that a chain starts with, and the effective draws that are enough at
 # the worst point. Both grow with the square of the model's effort.
