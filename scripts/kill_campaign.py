@@ -33,6 +33,8 @@ from fastpost.store.writer import FileStore
 from tests.tasks import TASKS, differences
 
 blocks.BLOCK_SECONDS, blocks.CHECKPOINT_SHARE = 0, np.inf  # Blocks as short as the model allows.
+# A task's model allows blocks of one sweep, and would then do little but sync hundreds of them.
+TASK_BLOCK_SECONDS = 0.01
 
 
 class ModelJob:
@@ -167,6 +169,7 @@ def main() -> int:
     if name == "model":
         jobs = [ModelJob(*((256, 130) if fault == "writes" else (300, 2000)))]
     else:
+        blocks.BLOCK_SECONDS = TASK_BLOCK_SECONDS
         jobs = list(map(TaskJob, TASKS if name == "tasks" else [name]))
     rng, caused, lost, slowest = np.random.default_rng(0), 0, 0, 0.0
     with tempfile.TemporaryDirectory() as root:
