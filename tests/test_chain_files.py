@@ -314,6 +314,19 @@ def test_a_forked_worker_that_outlives_the_writer_holds_no_lock(path):
         assert fp.resume(path, 60).draws == 60
 
 
+@posix_only
+def test_by_macos_rules_a_sync_empties_the_drives_own_cache(path, monkeypatch):
+    """Simulated: there, that takes a request of its own."""
+    import fcntl
+
+    requests = []
+    monkeypatch.setattr(disk, "sys", types.SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, request: requests.append(request))
+    disk.replace(path, path.with_name("moved.h5"))
+    assert requests == [51, 51]  # The file, and then its folder.
+
+
 def test_by_windows_rules_a_rename_waits_for_readers_and_paths_take_double_quotes(
     path, monkeypatch
 ):
