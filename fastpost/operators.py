@@ -7,15 +7,16 @@ those of Trabs, "Bayesian inverse problems with unknown operators".
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .bases import Trigonometric
 from .checks import Array, Floats, InputError, choice, count, positive, real_array
 from .kernels.inverse import spectra
-from .values import Value
+from .values import NEWER, Value
 
 __all__ = ["Blur", "Convolution", "Heat", "Matrix", "Operator", "Parametric", "SingularValues"]
 
@@ -109,16 +110,19 @@ class Blur(Formula, kind="blur"):
 
     In the trigonometric basis, frequency j has the singular value exp(-(2 pi j theta)^2 / 2) for
     a "gaussian" kernel of sd theta, and 1 / (1 + (2 pi j theta)^2) for the "laplace" kernel
-    exp(-|t| / theta) / (2 theta). Both kernels wrap round the circle.
+    exp(-|t| / theta) / (2 theta). Both kernels wrap round the circle. In a `dimension` above 1,
+    the length of j takes its place.
     """
 
     shape: str = "gaussian"
+    dimension: int = field(default=1, metadata=NEWER)
 
     def __post_init__(self) -> None:
         choice("shape", self.shape, ("gaussian", "laplace"))
+        self.settle(dimension=count("dimension", self.dimension))
 
     def spectrum(self, size: int) -> spectra.Spectrum:
-        rates = (2 * math.pi * _frequencies(size)) ** 2
+        rates = ((2 * math.pi * Trigonometric(self.dimension).frequencies(size)) ** 2).sum(axis=1)
         if self.shape == "gaussian":
             return spectra.Spectrum(spectra.GAUSSIAN_BLUR, rates / 2)
         return spectra.Spectrum(spectra.LAPLACE_BLUR, rates)
@@ -166,6 +170,7 @@ class Convolution(_Stacked, kind="convolution"):
 
     Let c_j and s_j be the integrals of g(t) cos(2 pi j t) and g(t) sin(2 pi j t). Then theta is
     (c_0, c_1, c_2, ...) for a symmetric kernel, and otherwise (c_0, s_1, c_1, s_2, c_2, ...).
+    In several dimensions j runs through the basis' frequencies, and symmetric means g(-t) = g(t).
     """
 
     symmetric: bool = True
@@ -184,7 +189,7 @@ class Convolution(_Stacked, kind="convolution"):
                 "a convolution takes the constant and whole pairs of a sine and a cosine, "
                 f"so an odd number of coefficients, not {rows}"
             )
-        frequency = _frequencies(rows)
+        frequency = (np.arange(rows) + 1) // 2
         self._require_shape(thetas, (rows // 2 + 1 if self.symmetric else rows,), rows)
         if self.symmetric:
             return thetas[:, frequency]
@@ -230,11 +235,6 @@ class Matrix(_Stacked, kind="matrix"):
                 f"theta of {self!r} must be a matrix, but has shape {thetas.shape[1:]}"
             )
         return thetas if self.bandwidth is None else thetas * self.band(*thetas.shape[1:])
-
-
-def _frequencies(size: int) -> Array:
-    """The frequency j of each coefficient of a trigonometric series."""
-    return (np.arange(size) + 1) // 2
 
 
 def observed_operators(operator: Operator, thetas: Floats, rows: int) -> Array:

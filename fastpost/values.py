@@ -7,6 +7,8 @@ import numpy as np
 
 # The metadata of a field that has no bearing on any result, and that files therefore leave out.
 UNSTORED = {"stored": False}
+# That of a field that older files lack. It is left out at its default, to match them.
+NEWER = {"stored": "unless default"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +36,8 @@ class Value:
     def fields(self) -> dict[str, Any]:
         """The arguments that rebuild this value."""
         stored = (f for f in dataclasses.fields(self) if f.init and f.metadata != UNSTORED)
-        return {field.name: getattr(self, field.name) for field in stored}
+        found = ((field, getattr(self, field.name)) for field in stored)
+        return {f.name: value for f, value in found if f.metadata != NEWER or value != f.default}
 
     def __repr__(self) -> str:
         with np.printoptions(threshold=6, edgeitems=2, precision=4):

@@ -34,6 +34,13 @@ def sobolev_truth(smoothness: float) -> Floats:
 
 
 @functools.cache
+def image_truth() -> Floats:
+    """Sobolev smoothness 1 on the square."""
+    sizes = fp.bases.Trigonometric(2).scales(fp.Polynomial(1), TRUTH_SIZE)
+    return sizes * np.sin(np.arange(1, TRUTH_SIZE + 1))
+
+
+@functools.cache
 def holder_truth(smoothness: float) -> Floats:
     sizes = np.exp(fp.Geometric(smoothness).log_scales(TRUTH_SIZE))
     return sizes * np.cos(np.arange(TRUTH_SIZE))
@@ -75,9 +82,9 @@ def sup_risk(smoothness: float, n: float, rng: np.random.Generator) -> float:
     return float(abs(fp.bases.Wavelet("sym8").synthesise(errors)).max(axis=1).mean())
 
 
-def inverse_risk(model: fp.InverseModel, rng: np.random.Generator) -> float:
+def inverse_risk(model: fp.InverseModel, rng: np.random.Generator, truth: Floats) -> float:
     run = fp.sample(model, 100, seed=rng.integers(2**32), **SHORT_CHAIN)
-    return spread_round(sobolev_truth(1), run.mean("f"), run.sd("f"))
+    return spread_round(truth, run.mean("f"), run.sd("f"))
 
 
 def mild_risk(method: str, n: float, rng: np.random.Generator) -> float:
@@ -90,7 +97,20 @@ def mild_risk(method: str, n: float, rng: np.random.Generator) -> float:
         size = fp.lepski(y, operator, noise, observed, noise, **options).size
     elif method == "heavy":
         prior, size = SLIDES_PRIOR, y.size
-    return inverse_risk(fp.InverseModel(y, operator, noise, prior, observed, noise, size=size), rng)
+    model = fp.InverseModel(y, operator, noise, prior, observed, noise, size=size)
+    return inverse_risk(model, rng, sobolev_truth(1))
+
+
+def image_risk(n: float, rng: np.random.Generator) -> float:
+    """A kernel on the square with singular values 1 / (1 + |j|), so t = 1, and Lepski's level."""
+    noise, basis, operator = n**-0.5, fp.bases.Trigonometric(2), fp.operators.Convolution()
+    truth, kernel = image_truth(), 1 / (1 + np.hypot(*basis.frequencies(101**2)[::2].T))
+    y = rng.normal(operator.apply(kernel, truth[: 101**2]), noise)
+    observed = rng.normal(kernel, noise)
+    options = {"basis": "trigonometric", "dimension": 2, "least_smoothness": 0.75, "growth": 1.2}
+    size = fp.lepski(y, operator, noise, observed, noise, ill_posedness=1, **options).size
+    model = fp.InverseModel(y, operator, noise, UNIT_PRIOR, observed, noise, size=size)
+    return inverse_risk(model, rng, truth)
 
 
 def severe_risk(n: float, rng: np.random.Generator) -> float:
@@ -99,7 +119,8 @@ def severe_risk(n: float, rng: np.random.Generator) -> float:
     size = fp.severe_level(noise, noise, np.pi**2 * heat.time, 2, basis="sine").size
     y, observed = rng.normal(heat.apply(1.0, sobolev_truth(1)[:size]), noise), rng.normal(1, noise)
     prior = fp.SeriesPrior(fp.Gaussian(), fp.Polynomial(1))
-    return inverse_risk(fp.InverseModel(y, heat, noise, prior, observed, noise), rng)
+    model = fp.InverseModel(y, heat, noise, prior, observed, noise)
+    return inverse_risk(model, rng, sobolev_truth(1))
 
 
 class Study(NamedTuple):
@@ -141,6 +162,7 @@ def studies() -> list[Study]:
         Study(mild, "Gaussian, Theorem 10's J", partial(mild_risk, "fixed"), -1 / 5, 40),
         Study(mild, "Gaussian, Lepski's J", partial(mild_risk, "lepski"), -1 / 5, 40),
         Study(mild, "t3, exp(-(log k)^2)", partial(mild_risk, "heavy"), -1 / 5, 8),
+        Study(f"{mild}, d = 2", "Gaussian, Lepski's J", image_risk, -1 / 6, 20),
         Study(severe, "Gaussian, Theorem 12's J", severe_risk, -1 / 2, 40, logarithmic=True),
     ]
 

@@ -160,7 +160,7 @@ def test_an_error_in_a_users_function_reaches_the_user():
         ({"noise": 0}, "noise must be positive"),
         ({"noise": 1e-200}, "rounding error of y"),
         ({"operator": np.eye(3)}, r"pass Matrix\(\)"),
-        ({"prior": fp.Gaussian()}, "prior must be a SeriesPrior"),
+        ({"prior": fp.Polynomial(1)}, "prior must be a SeriesPrior"),
         ({"prior": fp.SeriesPrior(fp.Gaussian(), [1, 1])}, "there are 3 coefficients"),
         ({"theta_observed": [1.0, 2.0]}, "be one number"),
         ({"theta_noise": -1}, "theta_noise must be positive"),

@@ -38,6 +38,15 @@ def demo(plot: Path) -> None:
     run_demo(plot)
 
 
+@app.command("compile", epilog=_example("compile"))
+@click.option("--all-families", is_flag=True, help="Not only Student's t and the Cauchy.")
+def compile_ahead(all_families: bool) -> None:
+    """Compile every task and model now, and not on first use."""
+    from .compiling import compile_kernels
+
+    compile_kernels(all_families)
+
+
 @app.command(epilog=_example("denoise spectrum.txt -o fit.csv --plot fit.png", FILES))
 @files_argument
 @add_group(Axes)

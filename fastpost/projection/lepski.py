@@ -49,6 +49,7 @@ def lepski(
     dimension: int = 1,
     least_smoothness: float = 1.0,
     max_level: int | None = None,
+    growth: float = 1.0,
     constant: float | None = None,
     cutoff: ArrayLike | None = None,
     least_squares: bool = False,
@@ -62,7 +63,8 @@ def lepski(
 
     The candidates run from 1 to `max_level`, as far as the data reach. By default they end at
     the resolution eps^(-1 / (`least_smoothness` + t + d/2)), where data of 10 or more count eps
-    in their own power of ten. Pass the chosen `size` to `InverseModel` for the empirical Bayes
+    in their own power of ten. With a `growth` b above 1 they are section 6.2's 1, b, b^2, ...,
+    rounded and at least 1 apart. Pass the chosen `size` to `InverseModel` for the empirical Bayes
     posterior.
     """
     batch, spaces = checked_batch(y, operator, theta_observed), checked_spaces(basis, dimension)
@@ -75,8 +77,10 @@ def lepski(
     unit = 10.0 ** math.floor(math.log10(max(abs(batch.y).max(), 1)))
     reach = (noise / unit) ** (-1 / rate)
     top = spaces.level_below(reach).level if max_level is None else count("max_level", max_level)
-    sizes = _sizes(spaces, top, batch.largest_size(least_squares))
-    levels = np.arange(1, sizes.size + 1)
+    if positive("growth", growth) < 1:
+        raise InputError(f"growth must be at least 1, not {growth}")
+    levels = _levels(spaces, top, growth, batch.largest_size(least_squares))
+    sizes = np.array(list(map(spaces.size, levels.tolist())))
     probes = PROBES if constant is None else 1
     estimates, gains = project(batch, sizes, cutoff, least_squares, probes)
     shape = noise * math.log(noise) ** 2 * spaces.resolution(levels) ** power
@@ -97,14 +101,15 @@ def lepski(
     )
 
 
-def _sizes(spaces: Spaces, top: int, largest: int) -> Array:
-    """The sizes of levels 1 to `top`, as far as they fit."""
-    sizes: list[int] = []
-    while len(sizes) < top and (size := spaces.size(len(sizes) + 1)) <= largest:
-        sizes.append(size)
-    if not sizes:
+def _levels(spaces: Spaces, top: int, growth: float, largest: int) -> Array:
+    """Those from 1 to `top`, as far as they fit. Each is at least one above the last."""
+    levels, level = [], 1.0
+    while round(level) <= min(top, largest) and spaces.size(round(level)) <= largest:
+        levels.append(round(level))
+        level = max(level * growth, round(level) + 1)
+    if not levels:
         raise InputError(f"level 1 needs {spaces.size(1)} coefficients, but there are {largest}")
-    return np.array(sizes)
+    return np.array(levels)
 
 
 def _effective_noise(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...checks import (
+    Array,
     Floats,
     InputError,
     broadcast,
@@ -18,6 +19,7 @@ from ...checks import (
     real_array,
     require,
 )
+from ...families import Family, Gaussian
 from ...kernels.families import HUGE
 from ...operators import (
     Convolution,
@@ -29,9 +31,16 @@ from ...operators import (
     check_operator,
     observed_operators,
 )
-from ...priors import SeriesPrior
+from ...priors import HierarchicalGaussian, Polynomial, SeriesPrior
 from ..base import Posterior, Sampler
-from .samplers import EntriesSampler, ParametricSampler, SpectralSampler, WhitenedModel
+from .learnt import LearntScales
+from .samplers import (
+    EntriesSampler,
+    InverseSampler,
+    ParametricSampler,
+    SpectralSampler,
+    WhitenedModel,
+)
 
 # In units of the noise: the largest y that floats resolve, and the largest entry of the operator
 # whose square is safe to work with.
@@ -53,7 +62,9 @@ class InverseModel(Posterior, kind="inverse_model"):
     noise
         eps, the sd of the noise on each coefficient of Y.
     prior
-        The prior on the coefficients of f.
+        The prior on the coefficients of f. Under a bare family their scales are
+        tau k^(-1/2 - S), and a run also records "tau" and the "smoothness" S.
+        `HierarchicalGaussian` learns S alone.
     theta_observed
         T.
     theta_noise
@@ -72,7 +83,7 @@ class InverseModel(Posterior, kind="inverse_model"):
     y: ArrayLike
     operator: Operator
     noise: float
-    prior: SeriesPrior
+    prior: SeriesPrior | Family | HierarchicalGaussian
     theta_observed: ArrayLike
     theta_noise: ArrayLike = 0.0
     theta_prior: SeriesPrior | None = None
@@ -83,8 +94,10 @@ class InverseModel(Posterior, kind="inverse_model"):
 
     def __post_init__(self) -> None:
         check_operator(self.operator)
-        if not isinstance(self.prior, SeriesPrior):
-            raise InputError(f"prior must be a SeriesPrior, not {self.prior!r}")
+        if not isinstance(self.prior, SeriesPrior | Family | HierarchicalGaussian):
+            raise InputError(
+                f"prior must be a SeriesPrior, a family or HierarchicalGaussian, not {self.prior!r}"
+            )
         if not isinstance(self.theta_prior, SeriesPrior | None):
             raise InputError(f"theta_prior must be a SeriesPrior or None, not {self.theta_prior!r}")
         theta_noise = real_array("theta_noise", self.theta_noise)
@@ -104,18 +117,30 @@ class InverseModel(Posterior, kind="inverse_model"):
     @property
     def warmup(self) -> int:
         """One parameter at a time needs little tuning."""
-        simple = isinstance(self.operator, Formula | SingularValues | Convolution)
-        return 150 if simple and self.sampler == "collapsed" else 500
+        return 500 if self.may_stick else 150
 
     @property
     def may_stick(self) -> bool:
-        return self.sampler == "gibbs" or isinstance(self.operator, Matrix | Parametric)
+        simple = isinstance(self.operator, Formula | SingularValues | Convolution)
+        return not (simple and self.sampler == "collapsed" and isinstance(self.prior, SeriesPrior))
 
     def parts(self) -> Sequence[Sampler]:
-        return [self._sampler]
+        if isinstance(self.prior, SeriesPrior):
+            return [self._sampler]
+        rate = self.prior.rate if isinstance(self.prior, HierarchicalGaussian) else None
+        return [LearntScales(self._sampler, rate)]
+
+    def _first_prior(self, values: Array) -> SeriesPrior:
+        """Scales that are learnt start at their widest, as a coefficient in the spike may stay."""
+        if isinstance(self.prior, Family):
+            tau = max(np.abs(self.y).max(), self.noise) / (abs(values).max() or 1)
+            return SeriesPrior(self.prior, Polynomial(0, tau))
+        if isinstance(self.prior, HierarchicalGaussian):
+            return SeriesPrior(Gaussian(), Polynomial(0))
+        return self.prior
 
     @cached_property
-    def _sampler(self) -> Sampler:
+    def _sampler(self) -> InverseSampler:
         y, theta = np.asarray(self.y), np.asarray(self.theta_observed)
         theta_noise = broadcast("theta_noise", self.theta_noise, theta.shape)
         home = self._inside_domain(theta, theta_noise, y.size)
@@ -133,8 +158,9 @@ class InverseModel(Posterior, kind="inverse_model"):
                 f"{LARGEST_GAIN:g} times noise"
             )
         # An array of scales may cover the coefficients that `size` cuts off.
-        uncut = getattr(self.prior.scales, "shape", None) == values.shape[-1:]
-        scales = self.prior.scales_for(values.shape[-1] if uncut else size)[:size]
+        prior = self._first_prior(values)
+        uncut = getattr(prior.scales, "shape", None) == values.shape[-1:]
+        scales = prior.scales_for(values.shape[-1] if uncut else size)[:size]
         if scales.max() > HUGE / max(abs(values).max() / self.noise, 1):
             raise InputError(f"the prior's scales must be below {HUGE:g}, also in noise sds")
         # A power of a Gaussian likelihood is one with more noise.
@@ -144,7 +170,7 @@ class InverseModel(Posterior, kind="inverse_model"):
             noise=self.noise * inflation,
             home=home,
             values=values[..., :size],
-            prior=self.prior,
+            prior=prior,
             scales=scales,
             theta=theta,
             theta_noise=theta_noise * inflation,

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -65,8 +66,8 @@ def _parameters(model: WhitenedModel, kept: int | None = None) -> Parameters:
     return Parameters(centres.flatten(), widths.flatten(), family, scales)
 
 
-class _InverseSampler(Sampler):
-    """What the three chains share: their variables and their first f."""
+class InverseSampler(Sampler):
+    """What the three chains share. A state's "scales", if it has any, replace the prior's."""
 
     def __init__(self, model: WhitenedModel, theta_shape: tuple[int, ...] | None) -> None:
         family = model.prior.family
@@ -87,6 +88,13 @@ class _InverseSampler(Sampler):
         if self.knows_mean:
             variables["f_given_theta"] = Variable((self.size,), ("coefficient",), mean_of="f")
         return variables
+
+    @abstractmethod
+    def operator_at(self, state: State) -> Array:
+        """K at a chain's theta: a matrix, or a diagonal."""
+
+    def _prior_at(self, state: State) -> Coefficients:
+        return self.prior._replace(scales=state["scales"]) if "scales" in state else self.prior
 
     def _first_f(
         self, values: Array, rng: np.random.Generator, variances: Floats | float = 1.0
@@ -115,7 +123,7 @@ class _InverseSampler(Sampler):
         return theta, f, out["f_given_theta"] if self.knows_mean else np.empty((len(f), spare_mean))
 
 
-class ParametricSampler(_InverseSampler):
+class ParametricSampler(InverseSampler):
     """Case A."""
 
     def __init__(self, model: WhitenedModel, operator: Operator, rows: int) -> None:
@@ -124,6 +132,9 @@ class ParametricSampler(_InverseSampler):
         conjugate = self.prior.gaussian and not self.parameters.scales.size
         moving = model.theta_noise.any() and not model.gibbs
         self.batched = isinstance(operator, Formula) and conjugate and moving
+
+    def operator_at(self, state: State) -> Array:
+        return state["values"].reshape(self.model.values.shape)
 
     def _evaluate(self, theta: Floats) -> Floats:
         values = self.operator.evaluate(theta.reshape(self.model.theta.shape), self.rows)
@@ -158,7 +169,7 @@ class ParametricSampler(_InverseSampler):
         lanes = np.zeros((FIRST_VALUE + self.size, LANES if self.batched else 0))
         with self._spectrum(trial) as spectrum:
             target = parametric.Target(
-                model.y, model.noise, spectrum, self.prior, self.parameters, model.gibbs
+                model.y, model.noise, spectrum, self._prior_at(state), self.parameters, model.gibbs
             )
             parametric.advance_parametric(
                 *(target, dense, point, trial, anchor, tuning, lanes, sweeps.start, warmup, rng),
@@ -188,7 +199,7 @@ class ParametricSampler(_InverseSampler):
             raise errors[0]
 
 
-class SpectralSampler(_InverseSampler):
+class SpectralSampler(InverseSampler):
     """Case B."""
 
     def __init__(self, model: WhitenedModel, operator: SingularValues | Convolution) -> None:
@@ -208,6 +219,9 @@ class SpectralSampler(_InverseSampler):
         if isinstance(operator, Convolution) and (fixed[1::2] != fixed[2::2]).any():
             raise InputError("the scales of a sine and its cosine must both be zero, or neither")
 
+    def operator_at(self, state: State) -> Array:
+        return self.operator.evaluate(state["theta"], self.size)
+
     def start(self, rng: np.random.Generator) -> State:
         theta = rng.normal(self.parameters.centres, self.parameters.widths)
         f = self._first_f(self.operator.evaluate(theta, self.size), rng)
@@ -216,15 +230,15 @@ class SpectralSampler(_InverseSampler):
     def advance(
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
-        model = self.model
+        model, prior = self.model, self._prior_at(state)
         spectral.advance_spectral(
-            *(model.y, model.noise, self.layout, self.prior, self.parameters, model.gibbs),
+            *(model.y, model.noise, self.layout, prior, self.parameters, model.gibbs),
             *(state["theta"], state["f"], state["tally"], sweeps.start, warmup, rng),
             *(self._rows(out, self.size), out[ACCEPTANCE]),
         )
 
 
-class EntriesSampler(_InverseSampler):
+class EntriesSampler(InverseSampler):
     """Case C. It holds the matrix in units of the noise."""
 
     def __init__(self, model: WhitenedModel, operator: Matrix) -> None:
@@ -253,6 +267,9 @@ class EntriesSampler(_InverseSampler):
         alike = model.gibbs or ((by_row == by_row[0]).all() and not given.scales.size)
         self.groups = 1 if alike else shape[0]
 
+    def operator_at(self, state: State) -> Array:
+        return state["theta"].reshape(self.model.values.shape) * self.model.noise
+
     def start(self, rng: np.random.Generator) -> State:
         shape = self.model.values.shape
         theta = rng.normal(self.centres, self.widths)
@@ -278,15 +295,7 @@ class EntriesSampler(_InverseSampler):
             self.log_peaks,
             self.precisions,
         )
-        entries.advance_entries(
-            *(
-                linear,
-                new_surrogate(linear),
-                matrix_entries,
-                model.noise,
-                self.prior,
-                self.parameters,
-            ),
-            *(model.gibbs, state["f"], state["tally"], sweeps.start, warmup, rng),
-            *(self._rows(out, 0), out[ACCEPTANCE]),
-        )
+        problem = linear, new_surrogate(linear), matrix_entries, model.noise, self._prior_at(state)
+        chain = state["f"], state["tally"], sweeps.start, warmup, rng
+        rows = self._rows(out, 0), out[ACCEPTANCE]
+        entries.advance_entries(*problem, self.parameters, model.gibbs, *chain, *rows)
