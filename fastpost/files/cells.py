@@ -10,26 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from charset_normalizer import from_bytes
 from dateutil import parser
+from pyarrow.csv import ConvertOptions
 
 from ..checks import InputError, choice
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 COMMENT_MARKS = ("#", "%", "//", "!")
-MISSING_WORDS = (
-    "",
-    "NaN",
-    "nan",
-    "-nan",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "NULL",
-    "null",
-    "None",
-    "<NA>",
-)
+MISSING_WORDS = (*ConvertOptions().null_values, "None", "<NA>")
 
 _MISSING = frozenset(word.lower() for word in MISSING_WORDS)
 _SPREADSHEET_ERROR = r"[#](?:DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)"
@@ -43,11 +31,7 @@ _DAMAGED = re.compile(
     """,
     re.VERBOSE,
 )
-_QUANTITY = re.compile(r"[<>~$€£(]?\s*[+-]?\d[\d., ]*(?:[%)$€£-]| \D{1,4})?")
-_STARTS_AS_NUMBER = re.compile(r"\(?[+-]?\.?\d[^:/]*")
-_TIME = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [AP]M)?")
 _SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?: \d{3})+(?:[.,]\d+)?")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.Z+-]*)?")
 # dateutil finds a date in almost anything, so it is given only a day, a month and a whole year.
 _DATE = re.compile(
     r"""(?=.*\d{4}) ( (\d+|[a-z]+) ([-/.]|,?\s) (\d+|[a-z]+) (?:\3|,\s) \d+ )
@@ -59,6 +43,9 @@ _GROUP_MARKS = "'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _TO_ASCII = str.maketrans(
     "\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH PLUS SIGN}\N{FULLWIDTH FULL STOP}", "--+."
 )
+
+is_date = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.Z+-]*)?").fullmatch
+is_time = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [AP]M)?").fullmatch
 
 
 class Notation:
@@ -115,21 +102,16 @@ class Dialect:
         """Check the user's words. A mark may be given by its name."""
         marks = {name.removesuffix("s"): mark for mark, name in DELIMITERS.items()}
         marks |= {r"\t": "\t", "point": "."}
-        if (delimiter := delimiter and marks.get(delimiter, delimiter)) not in (None, *DELIMITERS):
+        if delimiter and (delimiter := marks.get(delimiter, delimiter)) not in DELIMITERS:
             names = "comma, semicolon, tab, space or bar"
             raise InputError(f"delimiter must be {names}, not {delimiter!r}")
-        if (decimal := decimal and marks.get(decimal, decimal)) not in (None, ".", ","):
+        if decimal and (decimal := marks.get(decimal, decimal)) not in (".", ","):
             raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
         if not (span := re.fullmatch(r"([1-9]\d*)?:([1-9]\d*)?", str(lines or ":"))):
             raise InputError(f"lines must be FIRST:LAST from 1, like 20:4007 or 20:, not {lines!r}")
         first, last = (int(number) if number else None for number in span.groups())
-        return cls(
-            delimiter,
-            decimal,
-            first,
-            last,
-            curves and choice("curves", curves, ["rows", "columns"]),
-        )
+        curves = curves and choice("curves", curves, ["rows", "columns"])
+        return cls(delimiter, decimal, first, last, curves)
 
 
 def decode(data: bytes) -> str:
@@ -180,16 +162,8 @@ def is_number(cell: str) -> bool:
     return POINT.matches(cell) or COMMA.matches(cell)
 
 
-def is_date(cell: str) -> bool:
-    return _ISO_DATE.fullmatch(cell) is not None
-
-
-def is_time(cell: str) -> bool:
-    return _TIME.fullmatch(cell) is not None
-
-
 def is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
+    return is_number(cell) or bool(is_date(cell))
 
 
 def is_missing(cell: str) -> bool:
@@ -203,16 +177,6 @@ def is_text(cell: str) -> bool:
 def is_damaged(cell: str) -> bool:
     """Whether `cell` is a spoilt number, such as `<0.1` or `#DIV/0!`, and so no title or footer."""
     return _DAMAGED.fullmatch(cell) is not None and not is_value(cell)
-
-
-def is_quantity(cell: str) -> bool:
-    """Whether `cell` is a number, perhaps with a sign or unit attached, such as `12 %`."""
-    return _QUANTITY.fullmatch(cell) is not None
-
-
-def starts_as_number(cell: str) -> bool:
-    """Whether `cell` is a number with anything but a date's or a time's marks after it."""
-    return _STARTS_AS_NUMBER.fullmatch(cell) is not None
 
 
 def day_orders(cells: list[str]) -> list[bool]:

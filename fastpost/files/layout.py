@@ -19,12 +19,10 @@ from .cells import (
     is_date,
     is_missing,
     is_number,
-    is_quantity,
     is_text,
     is_time,
     is_value,
     split,
-    starts_as_number,
     uncomment,
 )
 from .columns import AXIS_ROWS, Column, Kind, is_monotonic
@@ -40,6 +38,9 @@ _PLAIN = re.compile(r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _SUMMARY = re.compile(
     r"(?:grand )?(?:totals?|sum|mean|average|median|min|max|count|sd|std\w*):?", re.I
 )
+# A number with a sign or unit attached, such as "12 %"; or with anything but : and / after it.
+_QUANTITY = re.compile(r"[<>~$€£(]?\s*[+-]?\d[\d., ]*(?:[%)$€£-]| \D{1,4})?")
+_STARTS_AS_NUMBER = re.compile(r"\(?[+-]?\.?\d[^:/]*")
 _PHRASE = re.compile(r"[^\W\d] \d|\d [^\W\d]")
 
 
@@ -105,10 +106,10 @@ class Layout:
         if index in self.shape.valued or not any(map(is_text, cells)):
             return "numbers"
         # Passing over a column such as "12 %" as text would let the one before it pose as the data.
-        is_numeric = sum(map(is_quantity, cells)) > NUMERIC_SHARE * len(self.rows)
+        is_numeric = _count(_QUANTITY, cells) > NUMERIC_SHARE * len(self.rows)
         if self.shape.valued == (index - 1,):
             is_numeric |= any(map(is_number, cells)) or (
-                sum(map(starts_as_number, cells)) > NUMERIC_SHARE * len(cells)
+                _count(_STARTS_AS_NUMBER, cells) > NUMERIC_SHARE * len(cells)
             )
         return "numbers" if is_numeric else "text"
 
@@ -116,6 +117,10 @@ class Layout:
         marks = [DELIMITERS[self.shape.delimiter]] if self.shape.width > 1 else []
         marks += ["decimal commas"] if self.notation.decimal == "," else []
         return " and ".join(marks)
+
+
+def _count(pattern: re.Pattern[str], cells: list[str]) -> int:
+    return sum(pattern.fullmatch(cell) is not None for cell in cells)
 
 
 def find_layout(lines: list[str], dialect: Dialect) -> Layout:

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from ..checks import Array, InputError
-from ..store.disk import patiently
+from ..store import disk
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,9 +57,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        patiently(lambda: draft.replace(path.resolve()))
+        disk.replace(draft, path.resolve())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
