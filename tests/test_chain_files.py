@@ -40,6 +40,24 @@ def test_no_fault_loses_a_run(fault):
     assert int(result.stdout.split()[0]) >= 8
 
 
+@posix_only
+def test_a_checkpoint_that_the_disk_refuses_is_an_error(tmp_path, monkeypatch):
+    import resource
+
+    save, limits = FileStore._write_other_slot, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def save_while_full(*arguments):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+        try:
+            save(*arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    monkeypatch.setattr(FileStore, "_write_other_slot", save_while_full)
+    with pytest.raises(OSError, match="File too large"):
+        fp.sample(MODEL, 50, out=tmp_path / "run.h5")
+
+
 ENDLESS = """
 import signal, sys, fastpost as fp
 from fastpost.sampling import blocks
@@ -294,6 +312,19 @@ def test_a_forked_worker_that_outlives_the_writer_holds_no_lock(path):
         writer.stdout.readline()
         writer.wait()
         assert fp.resume(path, 60).draws == 60
+
+
+@posix_only
+def test_by_macos_rules_a_sync_empties_the_drives_own_cache(path, monkeypatch):
+    """Simulated: there, that takes a request of its own."""
+    import fcntl
+
+    requests = []
+    monkeypatch.setattr(disk, "sys", types.SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, request: requests.append(request))
+    disk.replace(path, path.with_name("moved.h5"))
+    assert requests == [51, 51]  # The file, and then its folder.
 
 
 def test_by_windows_rules_a_rename_waits_for_readers_and_paths_take_double_quotes(
