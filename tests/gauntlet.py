@@ -84,8 +84,42 @@ def terrain(k, rng):
     return np.interp(k, fine, fft.idct(sizes * rng.normal(size=fine.size)))
 
 
-# No constant of the denoiser was chosen on these.
+def staircase(k, rng):
+    """Charging curves, one after another."""
+    lags, sizes = _events(k, rng, k[-1] / 6)
+    return sizes @ -np.expm1(-np.maximum(lags, 0) / rng.uniform(3, 40))
+
+
+def dispersion(k, rng):
+    """Lines as a lock-in amplifier records them."""
+    lags, sizes = _events(k, rng, rng.uniform(80, 300))
+    u = lags / rng.uniform(3, 12)
+    return sizes @ (u / (1 + u * u) ** 2)
+
+
+def fringes(k, rng):
+    u = (k - rng.uniform(0.3, 0.7) * k[-1]) / rng.uniform(10, 60)
+    return np.sinc(u / 6) ** 2 * (1 + np.cos(2 * np.pi * u))
+
+
+def sawtooth(k, rng):
+    return k / rng.uniform(45, 200) % 1
+
+
+def arches(k, rng):
+    return abs(np.sin(k / rng.uniform(12, 60))) * np.exp(-k / k[-1])
+
+
+def edge(k, rng):
+    """An absorption edge with its fine structure."""
+    u = (k - rng.uniform(0.2, 0.5) * k[-1]) / rng.uniform(2, 8)
+    after = np.maximum(u, 0)
+    return (0.5 + np.arctan(u) / np.pi) * (1 + 0.3 * np.sin(3 * after**0.5) * np.exp(-after / 80))
+
+
 SHAPES = ringing, absorption, pulses, heartbeat, beats, ramps, growth, terrain
+# These only measure the denoiser. Choose none of its constants on them.
+HELD_OUT = staircase, dispersion, fringes, sawtooth, arches, edge
 
 
 def _signals(shapes, count, rng, strongest=300, scattered=False):
@@ -139,9 +173,9 @@ def _inside(fit, truth, level):
     return (lower <= truth) & (truth <= upper)
 
 
-def clean(rng, count=96):
+def clean(rng, count=96, shapes=SHAPES):
     """White noise of unknown level. The sharp points are the fiftieth that bend most."""
-    for name, k, truth in _signals(SHAPES, count, rng):
+    for name, k, truth in _signals(shapes, count, rng):
         y = truth + rng.normal(size=k.size)
         fit = fp.denoise(y, threads=1)
         figures = _figures(fit, y, truth, chain(whittaker(k, y, np.ones(k.size)), thresholded(y)))
@@ -188,11 +222,12 @@ def _corrupted(kind, truth, rng):
     return truth + z, truth, ones, {}
 
 
-def messy(rng, count=24):
+def messy(rng, count=24, shapes=SHAPES):
     """Data as they come. The rival is told each point's noise, and which points are outliers."""
     for kind in NOISES:
-        shapes, strongest = (SHAPES[:-1], 50) if kind in CONFUSING else (SHAPES, 300)
-        for _, k, signal in _signals(shapes, count, rng, strongest, kind == "scattered"):
+        fair = [shape for shape in shapes if not (kind in CONFUSING and shape is terrain)]
+        strongest = 50 if kind in CONFUSING else 300
+        for _, k, signal in _signals(fair, count, rng, strongest, kind == "scattered"):
             y, truth, precision, options = _corrupted(kind, signal, rng)
             fit, weights = fp.denoise(y, k, threads=1, **options), precision ** (kind == "counts")
             yield kind, _figures(fit, y, truth, whittaker(k, y, precision), weights)

@@ -8,6 +8,7 @@ from astropy.utils.masked import Masked
 from scipy.ndimage import median_filter
 
 import fastpost as fp
+from fastpost.models.denoising.posterior import GridData
 from tests import gauntlet
 from tests.signals import autoregressive, covered, error, signal, white
 
@@ -40,6 +41,17 @@ def test_forty_lines_are_fitted_as_well_as_with_their_sigma():
     truth = sum(rng.uniform(3, 12) / (1 + ((K - at) / 4) ** 2) for at in rng.uniform(0, 1000, 40))
     found, told = fp.denoise(truth + white(1000)), fp.denoise(truth + white(1000), sigma=1)
     assert rms(found, truth) < min(1.05 * rms(told, truth), 0.52)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_record_of_strong_seasons_shows_its_floor(seed):
+    truth = 100 * np.sin(K[:190] / 3.3) + 30 * np.sin(K[:190] / 1.65 + 1)
+    assert rms(fp.denoise(truth + white(190, seed)), truth) < 0.6
+
+
+def test_a_point_is_weak_only_beside_better_ones_on_both_sides():
+    precision = np.where((K > 500) | (K == 100), 1.0, 100.0)
+    assert K[GridData(WAVE, precision).complete().own < 1].tolist() == [100]
 
 
 @pytest.mark.parametrize("period", [2.3, 3.1, 4.4, 12])

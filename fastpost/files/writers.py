@@ -101,7 +101,7 @@ def write_csv(
         names = [*columns] if source is None else ["file", *columns]
         file.write(f"{delimiter.join(names)}\n".encode())
     lead = b"" if source is None else os.fsencode(_text_cell(source) + delimiter)
-    for start in range(0, len(columns["mean"]), ROWS_PER_WRITE):
+    for start in range(0, len(next(iter(columns.values()))), ROWS_PER_WRITE):
         rows = format_rows(
             [array[start : start + ROWS_PER_WRITE] for array in columns.values()], delimiter
         )

@@ -21,7 +21,7 @@ def stabilised(counts: Floats) -> Floats:
 
 
 class Rates(NamedTuple):
-    """A first estimate of the rates, with the square of its two sds, and the noise that they imply.
+    """A first estimate of the rates, with its variance, and the noise that they imply.
 
     The sparse bases judge that noise to be `skew` times its variance.
     """
@@ -40,7 +40,7 @@ class Rates(NamedTuple):
         upper = _rate_at(mean + sd) + least
         noise = Noise(np.sqrt(upper), law=VarianceLaw(0.0, 1.0, 0.0, 1.0))
         skew = 1 + OWN_SHARE * np.nan_to_num(counts / upper - 1)
-        return cls(rate, (_rate_at(mean + 2 * sd) - rate + least) ** 2, noise, skew)
+        return cls(rate, (upper - rate) ** 2, noise, skew)
 
 
 def _rate_at(mean: Floats) -> Floats:

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..checks import Array, Floats
 from ..windows import window_means
+from .floor import floor_of
 from .frames import LENGTH, PATCH, Frames, frames_of, patches_of, path_along
 from .level import fit_level
 from .likelihood import MARGIN
@@ -23,8 +24,6 @@ ROUNDING = 2.0**-45
 FIRST_REACH = 1.5
 # Less than this share of the noise's expected power is too little to be an error of its estimate.
 LEAST_SHARE = 0.6
-# The spectrum's floor is sought in so many bands.
-BANDS = 12
 # An image's plain patches measure its noise, if they are more than chance leaves among textures.
 PLAIN_SHARE = 0.02
 # The mean share of the thirty or so patches around a plain one has an sd of 0.02.
@@ -39,25 +38,28 @@ def estimate_noise(
     `kind` is "white" or "correlated" where the user has said so.
     """
     unit = 2.0 ** (np.frexp(np.nanmax(abs(y)))[1] - 1)  # A power of two loses no digits.
-    values = y / unit
-    if kind == "correlated" and y.ndim == 1:
+    values, stated = y / unit, kind == "correlated" and y.ndim == 1
+    noise = None if stated else _measured(values, positions, kind, varying)
+    if noise is None or (y.ndim == 1 and noise.spectra is not None):
         seen = ~np.isnan(y)
         values[seen] = without_tones(values[seen])
-    axes = [found for axis in range(y.ndim) if (found := _frames_along(values, positions, axis))]
-    noise = Noise(np.zeros(y.shape))
-    if len(axes) == y.ndim:
-        readings = [read(frames, length, kind) for frames, length in axes]
-        if y.ndim == 1:
-            noise = _under_the_floor(_combined(values, axes, readings, varying), values)
-        else:
-            white = all(own.noise is None or own.noise.powers is None for own in readings)
-            noise = (white and _in_patches(values, varying)) or _combined(
-                values, axes, readings, varying
-            )
-        noise = _doubted(noise, axes[0][0].contrasts.size).scaled(unit)
+        noise = _measured(values, positions, kind, varying)
+    noise = noise.scaled(unit)
     if (rounding := rounding_sd(y, noise.sd.min())) is not None:
         return Noise(np.maximum(noise.sd, rounding), rounded=True)
     return noise
+
+
+def _measured(values: Floats, positions: Floats | None, kind: str, varying: bool) -> Noise:
+    along = (_frames_along(values, positions, axis) for axis in range(values.ndim))
+    if len(axes := [found for found in along if found]) < values.ndim:
+        return Noise(np.zeros(values.shape))
+    readings = [read(frames, length, kind) for frames, length in axes]
+    white = all(own.noise is None or own.noise.powers is None for own in readings)
+    noise = _in_patches(values, varying) if white and values.ndim > 1 else None
+    noise = noise or _combined(values, axes, readings, varying)
+    noise = _under_the_floor(noise, values) if values.ndim == 1 else noise
+    return _doubted(noise, axes[0][0].contrasts.size)
 
 
 def white_sd(y: Floats, positions: Floats | None = None) -> float:
@@ -88,18 +90,20 @@ def _doubted(noise: Noise, freedom: int) -> Noise:
 
 
 def _under_the_floor(noise: Noise, values: Floats) -> Noise:
-    """White noise has no more power than the quietest band. Frames miss that among high tones."""
+    """The frames' noise, corrected by the floor of the whole record's spectrum."""
     seen = live_points(values)
-    variances, steps = noise.sd[seen] ** 2, np.diff(values[seen])
-    if noise.spectra is not None or steps.size < 8 * BANDS or not variances.any():
+    variances = noise.sd[seen] ** 2
+    if noise.spectra is not None or (floor := floor_of(values[seen])) is None:
         return noise
-    # Steps leak less power than values do, from a trend into the other bands.
-    powers = abs(np.fft.rfft(steps)[1:]) ** 2 / steps.size
-    powers /= 4 * np.sin(np.pi * np.fft.rfftfreq(steps.size)[1:]) ** 2
-    floor = min(band.mean() for band in np.array_split(powers, BANDS))
-    freedom = variances.sum() ** 2 / np.sum(variances**2) / BANDS
-    if too_small(floor / variances.mean(), freedom):
-        return Noise(np.full(values.shape, np.sqrt(floor)), rival=noise.rival)
+    if not variances.any():
+        if noise.rival is None or floor.variance is None:
+            return noise
+        rival = None if noise.rival.spectra is None else noise.rival
+        return Noise(np.full(values.shape, np.sqrt(floor.variance)), rival=rival)
+    # White noise has no more power than the quietest band. Frames miss that among high tones.
+    freedom = floor.share * variances.sum() ** 2 / np.sum(variances**2)
+    if too_small(floor.least / variances.mean(), freedom):
+        return Noise(np.full(values.shape, np.sqrt(floor.least)), rival=noise.rival)
     return noise
 
 

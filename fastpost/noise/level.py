@@ -25,8 +25,8 @@ LOG_STRAY_SHARE = -7.0
 NEGLIGIBLE = 0.01
 # In frames, or for an image in squares of the root of a frame's area twice over.
 REACHES = (1.0, 3.0, 9.0, 27.0)
-# The prior sd of a local log sigma about the overall one.
-LOCAL_SPREAD = 2.0
+# The prior sd of a local log sigma about the overall one, and of a frame's about its neighbours'.
+LOCAL_SPREAD, FRAME_SPREAD = 2.0, 0.25
 MOST_CANDIDATE_FRAMES = 512
 # In one frame of noise in twenty, the middle third of the contrasts is so much above the top third.
 LEVEL_RATIO = 3.0
@@ -103,6 +103,13 @@ class LevelLikelihood:
         t = (places - nearest).clip(-1, 1)
         return np.asarray(middle + t * (right - left) / 2 + t * t * (left + right - 2 * middle) / 2)
 
+    def near(self, log_sigmas: Floats) -> float:
+        """The log likelihood of all frames, if each one's own log sigma is only about this."""
+        offsets = (self.grid - log_sigmas.clip(*self.grid[[0, -1]])[:, None]) / FRAME_SPREAD
+        prior = np.exp(-(offsets**2) / 2)
+        chances = np.sum(prior * np.exp(self.table), axis=1) / prior.sum(axis=1)
+        return float(np.log(chances + np.finfo(float).tiny).sum())
+
 
 def fit_level(
     frames: Frames, length: int, reading: Reading, shape: tuple[int, ...], varying: bool
@@ -115,7 +122,8 @@ def fit_level(
     # A sharp feature fills a frame, and must not pass for a rise in the noise.
     likelihood = likelihood.with_strays(np.where(likelihood.floored, -np.inf, 0)[:, None])
     total = likelihood.table.sum(axis=0)
-    score = likelihood.at(likelihood.peak(total - likelihood.table)).sum()
+    others = likelihood.peak(total - likelihood.table)
+    score = max(likelihood.at(others).sum(), likelihood.near(others))
     score += max(MARGIN, SLIGHT_GAIN * len(frames.means))
     local_score, log_sd = _local(likelihood, frames.middles, shape)
     # Frames that are all alike have no law to find.
@@ -139,18 +147,16 @@ def _local(
     cell_of = np.ravel_multi_index(
         (np.array(np.unravel_index(middles, shape)) // side).astype(int), counts
     )
+    best, field = _averaged(likelihood, cell_of, counts)
+    best = best if len(shape) == 1 else -math.inf  # In an image, what changes so fast is texture.
     cells = np.zeros((math.prod(counts), likelihood.table.shape[1]))
     np.add.at(cells, cell_of, likelihood.table)
-    best, chosen = -math.inf, cells
+    prior = ((likelihood.grid - likelihood.peak(cells.sum(axis=0))) / LOCAL_SPREAD) ** 2 / 2
     for reach in REACHES:
-        pooled = window_sums(cells.reshape(*counts, -1), reach, range(len(shape))).reshape(
-            cells.shape
-        )
-        pooled -= ((likelihood.grid - likelihood.peak(cells.sum(axis=0))) / LOCAL_SPREAD) ** 2 / 2
-        score = likelihood.at(likelihood.peak(pooled - cells)[cell_of]).sum()
-        if score > best:
-            best, chosen = score, pooled
-    field = likelihood.peak(chosen).reshape(counts)
+        pooled = window_sums(cells.reshape(*counts, -1), reach, range(len(shape))) - prior
+        others = likelihood.peak(pooled.reshape(cells.shape) - cells)
+        if (score := likelihood.at(others[cell_of]).sum()) > best:
+            best, field = score, likelihood.peak(pooled)
     for axis, length in enumerate(shape):
         places = np.clip((np.arange(length) + 0.5) / side - 0.5, 0, counts[axis] - 1)
         below = places.astype(int)
@@ -159,6 +165,21 @@ def _local(
             -1, *[1] * (len(shape) - 1 - axis)
         )
     return best, field
+
+
+def _averaged(
+    likelihood: LevelLikelihood, cell_of: Array, counts: tuple[int, ...]
+) -> tuple[float, Floats]:
+    """The same for a level that changes from frame to frame, where pooling finds only the least."""
+    # A frame whose contrasts do not level off counts only where there is no other.
+    weights, tiny = likelihood.floored + NEGLIGIBLE**2, np.finfo(float).tiny
+    mass, total = (
+        np.bincount(cell_of, each, math.prod(counts)).reshape(counts)
+        for each in (weights, weights * likelihood.peak(likelihood.table))
+    )
+    masses, totals = window_sums(mass, REACHES[0] / 2), window_sums(total, REACHES[0] / 2)
+    others = ((totals - total) / (masses - mass + tiny)).ravel()[cell_of]
+    return likelihood.near(others), (totals + tiny * total.sum() / mass.sum()) / (masses + tiny)
 
 
 def _law(likelihood: LevelLikelihood, frames: Frames) -> tuple[float, VarianceLaw]:

@@ -74,4 +74,4 @@ class Noise:
             unit=self.law.unit * unit, origin=centre + unit * self.law.origin
         )
         rival = self.rival and self.rival.scaled(unit, centre)
-        return Noise(self.sd * unit, self.spectra, law, rival)
+        return replace(self, sd=self.sd * unit, law=law, rival=rival)

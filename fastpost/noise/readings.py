@@ -93,13 +93,15 @@ def _correlated(contrasts: Floats, white: Floats, profiles: Profiles, stated: bo
     if max(filtered.score + MARGIN, remembering.score) < white.sum() + MARGIN:
         return Readings(remembering if stated else None, None)
     floored = _best("floored", contrasts, profiles, learnt=True).score
-    if filtered.score > white.sum() + MARGIN and (
+    # Unasked, a wrong verdict erases signal. So it must be plain, also beside a rough signal.
+    least = white.sum() + MARGIN if stated else max(white.sum(), remembering.score) + 3 * MARGIN
+    if filtered.score > least and (
         filtered.score > floored + MARGIN or _falls_at_the_top(contrasts, profiles)
     ):
         return Readings(filtered, None)
     if stated:
         return Readings(remembering, None)
-    if filtered.score > max(white.sum(), floored, remembering.score):
+    if filtered.score > min(least, max(white.sum(), floored, remembering.score)):
         return Readings(None, filtered)
     possible = remembering.falls and remembering.score > max(white.sum() + MARGIN, floored - MARGIN)
     return Readings(None, remembering if possible else None)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...checks import Floats
+from ...checks import Array, Floats
 from ...noise.frames import path_along
 from ...windows import window_means
 from . import stationary
@@ -51,7 +51,8 @@ def completed(
         y = y - offsets
     even = precision.min() == precision.max()
     usual = precision if even else window_means(precision, observed, REACH)
-    own = np.where(observed if follows else precision >= ADEQUATE * usual, 1, precision / usual)
+    adequate = observed if follows or even else _adequate(precision, usual)
+    own = np.where(adequate, 1, precision / usual)
     variance = 1 / np.where(own == 1, precision, usual)
     if own.min() == 1:
         return Completed(y, variance, own, np.zeros(y.shape), offsets, spline)
@@ -71,6 +72,16 @@ def completed(
     own[stands], variance[stands] = 1, 1 / precision[stands]
     values = np.where(own == 1, y, blend.mean)
     return Completed(values, variance, own, blend.within + blend.between, offsets, spline)
+
+
+def _adequate(precision: Floats, usual: Floats) -> Array:
+    """Only a narrow dip in the precision needs help. Beside a step, the cells are like the next."""
+    adequate = precision >= ADEQUATE * usual
+    if np.any(precision[~adequate]):
+        from scipy.ndimage import grey_closing
+
+        adequate |= precision > ADEQUATE * grey_closing(precision, 2 * int(REACH) + 1)
+    return adequate
 
 
 def _predictions(

@@ -143,6 +143,8 @@ class GridData:
         if variance.size > 1:
             known = self.pilot or Part(data.values, data.variance)
             parts = [_held_to(known, part, data) for part in parts]
+        if self.pilot is not None:
+            parts.append(self.pilot)
         if data.spline is not None:
             parts.append(Part(data.spline.mean, data.spline.variance))
         mean, variance, _, cycles = self._mixture(parts, data)
@@ -192,7 +194,11 @@ def _as_observed(variance: Floats, data: Completed) -> Floats:
             near[:] = np.maximum(near, np.minimum(near * (1 + repeats), 1))
     if data.own.min() == 1:
         return np.asarray(leverage * data.variance)
-    share = window_means(data.own, np.ones(variance.shape), REACH ** (1 / variance.ndim))
+    reach = REACH ** (1 / variance.ndim) / variance.ndim
+    share = window_means(data.own, np.ones(variance.shape), reach)
+    # Filled values are smooth, and make the fit look surer than it is around them.
+    around = np.maximum(leverage, window_means(leverage, data.own, reach))
+    leverage = np.where(data.own < 1, around, leverage)
     precision = share * np.maximum(1 / leverage - 1, 0) + data.own * np.minimum(1 / leverage, 1)
     most = leverage * data.variance + data.gap_variance + data.own * data.variance
     return np.asarray(data.variance / np.maximum(precision, data.variance / most))

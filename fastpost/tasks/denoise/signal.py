@@ -27,6 +27,15 @@ class Denoised(NamedTuple):
     notes: tuple[str, ...]
 
 
+class _Screened(NamedTuple):
+    """The data with their outliers dealt with, and the law of the noise's tails if it is heavy."""
+
+    y: Floats
+    noise: Noise
+    outliers: Array
+    law: tails.Tails | None
+
+
 @dataclass(frozen=True)
 class Denoiser:
     """The settings that all signals of a batch share. `kind` is the user's word for the noise."""
@@ -41,40 +50,50 @@ class Denoiser:
     def __call__(self, y: Floats, sigma: Floats | None) -> Denoised:
         if self.kind == "poisson":
             return self._of_counts(y)
+        unknown = sigma is None
         noise = self.noise_in(y) if sigma is None else Noise(sigma)
-        limit, seen = tails.outlying_sds(y.size), ~np.isnan(y)
-        sd = noise.sd if noise.sd.any() or noise.rival is None else noise.rival.sd
-        scores = tails.spike_scores(y, self.positions, sd)
-        outliers, law = abs(scores) > limit, None
-        if self.kind == "robust" or (sigma is None and tails.may_be_heavy(scores[seen])):
-            suspects = abs(scores) > tails.SUSPECT_SDS
-            pilot = self.estimate(np.where(suspects, np.nan, y), noise)
-            residuals, leverage = pilot.standardised(y, sd)
-            scores = residuals / np.sqrt(
-                np.where(suspects, 1 + leverage, np.maximum(1 - leverage, 0.5))
-            )
-            telling = seen & (leverage < 0.5)
-            law = tails.fit_tails(scores[telling]) if noise.sd.all() and telling.any() else None
-            if law is not None:
-                lone = (abs(scores) > law.limit(y.size)) & (self.kind != "robust")
-                outliers, unknown = abs(scores) > limit, leverage > tails.SUSPECT_SDS**2
-                y = np.where(lone | unknown, y, pilot.mean + sd * law.tamed(residuals, leverage))
-                noise = Noise(law.sd * sd) if sigma is not None else self.noise_in(y)
-            elif self.kind == "robust":
-                outliers = suspects & (abs(scores) > limit)
-                y = np.where(outliers, np.nan, y)
-                noise = self.noise_in(y) if sigma is None else noise
+        y, noise, outliers, law = self._screened(y, noise, unknown)
         estimate = self.estimate(y, noise)
-        for _ in range(
-            MOST_REFITS if sigma is None and noise.sd.all() and not noise.rounded else 0
-        ):
+        if unknown and noise.sd.all() and not noise.rounded:
+            noise, estimate = self._refitted(y, noise, estimate)
+        if law is None and self.kind != "robust" and outliers.any():
+            outliers = tails.lone(outliers) & _unforeseen(*estimate.standardised(y, noise.sd))
+        notes = noise_notes(noise) * unknown + tail_notes(law, outliers, self.kind)
+        return Denoised(estimate.model(), noise.sd, outliers, notes)
+
+    def _screened(self, y: Floats, noise: Noise, unknown: bool) -> _Screened:
+        """Find the spikes, and judge them by a fit that has not seen them."""
+        robust, limit = self.kind == "robust", tails.outlying_sds(y.size)
+        sd = noise.sd if noise.sd.any() or noise.rival is None else noise.rival.sd
+        scores, seen = tails.spike_scores(y, self.positions, sd), ~np.isnan(y)
+        as_they_are = _Screened(y, noise, abs(scores) > limit, None)
+        if not (robust or (unknown and tails.may_be_heavy(scores[seen]))):
+            return as_they_are
+
+        suspects = abs(scores) > tails.SUSPECT_SDS
+        pilot = self.estimate(np.where(suspects, np.nan, y), noise)
+        residuals, leverage = pilot.standardised(y, sd)
+        variances = np.where(suspects, 1 + leverage, np.maximum(1 - leverage, 0.5))
+        scores, telling = residuals / np.sqrt(variances), seen & (leverage < 0.5)
+        if noise.sd.all() and telling.any() and (law := tails.fit_tails(scores[telling])):
+            lone = (abs(scores) > law.limit(y.size)) & (not robust)
+            kept = lone | (leverage > tails.SUSPECT_SDS**2)
+            y = np.where(kept, y, pilot.mean + sd * law.tamed(residuals, leverage))
+            noise = self.noise_in(y) if unknown else Noise(law.sd * sd)
+            return _Screened(y, noise, abs(scores) > limit, law)
+        if not robust:
+            return as_they_are
+        outliers = suspects & (abs(scores) > limit)
+        y = np.where(outliers, np.nan, y)
+        return _Screened(y, self.noise_in(y) if unknown else noise, outliers, None)
+
+    def _refitted(self, y: Floats, noise: Noise, estimate: Estimate) -> tuple[Noise, Estimate]:
+        """Revise the noise in the light of the signal, and the signal in turn."""
+        for _ in range(MOST_REFITS):
             if (revised := _revised(noise, y, estimate)) is noise:
                 break
             noise, estimate = replace(revised, law=None), self.estimate(y, revised)
-        if law is None and self.kind != "robust" and outliers.any():
-            outliers = tails.lone(outliers) & _unforeseen(*estimate.standardised(y, noise.sd))
-        notes = noise_notes(noise) * (sigma is None) + tail_notes(law, outliers, self.kind)
-        return Denoised(estimate.model(), noise.sd, outliers, notes)
+        return noise, estimate
 
     @property
     def order(self) -> Array | None:
