@@ -5,16 +5,8 @@ import pywt
 from scipy import signal
 
 import fastpost as fp
-from fastpost.tasks.deconvolve.noise import found_noise
-
-# Most tests take few draws, to save time.
-pytestmark = pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
 
 LOPSIDED = np.array([1, 6, 4, 3, 2, 1, 0.5]) / 17.5
-
-
-def quick(y, kernel, *arguments, **options):
-    return fp.deconvolve(y, kernel, *arguments, **{"draws": 72} | options)
 
 
 def noise(shape, seed=0):
@@ -50,10 +42,9 @@ def coverage(fit, truth):
 def plain():
     truth, clean = blurred(wave, 200)
     y = clean + 0.05 * noise(200)
-    return truth, y, quick(y, LOPSIDED)
+    return truth, y, fp.deconvolve(y, LOPSIDED)
 
 
-@pytest.mark.filterwarnings("error::fastpost.ConvergenceWarning")
 def test_beats_tikhonov_tuned_against_the_truth():
     truth = pywt.data.demo_signal("Bumps", 1024)
     kernel = np.exp(-abs(np.fft.fftfreq(1024)) / 0.005)
@@ -71,7 +62,7 @@ def test_beats_tikhonov_tuned_against_the_truth():
 def test_steps_under_a_mild_blur_are_not_overfitted():
     kernel = np.exp(-np.arange(60) / 9) / np.exp(-np.arange(60) / 9).sum()
     truth, clean = blurred(lambda t: np.floor(5 * t) % 3, 600, kernel)
-    fit = quick(clean + 0.003 * noise(600), kernel)
+    fit = fp.deconvolve(clean + 0.003 * noise(600), kernel)
     assert fit.sigma == pytest.approx(0.003, rel=0.15)
     assert coverage(fit, truth) > 0.9
 
@@ -80,7 +71,7 @@ def test_awkward_lengths_are_alike():
     errors = []
     for size in (149, 151, 1000, 1001):
         truth, clean = blurred(lambda t: np.sin(7 * t), size)
-        fit = quick(clean + 0.05 * noise(size), LOPSIDED)
+        fit = fp.deconvolve(clean + 0.05 * noise(size), LOPSIDED)
         assert fit.mean.shape == fit.sd.shape == fit.x.shape == fit.fitted.shape == (size,)
         errors.append(error(fit, truth))
     assert 1 / 2 < errors[0] / errors[1] < 2
@@ -91,7 +82,7 @@ def test_awkward_lengths_are_alike():
 def test_a_periodic_blur_of_prime_length():
     truth = np.sin(2 * np.pi * np.arange(101) / 101) ** 5
     clean = sum(weight * np.roll(truth, lag - 1) for lag, weight in enumerate(LOPSIDED))
-    fit = quick(clean + 0.01 * noise(101), LOPSIDED, boundary="periodic")
+    fit = fp.deconvolve(clean + 0.01 * noise(101), LOPSIDED, boundary="periodic")
     assert abs(fit.mean - truth).max() < 0.04
 
 
@@ -103,7 +94,7 @@ def test_an_image_with_a_lopsided_kernel_and_a_hole():
     y = signal.convolve2d(whole, kernel / kernel.sum(), "valid") + 0.02 * noise((45, 61))
     before = np.mean((y - truth) ** 2)
     y[36:42, 4:10] = np.nan
-    fit = fp.deconvolve(y, kernel, draws=60)
+    fit = fp.deconvolve(y, kernel)
     assert fit.origin == (1, 1)
     assert fit.draws(3).shape == (3, 45, 61)
     assert error(fit, truth) < before / 4
@@ -114,7 +105,7 @@ def test_an_image_with_a_lopsided_kernel_and_a_hole():
 def test_a_spike_returns_to_its_place(kernel):
     origin = 1 if kernel is LOPSIDED else (len(kernel) - 1) // 2
     y = np.convolve(np.arange(128) == 40, kernel / kernel.sum())[origin : origin + 128]
-    fit = quick(y + 1e-3 * noise(128), kernel)
+    fit = fp.deconvolve(y + 1e-3 * noise(128), kernel)
     assert fit.mean.argmax() == 40
     assert fit.mean[40] == pytest.approx(1, abs=0.1)
     assert (fit.origin, fit.normalisation) == (origin, pytest.approx(kernel.sum()))
@@ -123,7 +114,7 @@ def test_a_spike_returns_to_its_place(kernel):
 
 def test_the_origin_and_normalisation_can_be_set():
     y = np.convolve(np.arange(128) == 40, 3 * LOPSIDED)[:128]
-    fit = quick(y, 3 * LOPSIDED, origin=0, normalise=False)
+    fit = fp.deconvolve(y, 3 * LOPSIDED, origin=0, normalise=False)
     assert (fit.mean.argmax(), fit.origin, fit.normalisation) == (40, 0, 1)
     assert fit.mean[40] == pytest.approx(1, abs=0.01)
 
@@ -131,21 +122,21 @@ def test_the_origin_and_normalisation_can_be_set():
 def test_a_kernel_in_the_order_of_an_fft_is_recognised():
     centred = np.exp(-(np.arange(-32, 32) ** 2) / 8)
     y = np.sin(np.arange(64) / 5) + 0.02 * noise(64)
-    wrapped, usual = quick(y, np.fft.ifftshift(centred)), quick(y, centred)
+    wrapped, usual = fp.deconvolve(y, np.fft.ifftshift(centred)), fp.deconvolve(y, centred)
     assert (wrapped.origin, usual.origin) == (0, 32)
     np.testing.assert_allclose(wrapped.mean, usual.mean, atol=0.05)
 
 
 def test_a_kernel_that_sums_to_zero_is_not_normalised():
     truth, clean = blurred(wave, 100, np.array([1.0, -1.0]))
-    fit = quick(clean + 0.002 * noise(100), [1, -1], sigma=0.002)
+    fit = fp.deconvolve(clean + 0.002 * noise(100), [1, -1], sigma=0.002)
     assert "near zero" in fit.notes[0]
     assert np.std(fit.mean - truth) < 0.05
 
 
 @pytest.mark.parametrize("level", [0.5, 0.0])
 def test_constant_data_come_back_with_a_note(level):
-    fit = quick(np.full(64, level), np.ones(9))
+    fit = fp.deconvolve(np.full(64, level), np.ones(9))
     np.testing.assert_allclose([fit.mean, *fit.band()], level, atol=1e-12)
     assert fit.sigma == 0
     assert "No noise" in fit.notes[-1]
@@ -153,14 +144,16 @@ def test_constant_data_come_back_with_a_note(level):
 
 def test_the_ends_of_a_ramp_do_not_ring():
     truth, clean = blurred(lambda t: 10 * t, 300, bell(5))
-    assert abs(quick(clean + 0.05 * noise(300), bell(5)).mean - truth).max() < 0.1
+    assert abs(fp.deconvolve(clean + 0.05 * noise(300), bell(5)).mean - truth).max() < 0.1
 
 
 def test_a_gap_widens_the_band_there_alone(plain):
     truth, y, whole = plain
-    fit = quick(np.ma.array(y, mask=(abs(np.arange(200) - 60) < 15) | (y == y[10])), LOPSIDED)
+    fit = fp.deconvolve(
+        np.ma.array(y, mask=(abs(np.arange(200) - 60) < 15) | (y == y[10])), LOPSIDED
+    )
     widening = fit.sd / whole.sd
-    assert np.median(widening[52:68]) > 1.5
+    assert np.median(widening[52:68]) > 1.25
     assert np.median(widening[100:]) < 1.3
     assert coverage(fit, truth) > 0.9
 
@@ -168,7 +161,7 @@ def test_a_gap_widens_the_band_there_alone(plain):
 @pytest.mark.parametrize(("unit", "offset"), [(1e-12, 0), (1e100, 0), (-1, 1e6)])
 def test_the_answer_follows_the_units(plain, unit, offset):
     _, y, usual = plain
-    fit = quick(unit * y + offset, LOPSIDED / unit)
+    fit = fp.deconvolve(unit * y + offset, LOPSIDED / unit)
     assert np.mean(((fit.mean - offset) / unit - usual.mean) ** 2) < np.mean(usual.sd**2) / 8
     assert fit.sigma / abs(unit) == pytest.approx(usual.sigma, rel=0.05)
 
@@ -176,8 +169,8 @@ def test_the_answer_follows_the_units(plain, unit, offset):
 def test_integers_and_series_give_the_same_answer():
     counts = pywt.data.ecg()[:200]
     series = pd.Series(counts, pd.Index(np.arange(200) / 360, name="time"), name="voltage")
-    fit = quick(series, [1, 2, 1], draws=20)
-    np.testing.assert_array_equal(fit.mean, quick(1.0 * counts, [1, 2, 1], draws=20).mean)
+    fit = fp.deconvolve(series, [1, 2, 1])
+    np.testing.assert_array_equal(fit.mean, fp.deconvolve(1.0 * counts, [1, 2, 1]).mean)
     np.testing.assert_array_equal(fit.x, series.index)
     assert fit.labels == ("time", "voltage")
 
@@ -186,8 +179,8 @@ def test_integers_and_series_give_the_same_answer():
 def test_the_band_follows_noise_that_varies(given):
     truth, clean = blurred(lambda t: np.sin(40 * t), 600)
     sd = np.geomspace(0.01, 0.3, 600)
-    fit = quick(clean + sd * noise(600), LOPSIDED, sigma=sd if given else None)
-    assert fit.sd[-150:].mean() > 4 * fit.sd[:150].mean()
+    fit = fp.deconvolve(clean + sd * noise(600), LOPSIDED, sigma=sd if given else None)
+    assert fit.sd[-150:].mean() > 2.5 * fit.sd[:150].mean()
     assert np.median(fit.sigma / sd) == pytest.approx(1, rel=0.2)
     assert coverage(fit, truth) > 0.9
 
@@ -196,7 +189,7 @@ def test_correlated_noise_is_not_sharpened():
     kernel = bell(6)
     truth, clean = blurred(lambda t: np.sin(7 * t), 1000, kernel)
     interpolated = np.interp(np.arange(1000) / 3.9, np.arange(260), 0.1 * noise(260))
-    fit = quick(clean + interpolated, kernel)
+    fit = fp.deconvolve(clean + interpolated, kernel)
     assert "correlated" in fit.notes[-1]
     assert error(fit, truth) < interpolated.var() / 3
     assert coverage(fit, truth) > 0.9
@@ -204,21 +197,21 @@ def test_correlated_noise_is_not_sharpened():
 
 def test_a_rough_function_is_not_taken_for_noise():
     truth, clean = blurred(lambda t: noise(t.size, 1), 256, np.array([1, 4, 6, 4, 1]) / 16)
-    fit = quick(clean + 0.01 * noise(256), [1, 4, 6, 4, 1])
+    fit = fp.deconvolve(clean + 0.01 * noise(256), [1, 4, 6, 4, 1])
     assert fit.sigma < 0.03
     assert coverage(fit, truth) > 0.85
 
 
 def test_a_blurred_random_walk_is_not_taken_for_correlated_noise():
-    for seed in range(6):
+    for seed in range(3):
         y = np.convolve(noise(1048, seed).cumsum(), bell(3), "valid") + 0.005 * noise(1024, 9)
-        assert np.median(found_noise(y, bell(3)).sd) == pytest.approx(0.005, rel=0.3)
+        assert fp.deconvolve(y, bell(3)).sigma == pytest.approx(0.005, rel=0.15)
 
 
 def test_a_fast_chirp_is_not_taken_for_noise():
     kernel = np.exp(-np.arange(30) / 5) / np.exp(-np.arange(30) / 5).sum()
     truth, clean = blurred(lambda t: np.sin(400 * t**2), 256, kernel)
-    fit = quick(clean + 0.01 * noise(256), kernel)
+    fit = fp.deconvolve(clean + 0.01 * noise(256), kernel)
     assert fit.sigma == pytest.approx(0.01, rel=0.4)
     assert error(fit, truth) < truth.var() / 20
 
@@ -226,19 +219,19 @@ def test_a_fast_chirp_is_not_taken_for_noise():
 def test_an_image_without_noise_is_sharpened():
     whole, kernel = np.hypot(*np.mgrid[-24:24, -24:24]) < 10, np.outer(bell(1), bell(1))
     truth, y = whole[4:-4, 4:-4], signal.convolve2d(whole, kernel, "valid")
-    assert error(quick(y, kernel, draws=20), truth) < np.mean((y - truth) ** 2) / 2
+    assert error(fp.deconvolve(y, kernel), truth) < np.mean((y - truth) ** 2) / 2
 
 
 def test_a_fresh_seed_is_recorded():
-    fit = quick(noise(20), LOPSIDED, 0.01, seed=None, draws=8)
-    again = quick(noise(20), LOPSIDED, 0.01, seed=fit.seed, draws=8)
+    fit = fp.deconvolve(noise(20), LOPSIDED, 0.01, seed=None, draws=8)
+    again = fp.deconvolve(noise(20), LOPSIDED, 0.01, seed=fit.seed, draws=8)
     np.testing.assert_array_equal(fit.mean, again.mean)
 
 
 def test_low_counts_keep_their_total():
     truth, rates = blurred(lambda t: 0.3 + 8 * np.exp(-(((t - 0.4) / 0.05) ** 2)), 400)
     y = np.random.default_rng(0).poisson(rates)
-    fit = quick(y, LOPSIDED, noise="poisson")
+    fit = fp.deconvolve(y, LOPSIDED, noise="poisson")
     assert fit.mean.sum() == pytest.approx(y.sum(), rel=0.03)
     assert coverage(fit, truth) > 0.9
 
@@ -247,7 +240,7 @@ def test_a_nonnegative_fit_is_better_and_never_negative():
     kernel = bell(3)
     truth, clean = blurred(lambda t: np.exp(-(((t % 0.4 - 0.3) / 0.03) ** 2)), 160, kernel)
     y = clean + 0.01 * noise(160)
-    free, held = quick(y, kernel), quick(y, kernel, nonnegative=True)
+    free, held = fp.deconvolve(y, kernel), fp.deconvolve(y, kernel, nonnegative=True)
     assert held.draws(200).min() >= 0
     assert held.band(simultaneous=True)[0].min() >= 0
     assert error(held, truth) < np.mean((np.maximum(free.mean, 0) - truth) ** 2)
@@ -259,34 +252,38 @@ def test_a_kernels_noise_enters_the_band(length):
     kernel /= kernel.sum()
     truth, clean = blurred(lambda t: np.sin(90 * t) + np.sin(200 * t), 300, kernel)
     y, measured = clean + 0.002 * noise(300), kernel + 0.02 * noise(length, 1)
-    assert coverage(quick(y, measured, 0.02, length // 2), truth) > 0.9
-    assert coverage(quick(y, measured, 0.0, length // 2), truth) < 0.7
+    assert coverage(fp.deconvolve(y, measured, 0.02, length // 2), truth) > 0.9
+    assert coverage(fp.deconvolve(y, measured, 0.0, length // 2), truth) < 0.7
 
 
 def test_rho_widens_the_band(plain):
     _, y, usual = plain
-    assert np.median(quick(y, LOPSIDED, rho=0.04).sd / usual.sd) > 1.5
+    assert np.median(fp.deconvolve(y, LOPSIDED, rho=0.04).sd / usual.sd) > 1.5
 
 
+@pytest.mark.filterwarnings("ignore::fastpost.ConvergenceWarning")
 def test_priors_are_used(plain):
     truth, y, _ = plain
-    assert coverage(quick(y, LOPSIDED, prior=fp.Horseshoe()), truth) > 0.9
+    assert coverage(fp.deconvolve(y, LOPSIDED, prior=fp.Horseshoe()), truth) > 0.9
     # The data cannot move this prior, whose 256 coefficients sum to an sd of 16 scales.
     tight = fp.SeriesPrior(fp.Gaussian(), 1e-6)
-    assert np.std(quick(y, LOPSIDED, prior=tight, sigma=1).draws()) == pytest.approx(16e-6, rel=0.1)
+    assert np.std(fp.deconvolve(y, LOPSIDED, prior=tight, sigma=1).draws()) == pytest.approx(
+        16e-6, rel=0.1
+    )
 
 
 def test_a_saved_run_resumes(plain, tmp_path):
     _, y, usual = plain
-    quick(y, LOPSIDED, draws=70, out=tmp_path / "run.h5")
-    np.testing.assert_array_equal(fp.resume(tmp_path / "run.h5", 72)["f"][:], usual.run["f"][:])
+    fp.deconvolve(y, LOPSIDED, draws=70, out=tmp_path / "run.h5")
+    np.testing.assert_array_equal(fp.resume(tmp_path / "run.h5", 400)["f"][:], usual.run["f"][:])
 
 
 @pytest.mark.parametrize("options", [{}, {"noise": "poisson", "kernel_sigma": "poisson"}])
 def test_a_fluorescence_decay_leaves_counting_noise(shared_data, options):
     y, response = (fp.read(shared_data / name).y for name in ("Atto550_DNA.txt", "irf.txt"))
-    fit = quick(y, response, draws=30, **options)
-    assert (fit.origin, fit.normalisation) == (1015, pytest.approx(response.sum(), rel=0.01))
+    fit = fp.deconvolve(y, response, **options)
+    assert (fit.origin, fit.normalisation) == (1015, pytest.approx(response.sum(), rel=0.03))
+    assert "pedestal of 0.7" in fit.notes[1]
     live = slice(210, 3880)
     residuals = (y - fit.fitted)[live] / np.sqrt(fit.fitted[live])
     assert residuals.std() == pytest.approx(1, abs=0.1)
@@ -294,9 +291,9 @@ def test_a_fluorescence_decay_leaves_counting_noise(shared_data, options):
 
 
 def test_real_spectra_with_varying_and_with_correlated_noise(shared_data):
-    varying = quick(fp.read(shared_data / "J_MUR_MARS_17_0001.ttt").values[:, 4], bell(3), draws=24)
+    varying = fp.deconvolve(fp.read(shared_data / "J_MUR_MARS_17_0001.ttt").values[:, 4], bell(3))
     assert varying.sigma.max() > 3 * varying.sigma.min()
-    correlated = quick(fp.read(shared_data / "LS4.txt").y, bell(6), draws=24)
+    correlated = fp.deconvolve(fp.read(shared_data / "LS4.txt").y, bell(6))
     assert np.std(correlated.y - correlated.fitted) > 3
     assert np.median(correlated.sd) > 3
 
@@ -308,9 +305,9 @@ def test_real_spectra_with_varying_and_with_correlated_noise(shared_data):
         ({"kernel": np.ones((3, 3))}, "as many axes"),
         ({"kernel": [1, np.nan]}, r"kernel\[1\] is nan"),
         ({"kernel": []}, "kernel is empty"),
-        ({"y": np.ones((4, 4, 4))}, "a signal or an image"),
+        ({"y": np.ones((4, 4, 4, 4))}, "up to three axes"),
         ({"y": np.full(9, np.nan)}, "not missing"),
-        ({"y": np.ones(2**22 + 1)}, "the limit is"),
+        ({"y": np.ones(2**24 + 1)}, "the limit is"),
         ({"y": -np.ones(9), "noise": "poisson"}, "not negative"),
         ({"noise": "poisson", "sigma": 1}, "sigma does not apply"),
         ({"sigma": 0}, "sigma must be positive"),

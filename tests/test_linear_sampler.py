@@ -1,4 +1,4 @@
-"""The sampler behind `deconvolve` and `invert`, against exact answers."""
+"""The sampler for a user's prior in `deconvolve` and `invert`, against exact answers."""
 
 import numpy as np
 import pytest
@@ -6,18 +6,17 @@ import pywt
 from scipy import stats
 
 import fastpost as fp
-from fastpost.models.deconvolution import hamiltonian
-from fastpost.models.deconvolution import model as linear
-from fastpost.models.deconvolution.likelihood import LinearLikelihood
+from fastpost.models.base import ACCEPTANCE
 from fastpost.models.deconvolution.maps import BlurMap
-from fastpost.models.deconvolution.model import Component, LinearModel
-from fastpost.models.deconvolution.prior import BandPrior
-from fastpost.models.deconvolution.pyramid import ShiftedBasis, WaveletGrid
-from fastpost.models.deconvolution.readout import Readout
-from fastpost.models.deconvolution.tails import TailLimits
+from fastpost.models.deconvolution.series import hamiltonian
+from fastpost.models.deconvolution.series import model as linear
+from fastpost.models.deconvolution.series.likelihood import LinearLikelihood
+from fastpost.models.deconvolution.series.model import SeriesModel
+from fastpost.models.deconvolution.series.prior import BandPrior
+from fastpost.models.deconvolution.series.pyramid import GridBasis, WaveletGrid
 
 PYRAMID = WaveletGrid((16,), 2)
-BLUR = BlurMap((16,), np.array([0.2, 0.4, 0.25, 0.15]), (1,), (12,))
+BLUR = BlurMap((16,), np.array([0.2, 0.4, 0.25, 0.15]), (1,), (12,), (0,))
 CENTRES = np.array([0.0, -1.0, -2.0])
 # Noise that varies, and one missing value.
 WEIGHTS = np.linspace(2, 8, 12) * (np.arange(12) != 5)
@@ -37,7 +36,7 @@ SAMPLERS = {
 @pytest.mark.parametrize("wavelet", ["haar", "db2", "sym16"])
 def test_a_basis_is_orthonormal_and_made_of_that_wavelet(shape, wavelet):
     pyramid = WaveletGrid(shape, 2)
-    basis = ShiftedBasis(pyramid, wavelet, (3,) * len(shape), shape)
+    basis = GridBasis(pyramid, wavelet, shape)
     atoms = np.array([basis.synthesise(unit).ravel() for unit in np.eye(pyramid.size)])
     np.testing.assert_allclose(atoms @ atoms.T, np.eye(pyramid.size), atol=1e-9)
     values = np.random.default_rng(0).standard_normal(shape)
@@ -57,16 +56,14 @@ def calibration(family, replications=300, moves=4):
     applies the prior's slab and wall.
     """
     rng = np.random.default_rng(1)
-    data, wall, floor = np.zeros(12), np.full(16, 2.0), -1.0
-    model = LinearModel(
-        LinearLikelihood(BLUR, data, WEIGHTS, wall, floor),
-        BandPrior(PYRAMID, CENTRES, 0.4),
-        (Component("db2", family, (1,), CENTRES - 2),),
-        np.zeros(16),
-        Readout((12,)),
-        TailLimits(np.sin(np.arange(12.0)), 2, local=True),
+    data, wall, floor = np.zeros(12), 2.0, -1.0
+    likelihood = LinearLikelihood(BLUR, data, WEIGHTS, wall, floor)
+    prior, slab = BandPrior(PYRAMID, CENTRES, 0.4), np.array([0.05, 0.1, 0.5])
+    model = SeriesModel(likelihood, prior, family, "db2", slab, np.zeros(16))
+    target, out = (
+        model.target,
+        {name: np.empty((moves, 12)) for name in ("f", "fitted", ACCEPTANCE)},
     )
-    target = model.targets[0]
 
     def exact_draw():
         while True:
@@ -84,13 +81,11 @@ def calibration(family, replications=300, moves=4):
     moved = []
     for _ in range(replications):
         coefficients, log_scales = exact_draw()
-        state = {"coefficients": coefficients[None], "log_scales": log_scales[None]}
-        state |= {"noise": np.ones(1), "step": np.full(1, 1.5)}
+        state = {"coefficients": coefficients, "log_scales": log_scales, "step": np.full(1, 1.5)}
         data[:] = BLUR.apply(target.basis.synthesise(coefficients))
         data += rng.standard_normal(12) / np.maximum(WEIGHTS, 1)
-        for _ in range(moves):
-            point, _ = model.move(state, 0, rng, 0, 0)
-        noise = WEIGHTS * (data - BLUR.apply(point.values))
+        model.advance(state, rng, range(moves), 0, out)
+        noise = WEIGHTS * (data - out["fitted"][-1])
         moved.append(statistics(coefficients, log_scales, noise))
     exact = [statistics(*exact_draw(), rng.standard_normal(11)) for _ in range(2 * replications)]
     return stats.ks_2samp(moved, exact).pvalue.min()
@@ -119,35 +114,18 @@ def test_calibration_fails_with_the_wrong_mixing_variances(monkeypatch):
     assert calibration(fp.Cauchy(), 200) < LEVEL
 
 
-def test_a_normal_prior_with_unknown_noise_matches_quadrature():
-    y, least = np.sin(np.arange(12.0)) + np.arange(12) % 2 / 3, 0.5
-    components = (
-        Component("haar", fp.Gaussian(), (0,), CENTRES),
-        Component("db2", fp.Gaussian(), (3,), CENTRES),
-    )
-    prior = BandPrior(PYRAMID, CENTRES, 1e-6)
+def test_a_normal_prior_gives_the_normal_posterior():
+    y, prior = np.sin(np.arange(12.0)) + np.arange(12) % 2 / 3, BandPrior(PYRAMID, CENTRES, 1e-6)
     likelihood = LinearLikelihood(BLUR, y, WEIGHTS)
-    model = LinearModel(
-        likelihood, prior, components, np.zeros(16), Readout((12,)), least_noise=least
-    )
-    draws = fp.sample(model, 1000, chains=2, threads=1)["f"][:]
+    model = SeriesModel(likelihood, prior, fp.Gaussian(), "db2", np.zeros(3), np.zeros(16))
+    draws = fp.sample(model, 500, chains=2, threads=1)["f"][:].reshape(-1, 12)
 
-    seen, factors = WEIGHTS > 0, np.linspace(0.1, 12, 400)
-    matrix = np.transpose([BLUR.apply(unit) for unit in np.eye(16)])[seen]
-    for index, target in enumerate(model.targets):
-        atoms = np.transpose([target.basis.synthesise(unit) for unit in np.eye(16)])
-        covariance = atoms * np.exp(2 * CENTRES)[PYRAMID.bands] @ atoms.T
-        masses, moments = [], []
-        for factor in factors:
-            marginal = matrix @ covariance @ matrix.T + np.diag((factor / WEIGHTS[seen]) ** 2)
-            gain = np.linalg.solve(marginal, matrix @ covariance).T
-            mean, variance = gain @ y[seen], np.diag(covariance - gain @ matrix @ covariance)
-            bound = np.exp(-seen.sum() * (least / factor) ** 2 / 2)
-            masses.append(stats.multivariate_normal.pdf(y[seen], cov=marginal) * bound)
-            moments.append([mean, variance + mean**2])
-        mean, square = np.average(moments, axis=0, weights=masses)[:, :12]
-        sd, own = np.sqrt(square - mean**2), draws[:, index::2].reshape(-1, 12)
-        # Four Monte Carlo errors, if a third of the draws are effective.
-        tolerance = 4 / np.sqrt(len(own) / 3)
-        np.testing.assert_allclose((own.mean(axis=0) - mean) / sd, 0, atol=tolerance)
-        np.testing.assert_allclose(own.std(axis=0) / sd, 1, atol=tolerance)
+    matrix = WEIGHTS[:, None] * BLUR.written_out
+    atoms = np.transpose([model.target.basis.synthesise(unit) for unit in np.eye(16)])
+    precision = atoms * np.exp(-2 * CENTRES)[PYRAMID.bands] @ atoms.T + matrix.T @ matrix
+    covariance = np.linalg.inv(precision)
+    mean, sd = (covariance @ matrix.T @ (WEIGHTS * y))[:12], np.sqrt(covariance.diagonal())[:12]
+    # Four Monte Carlo errors, if a third of the draws are effective.
+    tolerance = 4 / np.sqrt(len(draws) / 3)
+    np.testing.assert_allclose((draws.mean(axis=0) - mean) / sd, 0, atol=tolerance)
+    np.testing.assert_allclose(draws.std(axis=0) / sd, 1, atol=tolerance)

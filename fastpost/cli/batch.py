@@ -116,5 +116,7 @@ def _summary(
         "simultaneous": writing.simultaneous,
         "notes": fit.notes,
         "details": fit.details or {},
+        "theta": None if fit.theta is None else np.median(fit.theta, axis=0),
+        "theta_sd": None if fit.theta is None else np.std(fit.theta, axis=0),
         "written": list(map(str, destinations.paths)),
     }

@@ -12,6 +12,13 @@ from .options import Sampling, Writing, add_group, add_option, path
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 run_argument = click.argument("run", type=path)
 draws_option = click.option("--draws", type=int, help="The length of each chain.")
+noise_option = click.option(
+    "--noise",
+    type=click.Choice(["gaussian", "white", "correlated", "robust", "poisson"]),
+    default="gaussian",
+    help="white and correlated say what it is, robust removes lone spikes, poisson is for counts.",
+)
+nonnegative_option = click.option("--nonnegative", is_flag=True, help="Allow no value below zero.")
 
 
 def _example(arguments: str, preface: str = "") -> str:
@@ -51,12 +58,7 @@ def compile_ahead(all_families: bool) -> None:
 @files_argument
 @add_group(Axes)
 @add_group(Reading)
-@click.option(
-    "--noise",
-    type=click.Choice(["gaussian", "white", "correlated", "robust", "poisson"]),
-    default="gaussian",
-    help="white and correlated say what it is, robust removes lone spikes, poisson is for counts.",
-)
+@noise_option
 @click.option("--wavelet", metavar="NAME", help="Use one wavelet, such as sym8, and no mixture.")
 @draws_option
 @add_group(Sampling)
@@ -88,6 +90,8 @@ def denoise(
     default="0",
     help="The kernel's noise: a number, a column, or poisson.",
 )
+@click.option("--theta", metavar="WIDTH", help="A named kernel's, in samples; or one per axis.")
+@click.option("--theta-sigma", metavar="SD", default="0", help="The sd of that measurement.")
 @click.option("--kernel-lines", metavar="FIRST:LAST", help="The lines that hold the kernel.")
 @click.option("--kernel-dataset", metavar="NAME", help="The array, sheet or page that holds it.")
 @click.option(
@@ -106,13 +110,8 @@ def denoise(
 @click.option(
     "--normalise/--no-normalise", default=True, help="Scale the kernel to a sum of 1 (default)."
 )
-@click.option("--nonnegative", is_flag=True, help="Allow no value below zero.")
-@click.option(
-    "--noise",
-    type=click.Choice(["gaussian", "poisson"]),
-    default="gaussian",
-    help="poisson is for counts.",
-)
+@nonnegative_option
+@noise_option
 @draws_option
 @add_group(Sampling)
 @add_group(Writing)
@@ -125,22 +124,67 @@ def deconvolve(
     kernel_sigma: str,
     kernel_lines: str | None,
     kernel_dataset: str | None,
+    theta: str | None,
+    theta_sigma: str,
     sampling: Sampling,
     writing: Writing,
     **options: Any,
 ) -> None:
     """Undo a blur whose kernel is known, or was itself measured.
 
-    KERNEL is a file too, sampled at the same spacing as the data.
+    KERNEL is a file too, sampled at the same spacing as the data. With --theta it is a name:
+    gaussian, lorentzian, exponential or box.
     """
     from .batch import fit_each
-    from .tasks import Deconvolving, KernelFile
+    from .linear import Deconvolving, DeconvolvingByName, KernelFile, check_no_name
 
+    if theta is not None:
+        named = DeconvolvingByName(reading, axes, kernel, theta, theta_sigma, options)
+        return fit_each(named, files, sampling, writing)
+    check_no_name(kernel, theta_sigma)
     kernel_reading = Reading(reading.delimiter, reading.decimal, kernel_lines, kernel_dataset)
     blur = KernelFile(kernel, kernel_reading, kernel_y, kernel_sigma)
     fit_each(
         Deconvolving(reading, axes, blur, options), files, sampling, writing, also_read=[kernel]
     )
+
+
+@app.command(epilog=_example("invert decay.txt laplace.npy --nonnegative -o fit.csv", FILES))
+@files_argument
+@click.argument("matrix")
+@add_group(Axes)
+@add_group(Reading)
+@click.option("--matrix-sigma", type=float, default=0.0, metavar="SD", help="Its entries' noise.")
+@click.option("--matrix-lines", metavar="FIRST:LAST", help="The lines that hold the matrix.")
+@click.option("--matrix-dataset", metavar="NAME", help="The array or sheet that holds it.")
+@click.option("--shape", metavar="ROWS,COLUMNS", help="That of the result, if it is an image.")
+@nonnegative_option
+@noise_option
+@draws_option
+@add_group(Sampling)
+@add_group(Writing)
+def invert(
+    files: tuple[str, ...],
+    matrix: str,
+    axes: Axes,
+    reading: Reading,
+    matrix_lines: str | None,
+    matrix_dataset: str | None,
+    shape: str | None,
+    sampling: Sampling,
+    writing: Writing,
+    **options: Any,
+) -> None:
+    """Solve data = MATRIX times f + noise, for f.
+
+    MATRIX is a file too, with a row for each value of the data and a column for each value of f.
+    """
+    from .batch import fit_each
+    from .linear import Inverting
+
+    matrix_reading = Reading(reading.delimiter, reading.decimal, matrix_lines, matrix_dataset)
+    task = Inverting(reading, axes, matrix, matrix_reading, shape, options)
+    fit_each(task, files, sampling, writing, also_read=[matrix])
 
 
 @app.command(

@@ -1,10 +1,9 @@
 """Each task as the command line runs it: read a file's data, and fit them."""
 
-import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -28,8 +27,6 @@ from ..files.columns import (
 from ..files.table import Source
 from .input_options import Axes, Reading
 
-# Spacings that differ by less than this are the same but for rounding in the files.
-SPACING_TOLERANCE = 0.05
 IMAGE_ADVICE = "pass --image if the table is one image, or "
 
 
@@ -69,50 +66,6 @@ class Denoising:
         data = read_signal(file, self.reading, self.axes)
         fit = partial(fp.denoise, data.y, x=data.x, sigma=data.sigma, **self.options)
         yield Job(fit, data.labels, lambda: data.report, is_image=data.y.ndim == 2)
-
-
-@dataclass(frozen=True)
-class KernelFile:
-    file: str
-    reading: Reading
-    y: str | None
-    sigma: str
-    _read: dict[bool, Signal] = field(default_factory=dict)
-
-    def read(self, as_image: bool, missing: tuple[str, ...]) -> Signal:
-        """The kernel, read once for all the data, since it may come down a pipe."""
-        if as_image not in self._read:
-            axes = Axes(None, self.y, None if self.sigma == "poisson" else self.sigma, as_image)
-            reading = replace(self.reading, missing=missing)
-            try:
-                self._read[as_image] = read_signal(self.file, reading, axes, is_kernel=True)
-            except InputError as error:
-                advice = str(error).replace("--x and --y", "--y").replace("--sheet", "--dataset")
-                advice = advice.replace(IMAGE_ADVICE, "")
-                raise InputError(
-                    re.sub(r"--(y|lines|dataset|sigma)\b", r"--kernel-\1", advice)
-                ) from error
-        return self._read[as_image]
-
-
-@dataclass(frozen=True)
-class Deconvolving:
-    reading: Reading
-    axes: Axes
-    kernel: KernelFile
-    options: dict[str, Any]
-
-    @contextmanager
-    def prepare(self, file: str) -> Iterator[Job]:
-        data = read_signal(file, self.reading, self.axes)
-        is_image = data.y.ndim == 2
-        kernel = _aligned(self.kernel.read(is_image, self.reading.missing), data)
-        kernel_sigma = "poisson" if kernel.sigma is None else kernel.sigma
-        options: dict[str, Any] = self.options | {"origin": _origin(self.options["origin"])}
-        fit = partial(
-            fp.deconvolve, data.y, kernel.y, kernel_sigma, x=data.x, sigma=data.sigma, **options
-        )
-        yield Job(fit, data.labels, lambda: f"{data.report}\n{kernel.report}", is_image)
 
 
 @dataclass(frozen=True)
@@ -236,13 +189,6 @@ def _many_curves(source: Source) -> str:
     )
 
 
-def _origin(origin: str) -> str | int | tuple[int, ...]:
-    if not re.fullmatch(r"-?\d+(,-?\d+)?", origin):
-        return origin
-    indices = tuple(map(int, origin.split(",")))
-    return indices if len(indices) > 1 else indices[0]
-
-
 def _noise(axes: Axes, columns: Sequence[Column]) -> tuple[float | None, Column | None]:
     """A noise level, or the column that holds it."""
     if (word := axes.sigma) is None:
@@ -267,27 +213,3 @@ def _report(file: str, size: str, source: Source, roles: dict[str, Column | None
     if text := [column for column in source.columns if column.kind == "text"]:
         parts.append(f"passed over the text in column {listing(text)}")
     return "; ".join(parts)
-
-
-def _aligned(kernel: Signal, data: Signal) -> Signal:
-    """The kernel in the data's direction, where both have an axis. Another spacing is refused."""
-    ours, theirs = _spacing(data.x), _spacing(kernel.x)
-    if not ours or not theirs:
-        return kernel
-    if np.isclose(theirs, -ours, rtol=SPACING_TOLERANCE, atol=0):
-        sigma = np.flip(kernel.sigma) if isinstance(kernel.sigma, np.ndarray) else kernel.sigma
-        report = f"{kernel.report}; reversed to run as the data do"
-        return replace(kernel, y=np.flip(kernel.y), sigma=sigma, report=report)
-    numbers_its_points = theirs == 1
-    if not (numbers_its_points or np.isclose(theirs, ours, rtol=SPACING_TOLERANCE, atol=0)):
-        raise InputError(
-            f"the kernel's points are {abs(theirs):.4g} apart and the data's {abs(ours):.4g}: "
-            "sample the kernel at the data's spacing, or pass --x none to ignore the axes"
-        )
-    return kernel
-
-
-def _spacing(x: Array | None) -> float | None:
-    if x is None or len(x) < 2 or x.dtype.kind != "f":
-        return None
-    return float(x[-1] - x[0]) / (len(x) - 1)

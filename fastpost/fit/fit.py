@@ -27,6 +27,8 @@ class Fit(Value, kind="fit"):
 
     `y` is the data, which lie on `x` unless they are `indirect`, and `sigma` their noise's level.
     `flagged` lists the outliers among them. Points are `in_row_order` if x turns back on itself.
+    Under an operator, `predicted` is the data that the mean gives, `theta` has draws of the
+    operator's parameters, and `kernel` is the fit of a blur's kernel.
     `histogram` is a density's heights and edges. With `axis`, the mean is a batch of signals along
     it. `notes` says in words what the task noticed, and `details` holds what it chose, such as a
     kernel's origin. `run` is the chain, where one was sampled. All the rest is settled before it
@@ -210,6 +212,8 @@ class Fit(Value, kind="fit"):
                 self.outliers,
             )
             data = plots.Data(self.x, *map(self._rows, fields))
+            if self.origin is not None:
+                data = data._replace(fitted=self._rows(self.fitted))
         picture = plots.Picture(
             shown.x,
             shown._rows(shown.mean),
@@ -222,6 +226,8 @@ class Fit(Value, kind="fit"):
             self.in_row_order,
         )
         plots.draw_curves(ax, picture)
+        if self.indirect and self.y is not None and self.fitted is not None and not batch:
+            plots.draw_indirect(ax, self.y, self.fitted)
         return ax
 
     def _across_gaps(self) -> "Fit":

@@ -29,6 +29,7 @@ class Data(NamedTuple):
     residuals: Floats
     sigma: Floats
     outliers: Array
+    fitted: Floats | None = None
 
 
 class Picture(NamedTuple):
@@ -71,10 +72,25 @@ def draw_curves(ax: Axes, picture: Picture) -> None:
             ax.plot(x, single[index, order], color=shade, lw=0.5, alpha=0.5, label="draws")
         ax.plot(x, mean[order], color=colour, lw=1.2, zorder=3, label="mean")
     if picture.data is not None:
+        _draw_fitted(ax, picture, picture.data)
         _show_the_bulk(ax, picture.data.x, picture.data.values, picture.means, *picture.band)
     _finish_curves(picture, ax)
     if picture.data is not None:
         _draw_residuals(ax, picture, picture.data)
+
+
+def _draw_fitted(ax: Axes, picture: Picture, data: Data) -> None:
+    order = picture.order(data.x)
+    for row in () if data.fitted is None else data.fitted:
+        ax.plot(data.x[order], row[order], color="C1", lw=0.9, zorder=2.5, label="fitted")
+
+
+def draw_indirect(ax: Axes, values: Floats, fitted: Floats) -> None:
+    """Data that do not lie on the curve's axis, by their index, in a panel below."""
+    below, size = _split(ax, beside=False), np.clip(140 / values.size**0.5, 1, 6)
+    below.plot(values.ravel(), ".", color=DATA_COLOUR, markersize=size, markeredgewidth=0)
+    below.plot(fitted.ravel(), color="C1", lw=0.9)
+    below.set(xlabel="index of y", ylabel="data, fitted")
 
 
 def _draw_points(ax: Axes, picture: Picture, rows: Floats) -> None:

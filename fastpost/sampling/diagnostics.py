@@ -99,6 +99,8 @@ def verdict(run: Chains, suspects: Callable[[str], list[Suspect]]) -> str | None
         return f"there are fewer than {FEWEST_DRAWS} draws"
     if lost := _lost_in_rounding(run):
         return lost
+    if run.plan.independent:
+        return None
     halves, total = 2 * run.chains, run.chains * run.draws
     point = _chi_squared_point(halves - 1, FALSE_ALARMS / (2 * _scalar_count(run)))
     limit = math.sqrt(1 + point * halves / (halves - 1) / min(GOOD_ESS, GOOD_SHARE * total))

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from .. import checks
 from ..checks import InputError
-from ..models.base import Posterior
+from ..models.base import IndependentModel, Posterior
 from ..parallel import check_executor, thread_count
 from ..progress import Progress, bars_shown
 from ..store.base import Position, Store
@@ -119,6 +119,7 @@ def plan_for(model: Posterior, draws: int, chains: int, seed: int, keep: Keep = 
         thin=1,
         seed=seed,
         dtype="float64",
+        independent=isinstance(model, IndependentModel),
     )
 
 

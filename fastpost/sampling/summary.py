@@ -37,6 +37,7 @@ class Summary:
     draws: int
     planned: int
     acceptance: Floats
+    independent: bool
 
     def __getitem__(self, name: str) -> dict[str, Floats]:
         return self.tables[name]
@@ -65,6 +66,7 @@ class Summary:
             "draws": self.draws,
             "planned_draws": self.planned,
             "converged": self.converged,
+            "independent": self.independent,
             "problem": self.problem,
             "largest_rhat": _finite(self.largest_rhat),
             "least_ess": _finite(self.least_ess),
@@ -89,7 +91,12 @@ class Summary:
         if hidden := len(self._all("rhat")) - 1 - len(cells):
             lines.append(f"and {hidden} more, with lower R-hat")
         extremes = f"largest R-hat {self.largest_rhat:.3f}, least ESS {self.least_ess:.0f}"
-        lines.append(f"NOT CONVERGED: {self.problem}" if self.problem else f"Converged: {extremes}")
+        sound = (
+            "The draws are independent by construction"
+            if self.independent
+            else f"Converged: {extremes}"
+        )
+        lines.append(f"NOT CONVERGED: {self.problem}" if self.problem else sound)
         return "\n".join(lines)
 
 
@@ -111,9 +118,20 @@ def summarise(run: Chains) -> Summary:
             values = {column: float(flat[column][index]) for column in COLUMNS}
             rows.append(Row(diagnostics.scalar_label(run, name, index), values))
     problem = diagnostics.verdict(run, worst.__getitem__)
-    if not problem and all(np.isnan(table["rhat"]).all() for table in tables.values()):
+    if not (problem or run.plan.independent) and all(
+        np.isnan(table["rhat"]).all() for table in tables.values()
+    ):
         problem = "there is nothing to judge by: that takes moving draws, or two chains' moments"
-    return Summary(tables, rows, problem, run.chains, run.draws, run.plan.draws, run.acceptance)
+    return Summary(
+        tables,
+        rows,
+        problem,
+        run.chains,
+        run.draws,
+        run.plan.draws,
+        run.acceptance,
+        run.plan.independent,
+    )
 
 
 def _statistics(run: Chains, name: str) -> Floats:

@@ -20,6 +20,7 @@ class Plan:
     `kept` maps each stored variable to the stored indices of its first axis, or to None for all
     of them. `part_width` is the length of that axis in one part of the model, if it has several.
     A run goes on past `draws` until it has `target_ess`, or else `most_draws` in each chain.
+    Draws that are `independent` by construction have nothing to converge to.
     """
 
     variables: dict[str, Variable]
@@ -33,6 +34,7 @@ class Plan:
     dtype: str
     target_ess: float | None = None
     most_draws: int | None = None
+    independent: bool = False
 
     @property
     def sweeps(self) -> int:

@@ -1,6 +1,6 @@
 """A signal's prior covariance: a sum of components, each with a variance of its own.
 
-Smooth ones are Matern covariances over the whole signal. Sparse ones are tones, wave packets,
+Smooth ones are Matern covariances, down to white, over the whole signal. Sparse ones are tones, wave packets,
 bumps and edges, at every place. Each is a window times a function of the lag.
 """
 
@@ -49,6 +49,9 @@ class Components:
         self.spans = [slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *sizes]))]
         self.kinds = np.repeat([family.kind for family in self.families], sizes)
         self.smooth, self.waves, self.edges = (self.kinds == k for k in ("smooth", "wave", "edge"))
+        #: The white one starts small, since it is slow to give up what belongs to the noise.
+        self.first_variances = self.smooth / self.smooth.sum()
+        self.first_variances[sizes[0] - 1] /= 100
         self.sharp_edges = self.edges & np.repeat([f.width == 0 for f in self.families], sizes)
 
         def filtered(taps: list[Floats]) -> sparse.csr_array:
@@ -110,7 +113,7 @@ def _families(size: int, soft_edges: bool) -> list[Family]:
     )
     materns = np.exp(-rough), (1 + 3**0.5 * rough) * np.exp(-(3**0.5) * rough), _bell(smooth)
     families = [
-        Family("smooth", size, whole, start, np.concatenate(materns)),
+        Family("smooth", size, whole, start, np.vstack([*materns, lag == 0])),
         Family("wave", size, whole, start, np.cos(np.outer(lag + 0.5, lag * (np.pi / size)))),
     ]
     edge_widths = EDGE_WIDTHS if soft_edges else (0,)

@@ -50,7 +50,7 @@ def whitened(upper: Floats, root: Floats) -> Floats:
 def reduced_variances(upper: Floats, root: Floats) -> Floats:
     """The diagonal of C - K' K."""
     taken = np.sum(whitened(upper, root) ** 2, axis=0)
-    return np.maximum(upper.diagonal() - taken, 1e-13 * upper.diagonal())
+    return np.asarray(np.maximum(upper.diagonal() - taken, 1e-13 * upper.diagonal()))
 
 
 def reduced_root(upper: Floats, root: Floats) -> Floats:
@@ -58,4 +58,4 @@ def reduced_root(upper: Floats, root: Floats) -> Floats:
     covariance = blas.dsyrk(-1.0, whitened(upper, root), 1.0, upper.T, trans=1, lower=1)
     least = np.maximum(covariance.diagonal(), 1e-15 * upper.diagonal()).min()
     columns, order, rank, _ = lapack.dpstrf(covariance, tol=1e-4 * least, lower=1, overwrite_a=1)
-    return np.tril(columns[:, :rank])[np.argsort(order)]
+    return np.asarray(np.tril(columns[:, :rank])[np.argsort(order)])

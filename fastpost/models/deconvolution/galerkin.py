@@ -41,11 +41,12 @@ TREND_VARIANCE = 4.0
 # as far as the Galerkin matrix's condition allows in double precision.
 VAGUENESS, LEAST_CONDITION = 300.0, 1e-13
 # The band allows for a random walk that the data would just fail to detect. A variance that k
-# degrees of freedom inform is uncertain by about sqrt(k) of them.
-UNDETECTED = 0.4
+# degrees of freedom inform is uncertain by about sqrt(k) of them. Where they see nothing, it
+# has up to this many times that in variance.
+UNDETECTED, STEEPEST_WALK = 0.2, 20.0
 # It allows for the tones' octaves, with up to a square wave's share of their power. And since k
 # degrees of freedom say little of a variance, it takes the prior's 1 + this / (1 + k) times.
-OCTAVE_SHARE, SPARE_FREEDOM = 0.2, 15.0
+OCTAVE_SHARE, SPARE_FREEDOM = 0.2, 25.0
 # Expectation propagation moves this far towards each new site.
 DAMPING = 0.4
 
@@ -108,7 +109,7 @@ class Galerkin:
             np.repeat([table[f.kind] for f in parts.families], [f.size for f in parts.families])
             for table in (PRICES, ROUGHNESS_PRICES)
         )
-        fresh = Learnt(parts.smooth / parts.smooth.sum(), 1.0, np.zeros((2, self.size)))
+        fresh = Learnt(parts.first_variances, 1.0, np.zeros((2, self.size)))
         variances, factor, sites = earlier or fresh
         observed = self._observed(factor, sites)
         if earlier is None and self.least_factor is not None:
@@ -159,7 +160,11 @@ class Galerkin:
     def _undetected(self, variances: Floats, traces: Floats, freedom: float) -> Floats:
         """The further variances that these data cannot rule out, for the band to allow for."""
         parts = self.components
-        walk = UNDETECTED * math.sqrt(freedom + 3 * RESTING_SHARE) / (self.size * traces + 1)
+        walk = (
+            UNDETECTED
+            * math.sqrt(freedom + 3 * RESTING_SHARE)
+            / (self.size * (traces + 1 / STEEPEST_WALK))
+        )
         octaves = OCTAVE_SHARE * (parts.octaves @ variances)
         octaves /= 1 + octaves * (parts.neighbours @ traces) / PRICES["wave"] * 2
         return np.asarray(
@@ -210,7 +215,10 @@ class Galerkin:
         return self._observed(factor, np.zeros((2, self.size)))
 
     def _noise(self, f: Floats, freedom: float) -> float:
-        return math.sqrt(np.sum((self.data - self.matrix @ f) ** 2) / max(self.rows - freedom, 1))
+        """Where f could explain everything, it stays at the level that could just go unnoticed."""
+        spare = max(self.rows - freedom, 1e-3)
+        spare = max(spare - freedom / spare, spare / 4)
+        return math.sqrt(np.sum((self.data - self.matrix @ f) ** 2) / spare)
 
     def _solved(
         self, variances: Floats, observed: _Observed, factor: float
@@ -231,7 +239,7 @@ class Galerkin:
         return float(-misfit / 2 - logs - np.log(root.diagonal()).sum())
 
     def _revised_sites(self, sites: Floats, height: Floats, variance: Floats) -> Floats:
-        """Normal factors, as precisions and pulls, that give each f the moments of max(f, floor)."""
+        """Normal factors, as precisions and pulls, that give f the moments of max(f, floor)."""
         assert self.floor is not None
         precision, pull = sites[0], sites[1] - sites[0] * self.floor
         others = np.maximum(1 / variance - precision, 1e-6 / variance)

@@ -34,7 +34,7 @@ def laplacian(shape: Shape) -> Floats:
 
 
 def frequencies(shape: Shape) -> tuple[Floats, ...]:
-    return np.ix_(*map(np.fft.fftfreq, shape[:-1]), np.fft.rfftfreq(shape[-1]))
+    return np.ix_(*map(fft.fftfreq, shape[:-1]), fft.rfftfreq(shape[-1]))
 
 
 def transfer_of(kernel: Floats, origin: Shape, shape: Shape) -> Array:

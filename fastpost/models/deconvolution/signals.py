@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, sparse
 
 from ...checks import Array, Floats
+from ...noise.likelihood import MARGIN
 from ...noise.model import FREQUENCIES, Noise
 from ...parallel import threaded_map
 from ...progress import Progress
@@ -76,7 +77,7 @@ class SignalSolver(Solver):
         return Solution(
             mean,
             self.operator.apply(mean).reshape(y.shape),
-            math.sqrt(np.average([fit.learnt.factor**2 for fit in fits], weights=seen)),
+            self._factor(np.array([fit.learnt.factor for fit in fits]), seen, y.size),
             once * sum(fit.freedom for fit in fits),
             once * sum(fit.log_evidence for fit in fits),
             _State(estimate, list(units), list(fits)),
@@ -160,13 +161,21 @@ class SignalSolver(Solver):
         values, vectors = np.linalg.eigh(once * information)
         return places.size, once * score, vectors * np.maximum(values, 0) @ vectors.T
 
+    def _factor(self, factors: Floats, counts: Array, size: int) -> Floats | float:
+        """One for all the tiles, unless theirs differ by more than chance explains."""
+        pooled = math.sqrt(np.average(factors**2, weights=counts))
+        if np.max(counts * np.log(factors / pooled) ** 2) < math.log(len(factors)) + 2 * MARGIN:
+            return pooled
+        centres = [tile.first_row + tile.rows.size / 2 for tile in self.tiles]
+        return np.exp(np.interp(np.arange(size), centres, np.log(factors)))
+
     def _joined(self, parts: list[Floats]) -> Floats:
         """On the whole domain. Beyond the outermost columns, f goes on as it is there."""
         total = np.zeros((*self.operator.domain, *parts[0].shape[1:]))
         for tile, part in zip(self.tiles, parts, strict=True):
             np.add.at(total, tile.columns, (tile.weights * part.T).T)
         used = np.concatenate([tile.columns for tile in self.tiles])
-        return total[np.arange(len(total)).clip(used.min(), used.max())]
+        return total.take(np.arange(len(total)).clip(used.min(), used.max()), axis=0)
 
     def _piece(
         self,

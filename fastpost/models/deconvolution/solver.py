@@ -27,7 +27,7 @@ class Solution(NamedTuple):
 
     mean: Floats
     fitted: Floats
-    factor: float
+    factor: Floats | float
     freedom: float
     log_evidence: float
     state: Any
@@ -74,7 +74,7 @@ class Units(NamedTuple):
             if root_mean_square(shapes) > LEAST_GAIN**2 * gain:
                 gain = root_mean_square(shapes)
             else:  # Only the level is seen, so flat data are no sign of a flat function.
-                least = max(noise, root_mean_square(y))
+                least, gain = max(noise, root_mean_square(y)), size
         variation = max(root_mean_square(y - offset * flat), least) or 1.0
         return cls(offset, variation / (gain or 1.0), variation)
 

@@ -166,7 +166,8 @@ class _Wiener:
         )
         roughness = self.local * window_means(np.asarray(roughness), np.ones(mean.shape), REACH)
         least = 1 / (self.law * problem.power).max()
-        heights, table = [least], []
+        heights = [least]
+        table: list[list[float]] = []
         while not table or (table[-1][0] < roughness.max() and len(table) < 200):
             errors = self._errors(heights[-1])
             table.append(

@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -14,10 +15,13 @@ from ...checks import Array, Floats
 from ...values import Value
 from ..base import IndependentModel, Variable
 from .bases import Cosines, Wavelets
-from .gaps import Gaps
 
 # A larger batch sets its signals' variances up anew each time, to bound memory.
 KEPT_BATCH_VALUES = 2**18
+
+
+class Errors(Protocol):
+    def draw(self, rng: np.random.Generator) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,7 +98,7 @@ class DenoisedModel(IndependentModel, kind="denoised"):
     mean: Floats
     sd: Floats
     unit: float
-    errors: tuple[SmoothedNoise | CosineErrors | Gaps, ...]
+    errors: tuple[Errors, ...]
     cells: Array | None = None
     offsets: Floats | None = None
     floor: float | None = None

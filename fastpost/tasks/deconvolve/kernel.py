@@ -26,7 +26,7 @@ TIE_SHARE, TIE_SDS = 1e-9, 2.0
 ERROR_EXAMPLES = 100
 # A kernel with a shorter side has too few values to be denoised, or to show a pedestal.
 SHORTEST_DENOISED = 16
-# Far from its peak, a pedestal keeps its level to within this share. Even a Lorentzian's tail halves.
+# Far from its peak, a pedestal keeps its level to within this share. A Lorentzian's halves.
 FLAT = 0.2
 # A pedestal with less than this share of the kernel's sum is left alone.
 LEAST_PEDESTAL = 0.01
@@ -54,24 +54,6 @@ class Kernel:
 
         fit = denoise(values, noise="poisson") if counts else denoise(values, sigma=sd)
         return cls(fit.mean, fit.draws(ERROR_EXAMPLES) - fit.mean)
-
-    def pedestal(self) -> float:
-        """The level of the half that lies farthest from the peak, if that is flat."""
-        values = self.values
-        if min(values.shape) < SHORTEST_DENOISED:
-            return 0.0
-        offsets = np.ix_(
-            *(np.arange(n) - at for n, at in zip(values.shape, self.peak(), strict=True))
-        )
-        order = np.argsort(
-            sum((a / n) ** 2 for a, n in zip(offsets, values.shape, strict=True)), None
-        )
-        far = values.flat[order[values.size // 2 :]]
-        level, error = float(np.median(far) or far.mean()), far.std() / math.sqrt(far.size)
-        nearer, farther = (np.median(half) for half in np.array_split(far, 2))
-        flat = abs(nearer - farther) < max(FLAT * abs(level), 6 * error) and abs(level) > 3 * error
-        matters = LEAST_PEDESTAL * abs(values).mean() < abs(level) < abs(values).max() / 2
-        return level if flat and matters else 0.0
 
     def total(self) -> float | None:
         """The sum, unless it is too near zero to divide by."""
@@ -126,6 +108,27 @@ class Kernel:
         return Fit(
             x=lags, curves=StudentCurves(model=model), sigma=math.nan, labels=("lag", "kernel")
         )
+
+
+def pedestal_of(values: Floats) -> Floats:
+    """The level of the half that lies farthest from the peak, if that is flat, or else zero.
+
+    Zeros at the ends are padding, or channels that were off, and have no pedestal.
+    """
+    live = tuple(slice(own.min(), own.max() + 1) for own in np.nonzero(values))
+    pedestal, inner = np.zeros(values.shape), values[live]
+    if min(inner.shape) < SHORTEST_DENOISED:
+        return pedestal
+    sides = zip(inner.shape, Kernel(inner).peak(), strict=True)
+    distances = sum(np.ix_(*(((np.arange(n) - at) / n) ** 2 for n, at in sides)))
+    far = inner.flat[np.argsort(distances, None, kind="stable")[inner.size // 2 :]]
+    level, error = far.mean(), np.diff(far).std() / math.sqrt(2 * far.size)
+    nearer, farther = (half.mean() for half in np.array_split(far, 2))
+    # The difference of the halves has twice the error of the level.
+    flat = abs(nearer - farther) < max(FLAT * abs(level), 6 * error) and abs(level) > 5 * error
+    if flat and LEAST_PEDESTAL * abs(inner).mean() < abs(level) < abs(inner).max() / 2:
+        pedestal[live] = level
+    return pedestal
 
 
 def effects_of(errors: Floats, blur: BlurMap, f: Floats) -> Floats:

@@ -13,14 +13,14 @@ from ...models.deconvolution.signals import SignalSolver
 from ...models.deconvolution.solver import Solver
 from ...noise.likelihood import MARGIN
 from ...wavelets import Shape
-from .kernel import Kernel, effects_of, narrowed, unwrapping_shift
+from .kernel import Kernel, effects_of, narrowed, pedestal_of, unwrapping_shift
 from .noise import Measured, Settled
 from .parameters import FEWEST_EDGES
 from .recovery import LinearTask, Recovered, check_size, widened
 
 # A mean that passes the data's range at both ends, by these shares of it, may be ringing or surely
 # is, if a kernel of this much of the width explains the data better.
-SUSPECT_SWING, ABSURD_SWING, NARROWING = 0.15, 3.0, 0.7
+SUSPECT_SWING, ABSURD_SWING, NARROWING = 0.5, 3.0, 0.7
 # The kernel and the function are improved in turn, until the kernel moves by less than this many
 # of its sds in any direction.
 MOST_TURNS, SETTLED = 6, 1.0
@@ -52,10 +52,11 @@ class Deconvolve(LinearTask, kind="deconvolve"):
         shape, shift = self.kernel.shape, unwrapping_shift(self.kernel, self.shape, self.periodic)
         axes, notes = range(len(shape)), []
         sd = None if self.kernel_sd is None else np.roll(self.kernel_sd, shift, axes)
-        best = Kernel.measured(np.roll(self.kernel, shift, axes), sd)
-        if pedestal := best.pedestal():
+        values = np.roll(self.kernel, shift, axes)
+        best, pedestal = Kernel.measured(values, sd), pedestal_of(values)
+        if level := pedestal.flat[abs(pedestal).argmax()]:
             best = replace(best, values=best.values - pedestal)
-            notes.append(f"The kernel stands on a pedestal of {pedestal:.4g}, which was taken off.")
+            notes.append(f"The kernel stands on a pedestal of {level:.4g}, which was taken off.")
         total = best.total() if self.normalise else None
         best = best if total is None else best.normalised(total)
         # A kernel that is drawn on a canvas of the image's size has the canvas's centre as origin.
@@ -103,7 +104,7 @@ def _checked_width(solver: Solver, settled: Settled) -> tuple[Solver, Settled, t
     while isinstance(solver, SignalSolver):
         mean = settled.solution.mean[blur.shown] * blur.kernel.sum()
         swing = min(low - mean.min(), mean.max() - high) / (high - low or 1)
-        if swing < SUSPECT_SWING:
+        if swing < SUSPECT_SWING and share == 1:
             break
         kernel = narrowed(blur.kernel, blur.origin[0], share * NARROWING)
         narrower = solver.with_operator(replace(blur, kernel=kernel))
@@ -115,7 +116,8 @@ def _checked_width(solver: Solver, settled: Settled) -> tuple[Solver, Settled, t
         solver, settled, share = narrower, rival, share * NARROWING
         notes = (
             "The kernel is too wide for these data, which have finer detail than it passes. The "
-            f"fit takes it at {share:.2g} of its width, and the band does not allow for that. {advice}",
+            f"fit takes it at {share:.2g} of its width, and the band does not allow for that. "
+            f"{advice}",
         )
     return solver, settled, notes
 
@@ -140,7 +142,7 @@ def _improved(
         )
         precisions, axes = np.linalg.eigh(information + np.eye(weights.size))
         step = axes.T @ (score - weights) / precisions
-        evidence = settled.solution.log_evidence - weights @ weights / 2
+        evidence = settled.solution.log_evidence - float(weights @ weights) / 2
         if edges >= FEWEST_EDGES and evidence >= least:
             left = (axes / np.sqrt(precisions)) @ axes.T
             best, least = (Kernel(values, left @ errors), solver, settled), evidence

@@ -71,24 +71,27 @@ class Measured:
             return Noise(np.where(np.isnan(y), np.nanmax(self.sigma[~np.isnan(y)]), self.sigma))
         # Data that show no noise may still hold some, or the operator may not be exact.
         least = 1e-4 * (root_mean_square(y[~np.isnan(y)] - np.nanmean(y)) or 1.0)
-        if (y.ndim > 1 or self.kind == "correlated") and (found := self._found(y)).sd.all():
-            return replace(found, sd=np.maximum(found.sd, least), rival=None)
-        return Noise(np.full(y.shape, max(white_sd(y), least)))
+        found = self._found(y)
+        if not found.sd.all():
+            return Noise(np.full(y.shape, max(white_sd(y), least)))
+        # For a signal, the evidence will judge any correlation that the user has not stated.
+        stated = y.ndim > 1 or self.kind == "correlated"
+        return Noise(np.maximum(found.sd, least), found.spectra if stated else None)
 
     def settled(self, solver: Solver, noise: Noise) -> Settled:
         now = self._first(solver, noise)
-        for _ in range(MOST_REFITS):
-            if (revised := self._revised(now)) is None:
-                break
-            solution = solver.solve(revised.y, revised.noise, self.known, now.solution)
-            now = revised._replace(solution=solution)
         for rival in self._rivals(now):
             solution = solver.solve(now.y, rival, False, None)
             gain = solution.log_evidence - now.solution.log_evidence
             if gain > 2 * MARGIN:
                 now = now._replace(noise=rival, solution=solution, doubt=None)
-            elif gain > -MARGIN and rival.spectra is not None and now.noise.spectra is None:
+            elif gain > 0 and rival.spectra is not None and now.noise.spectra is None:
                 now = now._replace(doubt=solution.mean - now.solution.mean)
+        for _ in range(MOST_REFITS):
+            if (revised := self._revised(now)) is None:
+                break
+            solution = solver.solve(revised.y, revised.noise, self.known, now.solution)
+            now = revised._replace(solution=solution, doubt=now.doubt)
         return now
 
     def _first(self, solver: Solver, noise: Noise) -> Settled:
@@ -157,11 +160,13 @@ class Measured:
         return np.where(outliers, np.nan, self.y), outliers, None
 
     def _rivals(self, now: Settled) -> Iterator[Noise]:
-        """Noise that varies or is correlated, as the residuals or the data themselves suggest."""
+        """Other levels or spectra of the noise, as the residuals or the data themselves suggest."""
         y, solution = now.y, now.solution
         few = np.sum(~np.isnan(y)) < FEWEST_POINTS
         if self.known or self.added or few or np.isnan(solution.log_evidence):
             return
+        if not now.noise.constant:  # A burst of signal can pass for a rise in the noise.
+            yield Noise(np.full(y.shape, now.sd.min()), now.noise.spectra)
         if self.kind != "correlated" and solution.freedom > y.size / 8:
             # So free a fit has taken up much of any correlated noise.
             found = self._found(y)
@@ -169,7 +174,7 @@ class Measured:
                 yield replace(found, rival=None)
         found = self._found(y - solution.fitted)
         found = found.rival or found
-        varies = not found.constant and self.kind != "correlated"
+        varies = now.noise.constant and not found.constant and self.kind != "correlated"
         if found.sd.all() and (found.spectra is not None or varies):
             yield Noise(found.sd, found.spectra)
 

@@ -27,7 +27,7 @@ def fit_notes(
         )
     elif settled.outliers.any():
         notes.append(f"Left out what no function explains: y at {_places(settled.outliers)}.")
-    if not data.known and not noise.constant:
+    if not data.known and np.ptp(settled.sd) > 0:
         notes.append("The noise level varies, and the band follows it.")
     if noise.spectra is not None:
         notes.append('The noise is correlated. If that is signal, pass noise="white".')

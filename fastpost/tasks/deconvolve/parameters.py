@@ -8,7 +8,7 @@ edges that are all equally sharp show that it is. An image is sharp if it follow
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -34,7 +34,7 @@ FEWEST_EDGES = 2
 # then be less than this share of the measurement's.
 SELECTION, TELLING = 1.5, 1 / 3
 # Gauss and Newton's steps towards the operator that the edges show.
-POLISHING_STEPS = 3
+POLISHING_STEPS, NUDGE = 3, 1e-3
 # An image's evidence is taken at so many points for each parameter.
 IMAGE_NODES = 64
 
@@ -78,7 +78,9 @@ class Parametric:
                         if not isinstance(solver, SignalSolver):
                             break  # An image changes about as much either way.
         examples = np.reshape(changes or [0 * settled.solution.mean], (-1, *solver.operator.domain))
-        examples = examples[:, *solver.operator.shown] * math.sqrt(max(np.sum(self.sd > 0), 1))
+        examples = examples[:, *solver.operator.shown] * math.sqrt(
+            int(np.count_nonzero(self.sd)) or 1
+        )
         widest = min(fits, key=lambda fit: _sharpness(fit[0].operator))
         return Inferred(solver, settled, self._theta(scores), examples, widest)
 
@@ -132,7 +134,7 @@ class Parametric:
             return float((np.sum(scores**2) / 2 - fit[1].solution.log_evidence) if fit else 1e300)
 
         if start.size == 1:
-            best_node = min(np.arange(-REACH + 0.5, REACH, 0.5), key=loss)
+            best_node = min(np.arange(-REACH + 0.5, REACH, 0.5)[:, None], key=loss)[0]
             bounds = best_node - 0.5, best_node + 0.5
             centre = np.array([minimize_scalar(loss, bounds=bounds, options={"xatol": 0.06}).x])
         else:
@@ -142,14 +144,9 @@ class Parametric:
         for _ in range(POLISHING_STEPS):
             if not (fit := self._fit(centre, best, sharp=True)):
                 return None
-            solver, settled = fit
-            assert isinstance(solver, SignalSolver)
-            nudged = [self.operator_at(self._theta(centre + 1e-3 * z)) for z in np.eye(centre.size)]
-
-            def slopes(f: Floats, nudged: list = nudged, at: LinearMap = solver.operator) -> Floats:  # type: ignore[type-arg]
-                return np.array([(own or at).apply(f) - at.apply(f) for own in nudged]) / 1e-3
-
-            edges, score, information = solver.edge_information(*settled[:3], slopes)
+            solver, settled = cast(SignalSolver, fit[0]), fit[1]
+            slopes = self._slopes(centre, solver.operator)
+            _, score, information = solver.edge_information(*settled[:3], slopes)
             covariance = np.linalg.inv(information + np.eye(centre.size))
             centre = centre + covariance @ (score - centre)
         worse = settled.solution.log_evidence < best.solution.log_evidence - MARGIN
@@ -163,6 +160,13 @@ class Parametric:
         ):
             return None
         return centre, rng.multivariate_normal(centre, covariance, THETA_DRAWS), True
+
+    def _slopes(self, scores: Floats, operator: LinearMap) -> Callable[[Floats], Floats]:
+        """The derivatives of a function's data by each score, where that gives this operator."""
+        nudged = [self.operator_at(self._theta(scores + NUDGE * z)) for z in np.eye(scores.size)]
+        return lambda f: (
+            np.array([(own or operator).apply(f) - operator.apply(f) for own in nudged]) / NUDGE
+        )
 
     def _of_image(self, operator: LinearMap, first: Settled) -> tuple[Floats, Floats]:
         """Evenly spread draws of the prior, weighted by the power law's evidence."""

@@ -107,7 +107,7 @@ class LinearTask(Task):
         if isinstance(model, IndependentModel):
             parts = model.signals if isinstance(model, BatchModel) else (model,)
             if any(isinstance(part, DrawnModel) for part in parts):
-                curves = replace(curves, exactly=model.moments())
+                curves = SampledCurves(exactly=model.moments(), nonnegative=True)
             else:
                 curves = StudentCurves(model=model, nonnegative=self.nonnegative)
         fit = Fit(
@@ -171,7 +171,7 @@ class LinearTask(Task):
             nothing = np.zeros(self.shape)
             flat = DrawnModel(nothing[None] + level) if self.nonnegative else None
             flat_model = flat or DenoisedModel(nothing + level, nothing, 1.0, ())
-            y = np.nan_to_num(data.y, nan=np.nanmean(data.y))
+            y = np.nan_to_num(data.y, nan=float(np.nanmean(data.y)))
             return Recovered(flat_model, y, 0 * y, settled.outliers, (NO_NOISE,), {})
         model: Model
         if options.prior is None:
