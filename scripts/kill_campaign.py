@@ -186,6 +186,8 @@ def main() -> int:
                 if fault == "writes" and not struck:
                     break
                 caused, slowest = caused + struck, max(slowest, waited)
+                if fault == "full" and promised == 0 and isinstance(job, TaskJob):
+                    promised = None  # A task that fails before it has a model removes its file.
                 try:
                     verify(job, path, promised)
                 except Exception as error:
