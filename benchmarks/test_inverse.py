@@ -5,7 +5,7 @@ import pytest
 from scipy import linalg
 
 import fastpost as fp
-from benchmarks.measure import best_of, least_ess, nutpie_nuts
+from benchmarks.measure import best_of, least_ess, numpyro_nuts, nutpie_nuts
 from scripts.reproduce_trabs import SINE_TRUTH, heat_table
 
 RATES = 0.1 * np.pi**2 * np.arange(1.0, 5) ** 2
@@ -68,6 +68,68 @@ def test_heat_beside_nutpie(benchmark, report, noises):
     mean, sd, _ = collapse(np, model, theta)
     theirs = least_ess(np.dstack([theta, mean + sd * z[..., 1:]])) / seconds
     report(f"heat {noises}, min ESS/s", our_rate(benchmark, model), "nutpie", theirs, "> 20")
+
+
+K = np.arange(1.0, 256)
+SCALES, NOISE = np.exp(-(np.log(K) ** 1.5)), 1e-4
+# The operator, theta, its noise, the singular values by any library, and the target.
+HEAVY_TAILED = {
+    "blur": (
+        fp.operators.Blur(), 0.02, 0.004,
+        lambda xp, width: xp.exp(-2 * (np.pi * (K // 2) * width) ** 2), ">= 10",
+    ),
+    "singular values": (fp.operators.SingularValues(), 1 / K, 1e-3, lambda xp, own: own, ">= 30"),
+}  # fmt: skip
+TRUTHS = {
+    "regular": np.sin(K) / K**1.5,
+    "rough": np.random.default_rng(5).standard_normal(K.size) / K,
+    "sparse": 0.3 * (K % 17 == 3) + np.sin(K) / K**3,
+}
+
+
+def least_bulk_or_tail_ess(draws):
+    stats = pytest.importorskip("arviz_stats.base").array_stats
+    tails = stats.ess(np.moveaxis(draws, 2, 0), method="tail", prob=(0.05, 0.95))
+    return min(least_ess(draws), tails.min())
+
+
+@pytest.mark.parametrize("truth", TRUTHS)
+@pytest.mark.parametrize("name", HEAVY_TAILED)
+def test_heavy_tails_beside_numpyro(report, name, truth):
+    """For NUTS, well-measured coefficients follow theta, and all are on the asinh scale."""
+    operator, theta, delta, singular_values, target = HEAVY_TAILED[name]
+    rng, prior = np.random.default_rng(0), fp.SeriesPrior(fp.Student(3), SCALES)
+    y, observed = rng.normal(operator.apply(theta, TRUTHS[truth]), NOISE), rng.normal(theta, delta)
+    model = fp.InverseModel(y, operator, NOISE, prior, observed, delta)
+    seconds, run = best_of(lambda: fp.sample(model, 4000, threads=1), 2)
+    centre, spread = run.mean("theta"), run.sd("theta")
+    typical = singular_values(np, centre)
+    follows = abs(run.quantile("f", 0.5)) * typical > 3 * NOISE
+    width = np.where(follows, NOISE, np.minimum(SCALES, NOISE / typical))
+
+    def unpack(xp, z):
+        theta = centre + spread * z[..., K.size :]
+        divisor = xp.where(follows, singular_values(xp, theta), 1.0)
+        return theta, (follows * y + width * xp.sinh(z[..., : K.size])) / divisor, divisor
+
+    def log_density(xp, z):
+        theta, f, divisor = unpack(xp, z)
+        misfit = (((y - singular_values(xp, theta) * f) / NOISE) ** 2).sum()
+        misfit += (((theta - observed) / delta) ** 2).sum()
+        log_jacobian = xp.log(xp.cosh(z[: K.size]) / abs(divisor)).sum()
+        return log_jacobian - misfit / 2 - 2 * xp.log1p((f / SCALES) ** 2 / 3).sum()
+
+    with pytest.importorskip("jax").enable_x64():
+        their_seconds, z = numpyro_nuts(log_density, K.size + np.size(theta), 1000, 500)
+    theirs, what = unpack(np, z)[1], f"t3, unknown {name}, {truth} truth"
+    ours, rate = (
+        least_bulk_or_tail_ess(run["f"]) / seconds,
+        least_bulk_or_tail_ess(theirs) / their_seconds,
+    )
+    missed = "theta mixes slowly given which coefficients follow it" * (name == "blur")
+    report(f"{what}: least ESS/s", ours, "NumPyro", rate, target, missed=missed)
+    gaps = abs(np.median(theirs, (0, 1)) - run.quantile("f", 0.5)) / run.sd("f")
+    report(f"{what}: largest gap between the medians, in sd", gaps.max(), target="< 0.25")
 
 
 def test_table_1(benchmark, report):

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import fastpost as fp
+from fastpost.kernels.inverse import together
+from fastpost.kernels.inverse.moves import Coefficients, Parameters
 from fastpost.operators import Blur, Convolution, Heat, Matrix, Parametric, SingularValues
 from tests.inverse_truth import Quadrature, calibration, draw
 
@@ -255,3 +257,24 @@ def test_the_heat_table_of_the_exact_posterior():
 
         errors = fp.replicate(squared_errors, 400)
         assert (abs(errors.mean(axis=0) - [exact**2, 1]) < 3.5 * errors.std(axis=0) / 20).all()
+
+
+@pytest.mark.parametrize("y", [[0.004], [0.035], [0.3], [0.035, -0.3]])
+def test_the_joint_jump_alone_matches_quadrature(y):
+    """In many copies of one frequency, which are independent chains. The last is a pair."""
+    own, copies, prior = np.array(y), 8000, fp.SeriesPrior(fp.Student(3), 0.004)
+    layout = np.zeros((copies, 4), int)
+    layout[:, 0], layout[:, 1] = np.arange(1, copies + 1) * own.size - 1, own.size - 1
+    data, theta, rng = np.tile(own, copies) / 0.01, np.ones(copies), np.random.default_rng(0)
+    coefficients = Coefficients(prior.family.kernel, prior.scales_for(data.size), False, 3.0)
+    parameters = Parameters(theta.copy(), 0.2 * theta, fp.Gaussian().kernel, np.empty(0))
+    f, work = np.zeros(data.size), np.empty((together.ROWS, data.size))
+    for _ in range(100):
+        together.jump_together(coefficients, parameters, data, 0.01, layout, theta, f, work, rng)
+    steps = np.linspace(-4.9, 8, 400)
+    truths = (
+        Quadrature(own, lambda theta: theta, 0.01, prior, centre + 0.2 * steps, -(steps**2) / 2)
+        for centre in (1, 1.05)
+    )
+    right, wrong = (truth.worst_error(theta, f.reshape(copies, -1)) for truth in truths)
+    assert right < STANDARD_ERRORS < wrong

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from ..elementary import exp, log
 from ..families import Density, log_density, pull
 from ..jit import Floats, borrowing_kernel, inline
+from ..quantiles import cauchy_quantile, t2_quantile
 
 # Neither mode is ever proposed less often than this.
 LEAST_WEIGHT = 0.1
@@ -98,10 +99,10 @@ def refresh(
     centre = math.copysign(centre, y * gain)
     weight = LEAST_WEIGHT
     if scale < sd:
-        log_odds = _log_target(family, scale, y, gain, centre) + 0.5 * y * y
+        log_odds = log_target(family, scale, y, gain, centre) + 0.5 * y * y
         odds = exp(log_odds + log(width) - log(scale) + 0.5 * math.log(2 * math.pi))
         weight = min(max(1 / (1 + odds), LEAST_WEIGHT), 1 - LEAST_WEIGHT)
-    height = _log_target(family, scale, y, gain, value)
+    height = log_target(family, scale, y, gain, value)
     for step in range(3):
         if step == 1:
             reach, normal = min(sd, spike + abs(value)) * 1.5, rng.standard_normal()
@@ -111,24 +112,24 @@ def refresh(
         else:
             p = rng.random()
             if rng.random() < weight:
-                trial = spike * math.tan(math.pi * (p - 0.5))
+                trial = spike * cauchy_quantile(p)
             else:
-                trial = centre + width * (p - 0.5) / math.sqrt(p * (1 - p))
-            log_hastings = log(_mixture(weight, spike, centre, width, value))
-            log_hastings -= log(_mixture(weight, spike, centre, width, trial))
-        trial_height = _log_target(family, scale, y, gain, trial)
+                trial = centre + width * t2_quantile(p)
+            log_hastings = log(mixture(weight, spike, centre, width, value))
+            log_hastings -= log(mixture(weight, spike, centre, width, trial))
+        trial_height = log_target(family, scale, y, gain, trial)
         if trial_height + log_hastings - height > -rng.standard_exponential():
             value, height = trial, trial_height
     return value
 
 
 @inline
-def _log_target(family: Density, scale: float, y: float, gain: float, value: float) -> float:
+def log_target(family: Density, scale: float, y: float, gain: float, value: float) -> float:
     return log_density(family, value / scale) - 0.5 * (y - gain * value) ** 2
 
 
 @inline
-def _mixture(weight: float, spike: float, centre: float, width: float, value: float) -> float:
+def mixture(weight: float, spike: float, centre: float, width: float, value: float) -> float:
     spread = 1 + ((value - centre) / width) ** 2
     bump = (1 - weight) / (2 * width * spread * math.sqrt(spread))
     return weight / (math.pi * (spike + value * (value / spike))) + bump

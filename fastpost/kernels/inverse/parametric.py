@@ -12,15 +12,13 @@ from numpy.random import Generator
 
 from ..adaptation import WALK_ACCEPTANCE, Adaptation, step_factor
 from ..givens import dot
-from ..jit import Array, Floats, borrowing_kernel, inline
+from ..jit import Floats, borrowing_kernel, inline
 from .batched import LANES, independence_steps
 from .diagonal import (
     SETTLING_SWEEPS,
     choose_to_follow,
     draw_coefficient,
-    log_following,
     log_marginal,
-    log_staying,
 )
 from .lines import (
     Linear,
@@ -44,6 +42,7 @@ from .moves import (
     propose_parameter,
 )
 from .spectra import Spectrum, evaluate
+from .together import Anchor, refresh_together, weigh_together
 
 WALK = Adaptation(WALK_ACCEPTANCE)
 # A dense operator's data and surrogate; None for singular values.
@@ -73,11 +72,6 @@ class WarmupMemory(NamedTuple):
     accepted_in_warmup: Floats
 
 
-class Anchor(NamedTuple):
-    values: Floats
-    follows: Array
-
-
 @borrowing_kernel
 def advance_parametric(
     target: Target,
@@ -87,6 +81,7 @@ def advance_parametric(
     anchor: Anchor,
     memory: WarmupMemory,
     lanes: Floats,
+    work: Floats,
     first: int,
     warmup: int,
     rng: Generator,
@@ -135,6 +130,8 @@ def advance_parametric(
                 draw_from_surrogate(dense[1], prior.scales, f, rng)
             else:
                 move_coefficients(dense[0], prior, dense[1], f, not prior.gaussian, rng)
+        elif not prior.gaussian:
+            refresh_together(prior, target.y, point.values, target.noise, f, work, sweep, rng)
         else:
             for k in range(f.size):
                 gain = point.values[k] / target.noise
@@ -300,14 +297,8 @@ def _weigh(target: Target, dense: Dense, anchor: Anchor, point: Point) -> float:
             f[k] = dense[1].triangle.rhs[k] + anchor.values[k]
         colour(dense[1], prior.scales, f)
         return height + log_residue(prior, f, f, 0.0, f.size)
+    if not prior.gaussian:
+        return weigh_together(prior, target.y, point.values, target.noise, anchor, f)
     for k in range(f.size):
-        gain, scale = point.values[k] / target.noise, prior.scales[k]
-        if prior.gaussian:
-            height += log_marginal(target.y[k], gain * scale)
-        elif anchor.follows[k]:
-            f[k] = anchor.values[k] / gain
-            height += log_following(prior.family, gain, f[k], scale)
-        else:
-            f[k] = anchor.values[k]
-            height += log_staying(target.y[k], gain, f[k], scale)
+        height += log_marginal(target.y[k], point.values[k] / target.noise * prior.scales[k])
     return height

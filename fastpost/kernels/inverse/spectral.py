@@ -27,6 +27,10 @@ from .moves import (
     propose_parameter,
     refresh,
 )
+from .together import TAKEN, is_careful, jump_together
+
+# A frequency whose joint jumps were accepted less often than this gets every move in each sweep.
+EASY_JUMPS = 0.6
 
 INDEPENDENT, FLIP, STRETCH, SLIDE_REAL, SLIDE_IMAGINARY = range(5)
 
@@ -77,6 +81,7 @@ def advance_spectral(
     theta: Floats,
     f: Floats,
     accepted_in_warmup: Floats,
+    work: Floats,
     first: int,
     warmup: int,
     rng: Generator,
@@ -85,11 +90,20 @@ def advance_spectral(
 ) -> None:
     """Fill rows of theta, f and f's conditional mean. y is in units of the noise.
 
-    A row of `layout` holds a frequency's `Place` in f and then in theta.
+    A row of `layout` holds a frequency's `Place` in f and then in theta. If `work` has room, each
+    sweep starts with a jump of all frequencies together.
     """
     for row in range(acceptance.size):
         sweep, accepted = first + row, 0
+        if work.size:
+            jump_together(prior, parameters, y, noise, layout, theta, f, work, rng)
+        careful = is_careful(sweep) or not work.size
         for b in range(len(layout)):
+            jumped = work.size > 0 and work[TAKEN, layout[b, 0]] > 0
+            if not careful and accepted_in_warmup[b] > EASY_JUMPS * min(sweep, warmup):
+                accepted += jumped
+                accepted_in_warmup[b] += jumped and sweep < warmup
+                continue
             own = Place(layout[b, 0], layout[b, 1] > 0)
             place = Place(layout[b, 2], layout[b, 3] > 0)
             frequency = Frequency(_read(y, own), _read(prior.scales, own), noise, place)
@@ -99,10 +113,11 @@ def advance_spectral(
                 if gibbs or (place.paired and not prior.gaussian):
                     value = _draw_given_f(frequency, parameters, value, pair, rng)
                 if not gibbs:
-                    thorough = is_thorough(sweep, warmup, accepted_in_warmup[b])
+                    thorough = work.size > 0 or is_thorough(sweep, warmup, accepted_in_warmup[b])
                     value, pair, took = _move(
                         frequency, prior, parameters, value, pair, thorough, rng
                     )
+            took = jumped if work.size else took
             accepted += took
             accepted_in_warmup[b] += took and sweep < warmup
             _write(theta, place, value)
@@ -113,7 +128,8 @@ def advance_spectral(
                 f[k], out[2][row, k] = draw_coefficient(
                     prior.family, prior.gaussian, prior.scales[k], datum, gain, f[k], rng
                 )
-                out[1][row, k] = f[k]
+        for k in range(f.size):
+            out[1][row, k] = f[k]
         for j in range(theta.size):
             out[0][row, j] = theta[j]
         acceptance[row] = accepted / len(layout)

@@ -12,9 +12,10 @@ import numpy as np
 from ..elementary import log
 from ..families import Density, log_density
 from ..jit import Array, Floats, Indices, borrowing_kernel, inline, kernel
+from ..quantiles import cauchy_quantile
 from .atoms import Atoms
 from .chain import Chain, Data, accepts, copy, log_prior, take_steps, try_steps
-from .single import LEAST_SHARE, Proposal, cauchy_quantile, draw, fit_proposal, height
+from .single import LEAST_SHARE, Proposal, draw, fit_proposal, height
 
 
 class Surrogate(NamedTuple):

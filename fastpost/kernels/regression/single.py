@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..elementary import exp, log, polynomial
+from ..elementary import exp, log
 from ..families import Density, log_density
 from ..jit import Floats, borrowing_kernel, inline, summing_kernel
+from ..quantiles import cauchy_quantile
 from .atoms import Atoms, span
 from .chain import (
     CURVE,
@@ -25,15 +26,6 @@ SQRT_2_PI = math.sqrt(2 * math.pi)
 LEAST_SHARE = 0.01
 # Where the likelihood is flat, the bump is at most this many prior scales wide.
 WIDEST_BUMP = 1e30
-# tan(pi u / 2) is u / (1 - u^2) times this polynomial in u^2, to twelve digits.
-TANGENT = tuple(
-    np.polynomial.Chebyshev.interpolate(
-        lambda square: np.tan(np.pi / 2 * square**0.5) * (1 - square) / square**0.5, 8, (0, 1)
-    )
-    .convert(kind=np.polynomial.Polynomial)
-    .coef[::-1]
-    .tolist()
-)
 
 
 class Proposal(NamedTuple):
@@ -77,12 +69,6 @@ def fit_proposal(
     # A Cauchy tail draws the bump towards 0 by this much, which doubles the rate of jumps.
     drawn = centre * (1 - 2 * variance / (scale * scale + square + variance))
     return Proposal(share, centre * scale * scale * inverse, width, drawn, math.sqrt(variance))
-
-
-@inline
-def cauchy_quantile(level: float) -> float:
-    u = 2 * level - 1
-    return u * polynomial(TANGENT, u * u) / (1 - u * u)
 
 
 @inline

@@ -12,7 +12,7 @@ import numpy as np
 from ...checks import Array, Floats, InputError
 from ...families import Family, Gaussian, PExponential
 from ...kernels.families import HUGE
-from ...kernels.inverse import entries, parametric, spectra, spectral
+from ...kernels.inverse import entries, parametric, spectra, spectral, together
 from ...kernels.inverse.batched import FIRST_VALUE, LANES
 from ...kernels.inverse.lines import Linear, new_surrogate
 from ...kernels.inverse.moves import Coefficients, Parameters
@@ -160,20 +160,21 @@ class ParametricSampler(InverseSampler):
         model, dense = self.model, None
         point = parametric.Point(state["theta"], state["values"], state["f"])
         trial = parametric.Point(*(array.copy() for array in point))
-        anchor = parametric.Anchor(np.zeros(self.size), np.zeros(self.size, dtype=bool))
+        anchor = together.Anchor(np.zeros(self.size), np.zeros(self.size, dtype=bool))
         tuning = parametric.WarmupMemory(state["history"], state["steps"], state["tally"])
         if model.values.ndim == 2:
             matrix, band = np.empty(model.values.shape), (model.y.size, self.size)
             linear = Linear(model.y, matrix, np.zeros((1, self.size)), np.ones(1), band)
             dense = linear, new_surrogate(linear)
         lanes = np.zeros((FIRST_VALUE + self.size, LANES if self.batched else 0))
+        work = np.empty((together.ROWS, self.size))
         with self._spectrum(trial) as spectrum:
             target = parametric.Target(
                 model.y, model.noise, spectrum, self._prior_at(state), self.parameters, model.gibbs
             )
             parametric.advance_parametric(
-                *(target, dense, point, trial, anchor, tuning, lanes, sweeps.start, warmup, rng),
-                *(self._rows(out, self.size), out[ACCEPTANCE]),
+                *(target, dense, point, trial, anchor, tuning, lanes, work, sweeps.start, warmup),
+                *(rng, self._rows(out, self.size), out[ACCEPTANCE]),
             )
 
     @contextlib.contextmanager
@@ -215,6 +216,11 @@ class SpectralSampler(InverseSampler):
         kept = int(self.layout[-1, 2]) + 1
         super().__init__(model, (kept,))
         self.operator, self.parameters = operator, _parameters(model, kept)
+        # A joint jump draws a real theta from a normal law, and an f that is not integrated out.
+        normal = model.theta_noise.any() and not (
+            self.parameters.scales.size or self.layout[:, 3].any()
+        )
+        self.jumping = normal and not (self.prior.gaussian or model.gibbs)
         fixed = self.prior.scales == 0
         if isinstance(operator, Convolution) and (fixed[1::2] != fixed[2::2]).any():
             raise InputError("the scales of a sine and its cosine must both be zero, or neither")
@@ -231,10 +237,11 @@ class SpectralSampler(InverseSampler):
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
         model, prior = self.model, self._prior_at(state)
+        work = np.empty((together.ROWS, self.size * bool(self.jumping)))
+        chain = state["theta"], state["f"], state["tally"], work, sweeps.start, warmup, rng
+        rows = self._rows(out, self.size), out[ACCEPTANCE]
         spectral.advance_spectral(
-            *(model.y, model.noise, self.layout, prior, self.parameters, model.gibbs),
-            *(state["theta"], state["f"], state["tally"], sweeps.start, warmup, rng),
-            *(self._rows(out, self.size), out[ACCEPTANCE]),
+            model.y, model.noise, self.layout, prior, self.parameters, model.gibbs, *chain, *rows
         )
 
 
