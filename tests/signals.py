@@ -2,6 +2,7 @@
 
 import numpy as np
 import pywt
+from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 
 import fastpost as fp
@@ -51,3 +52,41 @@ def peak_scores(rng, count):
         truth["area"] = height * sd * np.sqrt(2 * np.pi)
         rows.append([(peak[name] - value) / peak[f"{name}_sd"] for name, value in truth.items()])
     return np.array(rows)
+
+
+def cells(shape, seed, step=1):
+    """A volume of textured ellipsoids with bright walls, whose planes lie `step` apart."""
+    rng, steps = np.random.default_rng(seed), np.array([step, 1, 1])
+    places, volume = np.moveaxis(np.indices(shape), 0, -1) * steps, np.zeros(shape)
+    for _ in range(25):
+        offsets = places - rng.random(3) * shape * steps
+        axes = np.linalg.qr(rng.normal(size=(3, 3)))[0] / rng.uniform(3, 12, 3)
+        radii = np.linalg.norm(offsets @ axes, axis=-1)
+        volume += rng.uniform(0.3, 1) * (0.6 * (radii < 1) + np.exp(-(((radii - 1) / 0.12) ** 2)))
+    texture = gaussian_filter(rng.normal(size=shape), 1.5 / steps)
+    return 4 * gaussian_filter(volume * (1 + 0.15 * texture / texture.std()), 0.6 / steps)
+
+
+def parts(count, points, seed):
+    """Spectra of six lines each, as rows."""
+    rng, x = np.random.default_rng(seed), np.arange(points)
+    places, widths = rng.uniform(0, points, (count, 6, 1)), rng.uniform(3, 25, (count, 6, 1))
+    return np.sum(rng.uniform(1, 8, (count, 6, 1)) / (1 + ((x - places) / widths) ** 2), axis=1)
+
+
+def mixtures(count, points, seed):
+    """Spectra of four parts, in random amounts."""
+    return np.random.default_rng([seed, 1]).random((count, 4)) @ parts(4, points, seed)
+
+
+def best_truncation(y, truth):
+    """The least mean squared error of a truncated SVD."""
+    left, values, right = np.linalg.svd(y, full_matrices=False)
+    return min(np.mean((left[:, :k] * values[:k] @ right[:k] - truth) ** 2) for k in range(1, 12))
+
+
+def coverages(fit, truth):
+    """The shares inside the 50%, 80% and 95% bands."""
+    return [
+        np.mean((low <= truth) & (truth <= high)) for low, high in map(fit.band, (0.5, 0.8, 0.95))
+    ]

@@ -14,7 +14,7 @@ from .destinations import Destinations, plan
 from .messages import in_command_terms, say
 from .options import Sampling, Writing
 from .results import print_csv, print_json, save, say_notes
-from .tasks import Task
+from .tasks import Job, Task
 
 FAMILIES = ("Horseshoe", "Cauchy", "Student", "Laplace", "PExponential", "Gaussian")
 DECAYS = ("LevelPower", "Geometric", "Polynomial", "LogPower")
@@ -36,8 +36,9 @@ def fit_each(
     failures = printed = 0
     for file, destinations in zip(files, plan(files, writing, also_read), strict=True):
         try:
-            fit, report = _fit(task, file, options, destinations, writing)
-            results = save(fit, destinations, writing)
+            with task.prepare(file) as job:  # A lazy fit reads its file as it is saved.
+                fit, report = _fit(job, options, destinations, writing)
+                results = save(fit, destinations, writing)
         except InputError as error:
             if len(files) == 1:
                 raise
@@ -89,18 +90,22 @@ def _build(option: str, word: str, classes: Sequence[str]) -> Any:
 
 
 def _fit(
-    task: Task, file: str, options: dict[str, Any], destinations: Destinations, writing: Writing
+    job: Job, options: dict[str, Any], destinations: Destinations, writing: Writing
 ) -> tuple["fp.Fit", str]:
-    with task.prepare(file) as job:
-        destinations.check_holds(writing, image=job.is_image)
-        if not (writing.quiet or job.is_streamed):
-            say(job.report())
-        fit = job.fit(out=destinations.chains, labels=job.labels, **options)
+    destinations.check_holds(writing, image=job.is_image, several=not job.is_one_signal)
+    if not (writing.quiet or job.is_streamed):
+        say(job.report())
+    fit = job.fit(out=destinations.chains, labels=job.labels, **options)
     if not writing.quiet:
         if job.is_streamed:
             say(job.report())
         say_notes(fit)
     return fit, job.report()
+
+
+def _median(values: Any) -> Any:
+    """That of a lazy array would take the whole work again."""
+    return None if hasattr(values, "dask") else np.median(values)
 
 
 def _summary(
@@ -110,8 +115,8 @@ def _summary(
         "file": file,
         "read": report,
         "shape": fit.mean.shape,
-        "sigma": np.median(fit.sigma),
-        "sd": np.median(fit.sd),
+        "sigma": _median(fit.sigma),
+        "sd": _median(fit.sd),
         "level": writing.level,
         "simultaneous": writing.simultaneous,
         "notes": fit.notes,

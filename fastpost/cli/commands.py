@@ -7,7 +7,7 @@ import click
 
 from .. import __version__
 from .input_options import FILES, Axes, Reading
-from .options import Sampling, Writing, add_group, add_option, path
+from .options import Sampling, Writing, add_group, add_option, path, spacings
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 run_argument = click.argument("run", type=path)
@@ -57,6 +57,14 @@ def compile_ahead(all_families: bool) -> None:
     default="gaussian",
     help="white and correlated say what it is, robust removes lone spikes, poisson is for counts.",
 )
+@click.option(
+    "--channels",
+    is_flag=True,
+    help="Denoise together all the curves of a table, or an array's last axis.",
+)
+@click.option(
+    "--spacing", metavar="Z,Y,X", type=spacings, help="The distances between a volume's samples."
+)
 @click.option("--wavelet", metavar="NAME", help="Use one wavelet, such as sym8, and no mixture.")
 @draws_option
 @add_group(Sampling)
@@ -65,15 +73,23 @@ def denoise(
     files: tuple[str, ...],
     axes: Axes,
     reading: Reading,
+    channels: bool,
     sampling: Sampling,
     writing: Writing,
     **options: Any,
 ) -> None:
-    """Remove the noise from a signal or an image."""
+    """Remove the noise from a signal, an image, a volume or related spectra."""
     from .batch import fit_each
     from .tasks import Denoising
 
-    fit_each(Denoising(reading, axes, options), files, sampling, writing)
+    # Only HDF5 is written a tile at a time.
+    lazy = {path.suffix.lower() for path in writing.output} == {".h5"} and not writing.plot
+    fit_each(
+        Denoising(reading, axes, channels, lazy and not writing.simultaneous, options),
+        files,
+        sampling,
+        writing,
+    )
 
 
 @app.command(epilog=_example("deconvolve decay.txt response.txt -o fit.csv --plot fit.png", FILES))

@@ -27,9 +27,11 @@ class Destinations:
     def paths(self) -> list[Path]:
         return [path for path in (*self.results, self.plot, self.peaks, self.chains) if path]
 
-    def check_holds(self, writing: Writing, *, image: bool) -> None:
-        if image and (writing.peaks or writing.at or writing.derivative):
-            raise InputError("--peaks, --at and --derivative are for signals, not images")
+    def check_holds(self, writing: Writing, *, image: bool, several: bool = False) -> None:
+        if (image or several) and (writing.peaks or writing.at or writing.derivative):
+            raise InputError(
+                "--peaks, --at and --derivative are for signals, not images or channels"
+            )
         for path in self.results:
             if path.suffix.lower() in IMAGE_SUFFIXES and not image:
                 raise InputError(f"cannot write {path}: TIFF is for images; use .csv or .npz")

@@ -4,6 +4,7 @@ import re
 import sys
 
 OPTIONS = {"overwrite=True": "--overwrite", "out=": "--chains-out", "draws=": "--draws"}
+PHRASES = {"channel_axis=-1": "--channels", "spacing=(1, 1, 1)": "--spacing 1,1,1"}
 
 
 def say(message: str) -> None:
@@ -21,6 +22,7 @@ def with_options(note: str) -> str:
 def in_command_terms(error: Exception) -> str:
     """An error's message, with options in place of the keywords that it advises."""
     message = getattr(error, "strerror", None) if getattr(error, "filename", "") is None else None
-    return re.sub(
-        rf"(?<= )({'|'.join(OPTIONS)})(?=,|$)", lambda word: OPTIONS[word[0]], message or str(error)
-    )
+    message = message or str(error)
+    for keyword, option in PHRASES.items():
+        message = message.replace(keyword, option)
+    return re.sub(rf"(?<= )({'|'.join(OPTIONS)})(?=,|$)", lambda word: OPTIONS[word[0]], message)

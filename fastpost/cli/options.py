@@ -21,6 +21,13 @@ def path(word: str) -> Path:
     return Path(word)
 
 
+def spacings(word: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, word.split(",")))
+    except ValueError:
+        raise click.BadParameter("give numbers with commas between, such as 2,0.5,0.5") from None
+
+
 def option(*names: str, default: Any = None, **settings: Any) -> Any:
     """A field that an option fills."""
     return field(default=default, metadata={"names": names, "settings": settings})
@@ -79,7 +86,7 @@ class Writing:
         default=(),
         type=path,
         multiple=True,
-        help="Write .csv, .tsv, .npz or, for an image, .tif; may be repeated. "
+        help="Write .csv, .tsv, .npz, .h5 or, for an image, .tif; may be repeated. "
         "For many inputs, give a folder, or {} for each one's name.",
     )
     plot: Path | None = option("--plot", type=path, help="Draw a picture, as .png, .pdf or .svg.")

@@ -29,7 +29,9 @@ def save(fit: "fp.Fit", destinations: Destinations, writing: Writing) -> writers
         fit = fit.derivative(writing.derivative) if writing.derivative else fit
         fit = fit if writing.at is None else fit.at(_positions(writing.at, fit.x))
         lower, upper = fit.band(writing.level, simultaneous=writing.simultaneous)
-        axis = {"x": fit.x} if fit.mean.ndim == 1 else {}
+        axis = {"x": fit.x} if fit.mean.ndim == 1 or fit.axis == 0 else {}
+        if (fit.details or {}).get("channel_axis") == fit.mean.ndim - 1:
+            axis["channel"] = np.arange(fit.mean.shape[-1])
         results = axis | {"mean": fit.mean, "sd": fit.sd, "lower": lower, "upper": upper}
         with Progress("writing"):
             for path in destinations.results:

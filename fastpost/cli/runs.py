@@ -28,7 +28,7 @@ def carry_on(path: Path, draws: int | None, threads: int | None, writing: Writin
     run = fp.resume(path, draws=draws, threads=threads, progress=False if writing.quiet else None)
     if writing.output or writing.plot or writing.peaks:
         fit = run.fit()
-        destinations.check_holds(writing, image=fit.mean.ndim == 2 and fit.axis is None)
+        destinations.check_holds(writing, image=fit.mean.ndim > 1 and fit.axis is None)
         if not writing.quiet:
             say_notes(fit)
         results = save(fit, destinations, writing)

@@ -25,11 +25,14 @@ from ..files.columns import (
     listing,
     restarts,
 )
+from ..files.stacks import Stack
 from ..files.table import Source
+from . import stacks
 from .input_options import Axes, Reading
 
 # Spacings that differ by less than this are the same but for rounding in the files.
 SPACING_TOLERANCE = 0.05
+CHANNEL_ADVICE = "; or, to denoise them together, pass --channels"
 IMAGE_ADVICE = "pass --image if the table is one image, or "
 
 
@@ -43,6 +46,7 @@ class Job:
     """What was read. A stream knows this only after the fit."""
     is_image: bool = False
     is_streamed: bool = False
+    is_one_signal: bool = True
 
 
 class Task(Protocol):
@@ -56,19 +60,28 @@ class Signal:
     sigma: Floats | float | None
     labels: tuple[str, str]
     report: str
+    has_channels: bool = False
 
 
 @dataclass(frozen=True)
 class Denoising:
     reading: Reading
     axes: Axes
+    channels: bool
+    may_be_lazy: bool
     options: dict[str, Any]
 
     @contextmanager
     def prepare(self, file: str) -> Iterator[Job]:
-        data = read_signal(file, self.reading, self.axes)
-        fit = partial(fp.denoise, data.y, x=data.x, sigma=data.sigma, **self.options)
-        yield Job(fit, data.labels, lambda: data.report, is_image=data.y.ndim == 2)
+        # The file stays open, since a large array is read as it is fitted.
+        with reader.opened(file, **asdict(self.reading), whole=True) as source:
+            data = _several(file, source, self.axes, self.channels, self.may_be_lazy)
+            data = data or _signal(file, source, self.axes)
+            y = data.y if self.may_be_lazy else np.asarray(data.y)
+            axis = -1 if data.has_channels else None
+            fit = partial(fp.denoise, y, data.x, data.sigma, channel_axis=axis, **self.options)
+            is_image = y.ndim - data.has_channels > 1
+            yield Job(fit, data.labels, lambda: data.report, is_image, is_one_signal=y.ndim == 1)
 
 
 @dataclass(frozen=True)
@@ -88,7 +101,7 @@ class KernelFile:
                 self._read[as_image] = read_signal(self.file, reading, axes, is_kernel=True)
             except InputError as error:
                 advice = str(error).replace("--x and --y", "--y").replace("--sheet", "--dataset")
-                advice = advice.replace(IMAGE_ADVICE, "")
+                advice = advice.replace(IMAGE_ADVICE, "").replace(CHANNEL_ADVICE, "")
                 raise InputError(
                     re.sub(r"--(y|lines|dataset|sigma)\b", r"--kernel-\1", advice)
                 ) from error
@@ -170,40 +183,69 @@ class _Chunks:
             yield (values, chunk[1]) if self.weights else values
 
 
-def read_signal(file: str, reading: Reading, axes: Axes, *, is_kernel: bool = False) -> Signal:
-    with reader.opened(file, **asdict(reading)) as source:
-        level, sigma = _noise(axes, source.columns)
-        if axes.image or (source.is_image and axes.x is None and axes.y is None):
-            if sigma:
-                raise InputError("the noise of an image must be given as a number")
-            pixels = _pixels(source)
-            size = "an image of {:,} x {:,}".format(*pixels.shape)
-            return Signal(pixels, None, level, ("", ""), _report(file, size, source, {}))
-        if axes.y is None and len(source.usable) >= IMAGE_WIDTH:
-            raise InputError(_many_curves(source))
-        x, y = choose_axes(source.columns, axes.x, axes.y, taken=sigma)
-        sigma = sigma and replace(sigma, may_be_infinite=True)
-        table = source.load([column for column in (x, y, sigma) if column], complete=x)
-        arrays = dict(zip(table.columns, table.arrays, strict=True))
-        values, noise = _weighted(arrays[y], arrays[sigma]) if sigma else (arrays[y], level)
-        missing = int(np.isnan(values).sum())
-        if missing == len(table):
-            raise InputError(f"column {y} has no values" + " with a finite sigma" * bool(sigma))
-        if x and is_kernel and not is_monotonic(arrays[x]):  # It has no option for its x.
-            if axes.y is None or restarts(arrays[x]):
-                advice = "choose the values with --y, or one run with --lines"
-                raise InputError(f"column {x} is no axis: {advice}")
-            x = None
-        elif x and axes.x is None:
-            check_axis(x, arrays[x], y, table.lines)
-        elif x and (starts := restarts(arrays[x])):
-            warnings.warn(f"the {len(starts) + 1:,} runs of column {x} are pooled", stacklevel=2)
-        size = f"{len(table):,} points" + (f", {missing:,} of them missing" if missing else "")
-        report = _report(file, size, source, {"x": x, "y": y, "sigma": sigma})
+def read_signal(
+    file: str, reading: Reading, axes: Axes, *, is_kernel: bool = False, whole: bool = False
+) -> Signal:
+    """With `whole`, it may also be a volume, or have channels."""
+    with reader.opened(file, **asdict(reading), whole=whole) as source:
+        data = _several(file, source, axes, False, False) or _signal(file, source, axes, is_kernel)
+        return replace(data, y=np.asarray(data.y))
+
+
+def _several(file: str, source: Source, axes: Axes, channels: bool, lazy: bool) -> Signal | None:
+    if isinstance(source, Stack):
+        found = stacks.from_stack(source, axes, channels)
+    elif channels:
+        found = stacks.from_table(source, axes)
+    elif not lazy or (found := stacks.on_disk(source, axes)) is None:  # type: ignore[assignment]
+        return None
+    level, column = _noise(axes, source.columns[:1])
+    if column:
+        raise InputError("the noise of these data must be given as a number")
+    report = _report(file, found.size, source, {})
+    return Signal(found.y, found.x, level, found.labels, report, found.has_channels)
+
+
+def _signal(file: str, source: Source, axes: Axes, is_kernel: bool = False) -> Signal:
+    level, sigma = _noise(axes, source.columns)
+    if axes.image or (source.is_image and axes.x is None and axes.y is None):
+        if sigma:
+            raise InputError("the noise of an image must be given as a number")
+        pixels = _pixels(source)
+        size = "an image of {:,} x {:,}".format(*pixels.shape)
+        return Signal(pixels, None, level, ("", ""), _report(file, size, source, {}))
+    if axes.y is None and len(source.usable) >= IMAGE_WIDTH:
+        raise InputError(_many_curves(source))
+    x, y = choose_axes(source.columns, axes.x, axes.y, taken=sigma)
+    sigma = sigma and replace(sigma, may_be_infinite=True)
+    table = source.load([column for column in (x, y, sigma) if column], complete=x)
+    arrays = dict(zip(table.columns, table.arrays, strict=True))
+    values, noise = _weighted(arrays[y], arrays[sigma]) if sigma else (arrays[y], level)
+    missing = int(np.isnan(values).sum())
+    if missing == len(table):
+        raise InputError(f"column {y} has no values" + " with a finite sigma" * bool(sigma))
+    if x and is_kernel and not is_monotonic(arrays[x]):  # It has no option for its x.
+        if axes.y is None or restarts(arrays[x]):
+            advice = "choose the values with --y, or one run with --lines"
+            raise InputError(f"column {x} is no axis: {advice}")
+        x = None
+    elif x and axes.x is None:
+        check_axis(x, arrays[x], y, table.lines)
+    elif x and (starts := restarts(arrays[x])) and not _swept(arrays[x]):
+        warnings.warn(f"the {len(starts) + 1:,} runs of column {x} are pooled", stacklevel=2)
+    size = f"{len(table):,} points" + (f", {missing:,} of them missing" if missing else "")
+    report = _report(file, size, source, {"x": x, "y": y, "sigma": sigma})
     positions, x_label = (arrays[x], x.label) if x else (None, "")
     if positions is not None and positions.dtype.kind == "m":  # CSV has no type for durations.
         positions, x_label = positions / np.timedelta64(1, "s"), f"{x_label} [s]"
     return Signal(values, positions, noise, (x_label, y.label), report)
+
+
+def _swept(x: Array) -> bool:
+    """Sweeps both ways are not pooled, and the fit says so itself."""
+    from ..tasks.denoise.grid import sweeps_both_ways
+
+    return sweeps_both_ways(x.astype(float))
 
 
 def _pixels(source: Source) -> Floats:
@@ -227,12 +269,12 @@ def _many_curves(source: Source) -> str:
     if first.is_axis:
         return (
             f"holds {len(others):,} spectra of {len(table):,} points ({source.form}): "
-            f"choose one with --y, by name or number, from {listing(others)}"
+            f"choose one with --y, by name or number, from {listing(others)}{CHANNEL_ADVICE}"
         )
     is_table = any(column.name for column in source.columns) or is_monotonic(table[0])
     return (
         f"{'' if is_table else IMAGE_ADVICE}choose columns with --x and --y, "
-        f"by name or number, from {listing(source.columns)}"
+        f"by name or number, from {listing(source.columns)}{CHANNEL_ADVICE}"
     )
 
 

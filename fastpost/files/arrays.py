@@ -52,6 +52,12 @@ class ArraySource(Source):
         values, part = self._parts[column.index]
         return values if part is ... else None
 
+    def only_array(self) -> Any:
+        """The array of which all the columns are parts, if there is one."""
+        first = self._parts[0][0]
+        is_plain = all(values is first for values, _ in self._parts) and not first.dtype.names
+        return first if is_plain and (self.is_image or first.ndim == 1) else None
+
     def stored(self, columns: Sequence[Column], complete: Column | None) -> Iterator[Chunk]:
         parts = [self._parts[column.index] for column in columns]
         arrays = {id(values): values for values, _ in parts}
@@ -78,10 +84,14 @@ def open_npy(request: Request) -> Source:
     return ArraySource("NumPy array", Variable(np.load(request.path, mmap_mode="r")))
 
 
-def open_npz(request: Request) -> Source:
+def npz_arrays(request: Request) -> Any:
     with zipfile.ZipFile(request.path) as archive:
         check_size(sum(member.file_size for member in archive.infolist()) // np.float64().itemsize)
-    with np.load(request.path) as arrays:
+    return np.load(request.path)
+
+
+def open_npz(request: Request) -> Source:
+    with npz_arrays(request) as arrays:
         return choose_arrays("NumPy archive", variables_in(arrays), request.dataset)
 
 

@@ -148,7 +148,7 @@ def check_axis(column: Column, x: Array, y: Column, lines: Lines | None) -> None
         one = f"{lines.spans(starts, len(x))} for one run, " if lines else ""
         raise InputError(
             f"column {column} turns round or starts again, in {len(starts) + 1:,} runs: pass {one}"
-            f"{ordered} for all the rows in their order, or --x {column.index + 1} to pool the runs"
+            f"{ordered} for all the rows in their order, or --x {column.index + 1} to fit every run"
         )
     is_scattered = (x[1:] > x[:-1]).any() and (x[1:] < x[:-1]).any()
     if not is_named and (is_scattered or len(np.unique(x)) < min(AXIS_ROWS, len(x) / 2)):

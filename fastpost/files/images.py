@@ -12,7 +12,7 @@ from .table import Request, Source, check_size
 COLOURS = ["red", "green", "blue", "alpha"]
 
 
-def open_picture(request: Request) -> Source:
+def picture_pixels(request: Request) -> tuple[str, Array]:
     from PIL import Image
 
     with Image.open(request.path) as image:
@@ -22,8 +22,13 @@ def open_picture(request: Request) -> Source:
             raise InputError("has 16-bit colour or transparency: save it as grey, or as a TIFF")
         is_coded = image.mode in ("P", "PA", "CMYK", "YCbCr")
         pixels = np.atleast_3d(np.asarray(image.convert("RGB") if is_coded else image))
+    return f"{image.format} image", pixels
+
+
+def open_picture(request: Request) -> Source:
+    form, pixels = picture_pixels(request)
     bands = COLOURS if pixels.shape[-1] > 2 else ["grey", "alpha"]
-    return _band(f"{image.format} image", pixels, bands[: pixels.shape[-1]], request.dataset)
+    return _band(form, pixels, bands[: pixels.shape[-1]], request.dataset)
 
 
 def open_tiff(request: Request) -> Source:
@@ -52,10 +57,14 @@ def open_tiff(request: Request) -> Source:
     return _band(form, pixels, [f"{prefix}{name}" for name in names[:count]], key)
 
 
+def without_uniform_alpha(pixels: Array) -> Array:
+    is_opaque = pixels.shape[-1] in (2, 4) and np.ptp(pixels[..., -1].astype(float)) == 0
+    return pixels[..., :-1] if is_opaque else pixels
+
+
 def _band(form: str, pixels: Array, bands: list[str], key: str | None) -> Source:
     """The user's choice, or the band that all share, leaving aside a uniform transparency."""
-    is_opaque = len(bands) in (2, 4) and (pixels[..., -1] == pixels[0, 0, -1]).all()
-    colours, index = pixels[..., :-1] if is_opaque else pixels, 0
+    colours, index = without_uniform_alpha(pixels), 0
     if key or (colours[..., 1:] != colours[..., :1]).any():
         index = pick(bands, key)
         form += f", band {bands[index]}" * (len(bands) > 1)

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from ..checks import Floats, InputError
-from . import arrays, frames, images, instruments
+from . import arrays, frames, images, instruments, stacks
 from .cells import Dialect
 from .columns import Column, find_column, listing
 from .missing import MissingCodes
@@ -58,6 +58,13 @@ READ_IN_PARTS = {
     images.open_tiff,
     instruments.open_hdf5,
     instruments.open_netcdf,
+}
+STACKS: dict[Callable[[Request], Source], Callable[[Request], Source | None]] = {
+    arrays.open_npy: stacks.of_npy,
+    arrays.open_npz: stacks.of_npz,
+    instruments.open_hdf5: stacks.of_hdf5,
+    images.open_tiff: stacks.of_tiff,
+    images.open_picture: stacks.of_picture,
 }
 
 Location = str | os.PathLike[str]
@@ -134,13 +141,17 @@ def opened(
     dataset: str | None = None,
     missing: Codes = (),
     streaming: bool = False,
+    whole: bool = False,
 ) -> Iterator[Source]:
-    """Open a file. Every InputError raised while it is open gains the file's name."""
+    """Open a file. Every InputError raised while it is open gains the file's name.
+
+    If it is wanted `whole`, a file of pages, colours or a volume gives a `Stack`.
+    """
     dialect = Dialect.of(delimiter, decimal, lines, curves)
     try:
         with ExitStack() as stack:
             with library_errors():
-                source = _open(Request(Path(path), dialect, dataset, stack), streaming)
+                source = _open(Request(Path(path), dialect, dataset, stack), streaming, whole)
             if not source.usable:
                 raise InputError("holds no numbers")
             source.missing = MissingCodes(np.ravel(missing).tolist(), source.header)
@@ -149,7 +160,7 @@ def opened(
         raise InputError(f"{display_name(path)}: {error}") from error.__cause__
 
 
-def _open(request: Request, streaming: bool) -> Source:
+def _open(request: Request, streaming: bool, whole: bool) -> Source:
     path, stack = request.path, request.stack
     is_piped = str(path) == STANDARD_INPUT
     raw: Any = sys.stdin.buffer if is_piped else stack.enter_context(path.open("rb"))
@@ -171,7 +182,8 @@ def _open(request: Request, streaming: bool) -> Source:
         path = Path(stack.enter_context(TemporaryDirectory()), path.stem)
         if path.write_bytes(file.read(MAX_BYTES)) == MAX_BYTES:
             raise InputError(f"is larger than {MAX_BYTES >> 30} GiB: save it as a plain file")
-    return opener(replace(request, path=path))
+    request = replace(request, path=path)
+    return (whole and opener in STACKS and STACKS[opener](request)) or opener(request)
 
 
 def _opener(start: bytes, suffix: str) -> Callable[[Request], Source] | None:

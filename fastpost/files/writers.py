@@ -18,14 +18,16 @@ if TYPE_CHECKING:
 
 TEXT_DELIMITERS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
 IMAGE_SUFFIXES = (".tif", ".tiff")
-RESULT_SUFFIXES = (*TEXT_DELIMITERS, ".npz", *IMAGE_SUFFIXES)
+RESULT_SUFFIXES = (*TEXT_DELIMITERS, ".npz", ".h5", *IMAGE_SUFFIXES)
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 PLOT_DPI = 150
 ROWS_PER_WRITE = 2**16
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 Results = Mapping[str, Array]
-"""The arrays "mean", "sd", "lower" and "upper", after "x" unless they are images."""
+"""The arrays "mean", "sd", "lower" and "upper", after "x" unless they are images.
+
+With "channel", their last axis is that of the channels."""
 
 
 def check_writable(path: Path) -> None:
@@ -53,7 +55,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         return
     draft = _draft_of(path)
     try:
-        with draft.open("xb") as file:
+        with draft.open("x+b") as file:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
             yield file
@@ -70,12 +72,39 @@ def write_results(path: Path, results: Results) -> None:
     with replacing(path) as file:
         if suffix == ".npz":
             np.savez(file, **results)  # type: ignore[arg-type]
+        elif suffix == ".h5":
+            _write_hdf5(file, results)
         elif suffix in IMAGE_SUFFIXES:
-            import tifffile
-
-            tifffile.imwrite(file, results["mean"].astype(np.float32), photometric="minisblack")
+            _write_tiff(file, results["mean"].astype(np.float32), "channel" in results)
         else:
             write_csv(file, results, delimiter=TEXT_DELIMITERS[suffix])
+
+
+def _write_tiff(file: IO[bytes], mean: Array, has_channels: bool) -> None:
+    """A page for each plane, with the channels as its samples."""
+    import tifffile
+
+    is_colour = has_channels and mean.shape[-1] == 3
+    layout: Any = {"planarconfig": "contig"} if has_channels else {}
+    tifffile.imwrite(file, mean, photometric="rgb" if is_colour else "minisblack", **layout)
+
+
+def _write_hdf5(file: IO[bytes], results: Results) -> None:
+    """Lazy arrays are computed together, a tile at a time."""
+    import h5py
+
+    with h5py.File(file, "w") as out:
+        lazy: dict[str, Any] = {
+            name: array for name, array in results.items() if hasattr(array, "dask")
+        }
+        for name, array in results.items():
+            if name not in lazy:
+                out[name] = array.astype("S") if array.dtype.kind in "mM" else array
+        if lazy:
+            import dask.array as da
+
+            targets = [out.create_dataset(name, own.shape, own.dtype) for name, own in lazy.items()]
+            da.store(list(lazy.values()), targets)
 
 
 def write_plot(path: Path, figure: "Figure") -> None:
@@ -107,10 +136,18 @@ def write_csv(
 
 
 def _as_columns(results: Results) -> dict[str, Array]:
-    columns: dict[str, Any] = {}
-    if "mean" in results and results["mean"].ndim == 2:
-        columns["row"], columns["column"] = np.indices(results["mean"].shape)
-    return {name: _coarsest(array.ravel()) for name, array in (columns | dict(results)).items()}
+    columns: dict[str, Any] = dict(results)
+    shape = results["mean"].shape if "mean" in results else ()
+    if len(shape) > 1:
+        indices = list(np.indices(shape))
+        channel = {"channel": indices.pop()} if columns.pop("channel", None) is not None else {}
+        places: dict[str, Any] = dict(
+            zip(("plane", "row", "column")[-len(indices) :], indices, strict=True)
+        )
+        if "x" in columns:
+            places = {"x": columns.pop("x")[indices[0]]}
+        columns = places | channel | columns
+    return {name: _coarsest(array.ravel()) for name, array in columns.items()}
 
 
 def _coarsest(array: Array) -> Array:

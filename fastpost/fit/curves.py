@@ -87,7 +87,7 @@ class StudentCurves(Curves, kind="student_curves"):
     def moments(self, run: Run | None) -> tuple[Floats, Floats]:
         centre, spread = self.model.moments()
         if not self.nonnegative:
-            return centre.copy(), spread.copy()
+            return centre, spread
         mean, variance = student.moments_above_zero(centre / spread)
         return spread * mean, spread * np.sqrt(variance)
 

@@ -196,8 +196,10 @@ class Fit(Value, kind="fit"):
         ax = plots.new_axes() if ax is None else ax
         batch, mean = self.axis is not None, self.mean
         if mean.ndim > 1 and not (batch and mean.size <= plots.MOST_SIGNALS * self.x.size):
-            panels = (self._rows(field) if batch else field for field in (mean, self.sd))
-            plots.draw_images(ax, *panels, equal_sides=not batch)
+            if batch:
+                plots.draw_images(ax, self._rows(mean), self._rows(self.sd), "auto")
+            else:
+                plots.draw_arrays(ax, mean, self.sd, self.details or {})
             return ax
         shown, data = self._across_gaps(), None
         if self.y is not None and not self.indirect:

@@ -174,15 +174,49 @@ def _finish_curves(picture: Picture, ax: Axes) -> None:
     )
 
 
-def draw_images(ax: Axes, mean: Floats, sd: Floats, *, equal_sides: bool) -> None:
+def draw_arrays(ax: Axes, mean: Floats, sd: Floats, details: dict[str, Any]) -> None:
+    """An image, colours, or the slices through the middle of a volume or a cube."""
+    spacing = np.asarray(details.get("spacing", np.ones(mean.ndim)))
+    if (channel := details.get("channel_axis")) is not None:
+        mean, sd = np.moveaxis(mean, channel, 0), np.moveaxis(sd, channel, 0)
+        if mean.ndim == 4:
+            mean, sd = mean[len(mean) // 2], sd[len(sd) // 2]
+        elif len(mean) in (3, 4):
+            colours = np.moveaxis(mean[:3], 0, -1)
+            colours = (colours - colours.min()) / (np.ptp(colours) or 1)
+            return draw_images(ax, colours, sd.mean(axis=0), spacing[0] / spacing[1])
+        else:  # A spectrum has no length, so it is given half the image's.
+            spacing = np.append(spacing[0] * mean.shape[1] / len(mean) / 2, spacing[:2])
+    if mean.ndim == 2:
+        return draw_images(ax, mean, sd, spacing[0] / spacing[1])
+    depth = np.clip(spacing[0] * len(mean), spacing[1:].max(), max(spacing[1:] * mean.shape[1:]))
+    sheets = (_slices(field, *np.round(depth / spacing[1:]).astype(int)) for field in (mean, sd))
+    draw_images(ax, next(sheets), next(sheets), spacing[1] / spacing[2], ", middle slices")
+
+
+def _slices(volume: Floats, down: int, across: int) -> Floats:
+    """The middle plane, with the side views below and beside it, stretched to so many samples."""
+    planes, rows, columns = volume.shape
+    margin = max(rows, columns) // 32 + 1
+    sheet = np.full((rows + margin + down, columns + margin + across), np.nan)
+    sheet[:rows, :columns] = volume[planes // 2]
+    sheet[-down:, :columns] = volume[np.arange(down) * planes // down, rows // 2]
+    sheet[:rows, -across:] = volume[np.arange(across) * planes // across, :, columns // 2].T
+    return sheet
+
+
+def draw_images(ax: Axes, mean: Floats, sd: Floats, aspect: Any, remark: str = "") -> None:
     """The mean on `ax`, and the sd beside it."""
     for panel, title, field, colours in (
         (ax, "mean", mean, "gray"),
         (_split(ax, beside=True), "sd", sd, "magma"),
     ):
-        image = panel.imshow(field, colours, aspect="equal" if equal_sides else "auto")
-        panel.set_title(title)
-        panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
+        image = panel.imshow(field, colours, aspect=aspect)
+        panel.set_title(title + remark)
+        if remark:
+            panel.set_axis_off()
+        if field.ndim == 2:
+            panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
 
 
 def _split(ax: Axes, *, beside: bool) -> Axes:

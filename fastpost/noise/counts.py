@@ -34,16 +34,16 @@ class Rates(NamedTuple):
     @classmethod
     def of(cls, mean: Floats, sd: Floats, counts: Floats) -> "Rates":
         """From the posterior of the stabilised counts."""
-        rate = _rate_at(mean)
+        rate = rate_at(mean)
         # Even where none was seen, the rate may well be one count in the whole record.
         least = 1 / np.sum(~np.isnan(counts))
-        upper = _rate_at(mean + sd) + least
+        upper = rate_at(mean + sd) + least
         noise = Noise(np.sqrt(upper), law=VarianceLaw(0.0, 1.0, 0.0, 1.0))
         skew = 1 + OWN_SHARE * np.nan_to_num(counts / upper - 1)
         return cls(rate, (upper - rate) ** 2, noise, skew)
 
 
-def _rate_at(mean: Floats) -> Floats:
+def rate_at(mean: Floats) -> Floats:
     means, rates = _low_means()
     return np.where(mean > means[-1], mean**2 - 1 / 8, np.interp(mean, means, rates))
 

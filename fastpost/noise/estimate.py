@@ -109,7 +109,7 @@ def _under_the_floor(noise: Noise, values: Floats) -> Noise:
 
 def _in_patches(image: Floats, varying: bool) -> Noise | None:
     """An image's white noise, if enough patches are whole to measure it."""
-    if min(image.shape) < PATCH:
+    if min(image.shape[-2:]) < PATCH:
         return None
     patches = patches_of(np.where(live_points(image), image, np.nan))
     whole = ~np.isnan(patches.means)
@@ -122,7 +122,7 @@ def _in_patches(image: Floats, varying: bool) -> Noise | None:
     roughest = patches.contrasts[:, 2 - LENGTH :]
     powers = np.mean(patches.contrasts**2, axis=1)
     shares = np.where(noisy, np.mean(roughest**2, axis=1) / np.where(noisy, powers, 1), 0)
-    grid = -(-image.shape[0] // PATCH), -1
+    grid = *[planes // 2 for planes in image.shape[:-2]], -(-image.shape[-2] // PATCH), -1
     nearby = window_means(shares.reshape(grid), noisy.reshape(grid), FIRST_REACH).ravel()
     plain = (shares > 1) & (nearby > PLAIN_NEARBY)
     if plain.sum() > max(PLAIN_SHARE * noisy.sum(), PATCH):

@@ -74,22 +74,33 @@ def frames_of(values: Floats, places: Floats, indices: Array) -> Frames:
 
 
 def patches_of(image: Floats) -> Frames:
-    """Frames that tile an image, with their contrasts from the cubic up, in order of roughness.
+    """Frames that tile an image's last two axes, with their contrasts from the cubic up, in order
+    of roughness.
 
     Texture that looks white along each line still fades among contrasts that are rough both ways.
     """
+    rows, columns = image.shape[-2:]
     down, across = (
         np.linspace(0, length - PATCH, -(-length // PATCH)).round().astype(int)[:, None]
         + np.arange(PATCH)
-        for length in image.shape
+        for length in (rows, columns)
     )
-    members = (down[:, None, :, None] * image.shape[1] + across[:, None]).reshape(-1, PATCH**2)
+    members = (down[:, None, :, None] * columns + across[:, None]).ravel()
+    members = np.add.outer(range(0, image.size, rows * columns), members).reshape(-1, PATCH**2)
     own, degrees = image.ravel()[members], np.arange(PATCH)
     roughest = np.argsort(np.outer(degrees, degrees), axis=None, kind="stable")
     roughest = roughest[np.add.outer(degrees, degrees).flat[roughest] > 2]
     products = np.kron(even_polynomials(PATCH), even_polynomials(PATCH))[roughest]
+    contrasts = own @ products.T
+    if image.ndim > 2:  # Texture fades further between one plane and the next.
+        pairs = np.arange(len(own) // len(image) * (len(image) // 2 * 2)).reshape(
+            -1, 2, len(own) // len(image)
+        )
+        first, second = pairs[:, 0].ravel(), pairs[:, 1].ravel()
+        contrasts = (contrasts[first] - contrasts[second]) / np.sqrt(2)
+        own, members = np.hstack([own[first], own[second]]), members[first]
     return Frames(
-        own @ products.T,
+        contrasts,
         own.mean(axis=1),
         own.std(axis=1),
         members[:, PATCH**2 // 2],

@@ -22,8 +22,8 @@ SIBLINGS, PARENTS, CHILDREN = 0.15, 0.35, 0.6
 DECAY = 0.33
 # Binary 0101...: its multiples spread evenly modulo every power of two.
 STRIDE = 0x5555
-# For a signal, and for more axes: the most levels, and the least mirrored samples on both ends.
-DEPTHS, MARGINS = (14, 6), (4096, 48)
+# For one, two and three axes: the most levels, and the least mirrored samples on both ends.
+DEPTHS, MARGINS = (14, 6, 4), (4096, 48, 12)
 COSINE_SHIFTS = 4
 # Cosines learn a prior for each of this many octaves, and one for all below.
 OCTAVES = 2
@@ -115,7 +115,7 @@ class Wavelets(Bases, kind="shifted_wavelets"):
 @functools.lru_cache(maxsize=4)
 def _pyramid_around(shape: Shape) -> Pyramid:
     """That of the data, mirrored out to a shape that can be halved often enough."""
-    deepest, margin = DEPTHS[len(shape) > 1], MARGINS[len(shape) > 1]
+    deepest, margin = DEPTHS[len(shape) - 1], MARGINS[len(shape) - 1]
     least = [length + min(length, margin) for length in shape]
     depths = [max(min(length.bit_length() - 2, deepest), 1) for length in least]
     padded = (-(-length >> depth) << depth for length, depth in zip(least, depths, strict=True))
@@ -124,10 +124,11 @@ def _pyramid_around(shape: Shape) -> Pyramid:
 
 @functools.lru_cache(maxsize=64)
 def _shifted(pyramid: Pyramid, name: str, shifts: range) -> WaveletBasis:
-    # Down an image, each pair of bits is so mixed that any four consecutive shifts take all four
-    # phases of the finest level.
-    offsets = [(STRIDE * (shift >> 1 ^ (shift & 1) << 1), STRIDE * shift) for shift in shifts]
-    return pyramid.basis(name, [pair[-len(pyramid.shape) :] for pair in offsets])
+    # The bits are so mixed that consecutive shifts take all the phases of the finest level in turn.
+    offsets = [((k >> 2 ^ k >> 1 ^ k) & 1 | k << 1, k >> 1 ^ (k & 1) << 1, k) for k in shifts]
+    return pyramid.basis(
+        name, [tuple(STRIDE * k for k in own)[-len(pyramid.shape) :] for own in offsets]
+    )
 
 
 @functools.cache

@@ -101,13 +101,18 @@ class DenoisedModel(IndependentModel, kind="denoised"):
 
     def variables(self) -> dict[str, Variable]:
         shape = self.mean.shape if self.cells is None else self.cells.shape
-        return {"f": Variable(shape, ("x",) if len(shape) == 1 else ("row", "column"))}
+        return {
+            "f": Variable(
+                shape, ("x",) if len(shape) == 1 else ("plane", "row", "column")[-len(shape) :]
+            )
+        }
 
     def on_grid(self) -> "DenoisedModel":
         return dataclasses.replace(self, cells=None, offsets=None)
 
     def moments(self) -> tuple[Floats, Floats]:
-        return self._at_points(self.mean), self.sd if self.cells is None else self.sd[self.cells]
+        sd = self.sd.copy() if self.cells is None else self.sd[self.cells]
+        return self._at_points(self.mean.copy()), sd
 
     def draw(self, seeds: Array) -> Floats:
         curves = np.zeros((len(seeds), *self.mean.shape))

@@ -30,8 +30,8 @@ COSINE_LENGTHS = (32, 128, 512, 2048)
 RISK_TEMPER, RISK_REACH = 0.25, 300.0
 # The one calibration. An average over many bases errs by less than each one's posterior expects:
 # by this share of the variance where it smooths most, and by none where it follows the data. In an
-# image, the texture that all of them lose makes up for that.
-AVERAGING_GAINS = (0.2, 0.0)
+# image, the texture that all of them lose makes up for that. A volume has most to average.
+AVERAGING_GAINS = (0.2, 0.0, 0.4)
 # Doubt about a feature can leave a cell with this many times its noise's variance.
 MOST_LEVERAGE = 2.0
 # Cosines with less than this share of the weight are left out of the draws.
@@ -148,7 +148,7 @@ class GridData:
         if data.spline is not None:
             parts.append(Part(data.spline.mean, data.spline.variance))
         mean, variance, _, cycles = self._mixture(parts, data)
-        gain = AVERAGING_GAINS[mean.ndim > 1]
+        gain = AVERAGING_GAINS[mean.ndim - 1]
         variance = variance * (1 - gain * np.maximum(1 - variance / data.variance, 0))
         return GridPosterior(mean, variance, data, cycles)
 

@@ -3,6 +3,7 @@
 import collections
 import functools
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...models.base import IndependentModel
 from ...models.denoising.model import BatchModel
 from ...parallel import threaded_map
 from ...progress import Progress
+from .notes import named
 from .signal import Denoised, Denoiser
 
 # On shorter signals, threads only queue for the interpreter.
@@ -20,20 +22,15 @@ THREADED_POINTS = 4096
 
 
 def denoise_batch(
-    denoiser: Denoiser,
-    values: Floats,
-    sd: Floats | None,
-    axis: int,
-    threads: int | None,
-    executor: Executor | None,
+    denoiser: Denoiser, values: Floats, sd: Floats | None, axis: int, executor: Executor | None
 ) -> Denoised:
     """The signals' posteriors as one, by the executor if there is one and else by threads."""
     signals = _signals(values, axis)
     jobs = list(
         zip(signals, [None] * len(signals) if sd is None else _signals(sd, axis), strict=True)
     )
-    threads = threads if values.shape[axis] >= THREADED_POINTS else 1
-    run = functools.partial(_run, denoiser)
+    threads = denoiser.threads if values.shape[axis] >= THREADED_POINTS else 1
+    run = functools.partial(_run, replace(denoiser, threads=1))
     with Progress("denoising", len(jobs)) as bar:
 
         def counted(result: Denoised) -> Denoised:
@@ -47,10 +44,23 @@ def denoise_batch(
     model = BatchModel(
         tuple(cast(IndependentModel, result.model) for result in results), values.shape, axis
     )
-    tally = collections.Counter(note for result in results for note in result.notes)
-    notes = tuple(f"{count} of {len(results)} signals: {note}" for note, count in tally.items())
     sigma = model.joined([result.sigma for result in results])
-    return Denoised(model, sigma, model.joined([result.outliers for result in results]), notes)
+    return Denoised(
+        model, sigma, model.joined([result.outliers for result in results]), _notes(results, model)
+    )
+
+
+def _notes(results: list[Denoised], model: BatchModel) -> tuple[str, ...]:
+    """Each note once, with the signals that it concerns."""
+    concerned, others = collections.defaultdict(list), np.delete(model.shape, model.axis)
+    for index, result in enumerate(results):
+        for note in result.notes:
+            concerned[note].append(index)
+    return tuple(
+        f"{len(own)} of {len(results)} signals, at index "
+        f"{named(np.transpose(np.unravel_index(own, others.tolist())))}: {note}"
+        for note, own in concerned.items()
+    )
 
 
 @one_blas_thread()

@@ -9,6 +9,7 @@ from ...checks import Floats
 from ...models.denoising.bases import Wavelets
 from ...models.denoising.completion import REACH
 from ...models.denoising.gaps import Gaps
+from ...models.denoising.groups import regrouped
 from ...models.denoising.model import CosineErrors, DenoisedModel, SmoothedNoise
 from ...models.denoising.posterior import GridData, GridPosterior, Part
 from ...noise.counts import Rates
@@ -55,6 +56,19 @@ class Estimate:
         """The residuals and the posterior's variance, in units of the noise."""
         sd = np.where(sd > 0, sd, self.unit)
         return (y - self.mean) / sd, (self.sd / sd) ** 2
+
+    def sharpened(self, spacing: Floats | None, threads: int | None) -> "Estimate":
+        """An image or a volume under even, white noise gains from its similar patches."""
+        first, variance, data, _ = self.posterior
+        even = np.ptp(data.variance) < 1e-9 * data.variance.max()
+        if first.ndim == 1 or self.data.spectra is not None or not even:
+            return self
+        sd, steps = (
+            np.sqrt(data.variance.max()),
+            np.ones(first.ndim) if spacing is None else spacing,
+        )
+        mean = sd * regrouped(data.values / sd, first / sd, variance / sd**2, steps, threads)
+        return replace(self, posterior=self.posterior._replace(mean=mean))
 
     def model(self) -> DenoisedModel:
         mean, variance, data, parts = self.posterior

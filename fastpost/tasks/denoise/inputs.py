@@ -1,6 +1,6 @@
 """Checks of what `denoise` is given."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,22 +14,72 @@ SHORTEST_SIDE = 8
 LEAST_RELATIVE_SIGMA = 1e-24
 
 
-def checked_data(y: Any, x: Any, axis: int | None) -> tuple[Observations, int | None]:
-    """The data, and the axis along which they are a batch of signals, if they are."""
-    if axis is not None and not isinstance(axis, int | np.integer):
-        raise InputError(f"axis must be a whole number, not {axis!r}")
-    shape = floats("y", y).shape
-    if axis is None and len(shape) > 2:
-        raise InputError(f"y has shape {shape}: pass axis to take it as a batch of signals")
-    if axis is None and len(shape) == 2:
-        if min(shape) < SHORTEST_SIDE:
-            axis = int(shape[1] >= shape[0])
-        elif x is not None:
-            raise InputError("x does not apply to an image: pass axis to take y as signals")
-        else:
-            return Observations(floats("y", y), None, None, None), None
-    data = observations(y, x, axis=-1 if axis is None else axis)
-    return data, None if axis is None or len(shape) == 1 else int(axis) % len(shape)
+class Layout(NamedTuple):
+    """The axis of the signals, if the data are several; that of the channels; and the spacings."""
+
+    axis: int | None = None
+    channel_axis: int | None = None
+    spacing: Floats | None = None
+
+
+def checked_layout(
+    shape: tuple[int, ...], axis: Any, channel_axis: Any, spacing: Any, has_x: bool
+) -> Layout:
+    if axis is not None and channel_axis is not None:
+        raise InputError(
+            "pass axis for separate signals or channel_axis for related ones, not both"
+        )
+    axis, channel = _axis("axis", axis, shape), _axis("channel_axis", channel_axis, shape)
+    others = [k for k in range(len(shape)) if k != channel]
+    if channel is not None and not others:
+        raise InputError("channel_axis needs another axis, but y has only one")
+    if channel is not None and len(others) == 1:
+        axis = others[0]
+    elif axis is None and len(shape) == 2 and min(shape) < SHORTEST_SIDE:
+        axis = int(shape[1] >= shape[0])
+    if axis is not None or len(shape) < 2:
+        if spacing is not None:
+            raise InputError("spacing is for images and volumes: give a signal's positions as x")
+        return Layout(axis if len(shape) > 1 else None, channel)
+    if len(others) > 3:
+        raise InputError(
+            f"y has shape {shape}: pass axis to take it as a batch of signals, or channel_axis"
+        )
+    if has_x:
+        raise InputError("x does not apply to an image or a volume: pass spacing, or axis")
+    if channel is None and spacing is None and len(shape) == 3 and shape[-1] in (3, 4):
+        raise InputError(
+            f"y has shape {shape}: pass channel_axis=-1 if those are colours, "
+            "or spacing=(1, 1, 1) if it is a volume"
+        )
+    if min(shape[k] for k in others) < 2:
+        raise InputError(f"y has shape {shape}: drop its axis of length 1, or pass axis")
+    if spacing is not None:
+        spacing = checks.real_array("spacing", spacing, ndim=1)
+        checks.require("spacing", spacing, spacing > 0, "be positive")
+        if spacing.size != len(others):
+            raise InputError(f"spacing must hold {len(others)} numbers, not {spacing.size}")
+    return Layout(None, channel, spacing)
+
+
+def _axis(name: str, axis: Any, shape: tuple[int, ...]) -> int | None:
+    if axis is None:
+        return None
+    if not isinstance(axis, int | np.integer):
+        raise InputError(f"{name} must be a whole number, not {axis!r}")
+    if not -len(shape) <= axis < len(shape):
+        raise InputError(f"{name}={axis} does not exist: y has shape {shape}")
+    return int(axis) % len(shape)
+
+
+def checked_data(
+    y: Any, x: Any, axis: Any, channel_axis: Any, spacing: Any
+) -> tuple[Observations, Layout]:
+    shape = floats("y", y, copy=False).shape
+    layout = checked_layout(shape, axis, channel_axis, spacing, x is not None)
+    if layout.axis is None and len(shape) > 1:
+        return Observations(floats("y", y), None, None, None), layout
+    return observations(y, x, axis=-1 if layout.axis is None else layout.axis), layout
 
 
 def checked_sigma(
@@ -57,12 +107,12 @@ def checked_sigma(
     checks.require("sigma", sd, missing | (sd > 0), "be positive")
     resolved = missing | (sd >= LEAST_RELATIVE_SIGMA * np.nanmax(abs(values), initial=0))
     checks.require("sigma", sd, resolved, f"be at least {LEAST_RELATIVE_SIGMA:g} of the largest y")
-    return sd.copy()
+    return sd
 
 
 def observed(values: Floats, sd: Floats | None) -> Floats:
     """The values, with NaN where their sd is infinite or missing."""
-    return values if sd is None else np.where(sd < np.inf, values, np.nan)
+    return values if sd is None or sd.max() < np.inf else np.where(sd < np.inf, values, np.nan)
 
 
 def check_signals(values: Floats, axis: int | None, counts: bool, known_noise: bool) -> None:

@@ -6,7 +6,7 @@ from ...checks import Array
 from ...noise.model import Noise
 from ...noise.tails import Tails
 
-# So many outliers are named.
+# So many outliers or signals are named.
 NAMED = 5
 
 
@@ -27,6 +27,12 @@ def noise_notes(noise: Noise) -> tuple[str, ...]:
     return tuple(notes)
 
 
+def named(indices: Array) -> str:
+    """The first few rows of indices."""
+    words = [str(tuple(own) if own[1:] else own[0]) for own in indices[:NAMED].tolist()]
+    return ", ".join(words) + " and others" * (len(indices) > NAMED)
+
+
 def tail_notes(tails: Tails | None, outliers: Array, kind: str) -> tuple[str, ...]:
     if tails is not None:
         return (
@@ -34,9 +40,7 @@ def tail_notes(tails: Tails | None, outliers: Array, kind: str) -> tuple[str, ..
         )
     if not (count := int(outliers.sum())):
         return ()
-    places = np.argwhere(outliers)[:NAMED].tolist()
-    named = ", ".join(str(tuple(place) if place[1:] else place[0]) for place in places)
-    spikes = f"{count} lone spike{'s' * (count > 1)}, at index {named}{', ...' * (count > NAMED)}"
+    spikes = f"{count} lone spike{'s' * (count > 1)}, at index {named(np.argwhere(outliers))}"
     if kind == "robust":
         return (f"Removed {spikes}.",)
     if kind == "poisson":

@@ -46,6 +46,7 @@ class Denoiser:
     rho: float = 1.0
     wavelet: str | None = None
     threads: int | None = 1
+    spacing: Floats | None = None
 
     def __call__(self, y: Floats, sigma: Floats | None) -> Denoised:
         if self.kind == "poisson":
@@ -58,6 +59,7 @@ class Denoiser:
             noise, estimate = self._refitted(y, noise, estimate)
         if law is None and self.kind != "robust" and outliers.any():
             outliers = tails.lone(outliers) & _unforeseen(*estimate.standardised(y, noise.sd))
+        estimate = self._sharpened(estimate) if noise.sd.all() else estimate
         notes = noise_notes(noise) * unknown + tail_notes(law, outliers, self.kind)
         return Denoised(estimate.model(), noise.sd, outliers, notes)
 
@@ -108,9 +110,13 @@ class Denoiser:
     def estimate(self, y: Floats, noise: Noise, rates: counts.Rates | None = None) -> Estimate:
         return estimate_signal(y, noise, self.grid, rates, self.rho, self.wavelet, self.threads)
 
+    def _sharpened(self, estimate: Estimate) -> Estimate:
+        return estimate if self.wavelet else estimate.sharpened(self.spacing, self.threads)
+
     def _of_counts(self, y: Floats) -> Denoised:
         """The variance is the rate, which is first estimated on Anscombe's scale of even noise."""
         roots = self.estimate(counts.stabilised(y), Noise(np.full(y.shape, counts.STABLE_SD)))
+        roots = self._sharpened(roots)
         pilot = counts.Rates.of(roots.mean, roots.sd, y)
         estimate = self.estimate(y, pilot.noise, pilot)
         scores = tails.spike_scores(counts.stabilised(y), self.positions, counts.STABLE_SD)

@@ -1,5 +1,6 @@
-"""Denoising: a signal, a batch of signals or an image in, a `Fit` out."""
+"""Denoising: a signal, an image, a volume or several of them in, a `Fit` out."""
 
+import functools
 import os
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -21,13 +22,17 @@ from ..base import Needs, Prepared, Task
 from ..inputs import Observations
 from ..options import Options, checked_labels
 from .batch import denoise_batch
+from .channels import denoise_channels
 from .given_prior import under_prior
 from .grid import Grid, sweeps_both_ways
-from .inputs import check_signals, checked_data, checked_sigma, observed
+from .inputs import check_signals, checked_data, checked_layout, checked_sigma, observed
 from .signal import Denoiser
+from .tiles import denoise_tiles, lazy_array
 
 # The memory that one thread takes for each point, as measured on long signals.
 POINT_BYTES = 400
+# Channels take this much for each value, beside the work on one component.
+CHANNEL_BYTES = 32
 # A user's prior also keeps a table for each coefficient, and there are up to two for each point.
 TABLE_BYTES = 2 * 2300
 KINDS = ("gaussian", "white", "correlated", "robust", "poisson")
@@ -46,6 +51,8 @@ def denoise(
     noise: str = "gaussian",
     *,
     axis: int | None = None,
+    channel_axis: int | None = None,
+    spacing: Any = None,
     prior: SeriesPrior | Family | None = None,
     wavelet: str | None = None,
     rho: float = 1.0,
@@ -58,12 +65,13 @@ def denoise(
     progress: bool | None = None,
     labels: tuple[str, str] | None = None,
 ) -> Fit:
-    """Recover a signal or an image from noisy values, with its uncertainty.
+    """Recover a signal, an image or a volume from noisy values, with its uncertainty.
 
     Parameters
     ----------
     y
-        A signal or an image. NaN and masked values are missing.
+        A signal, an image or a volume. NaN and masked values are missing. A Dask array, or a large
+        memory map or HDF5 dataset, gives a mean and an sd that are Dask arrays.
     x
         The positions of a signal's points, in any order. They may be uneven or repeated.
     sigma
@@ -74,6 +82,10 @@ def denoise(
         noise is, "robust" also removes lone spikes, and "poisson" is for counts.
     axis
         Take `y` as separate signals along this axis.
+    channel_axis
+        The axis of colours, of a spectral cube's spectrum, or of spectra that share their parts.
+    spacing
+        The distance between samples along each axis of an image or a volume.
     prior
         A prior for the coefficients in one basis, used exactly as given; or a family, whose scale
         is learnt for each level. By default priors are learnt in many bases, which are mixed.
@@ -90,10 +102,28 @@ def denoise(
     labels
         The names of x and y, for plots, in place of those that came with the data.
     """
-    data, axis = checked_data(y, x, axis)
+    whole = {"x": x, "prior": prior, "out": out, "executor": executor}
+    tiled = lazy_array(y, next((name for name, own in whole.items() if own is not None), None))
+    if tiled is not None:
+        layout = checked_layout(tiled.shape, axis, channel_axis, spacing, False)
+        same: dict[str, Any] = {
+            "wavelet": wavelet,
+            "rho": rho,
+            "labels": labels,
+            "spacing": spacing,
+        }
+        same |= {
+            "channel_axis": channel_axis,
+            "axis": layout.axis if channel_axis is None else None,
+        }
+        fitter = functools.partial(denoise, noise=noise, threads=1, progress=False, **same)
+        return denoise_tiles(fitter, tiled, sigma, layout, noise == "poisson")
+    data, layout = checked_data(y, x, axis, channel_axis, spacing)
+    axis = layout.axis
     counts = checks.choice("noise", noise, KINDS) == "poisson"
     sd = checked_sigma(sigma, y, data.values, axis, noise)
-    check_signals(observed(data.values, sd), axis, counts, known_noise=counts or sd is not None)
+    apart = axis if layout.channel_axis is None else None
+    check_signals(observed(data.values, sd), apart, counts, known_noise=counts or sd is not None)
     options = Options(
         prior=prior,
         rho=rho,
@@ -108,7 +138,8 @@ def denoise(
     )
     if prior is not None and (data.values.ndim > 1 or counts):
         raise InputError("prior applies to one signal with Gaussian noise; leave it out for this")
-    return Denoise(options, data, sd, noise, axis, wavelet and Wavelet(wavelet).name).run()
+    wavelet = wavelet and Wavelet(wavelet).name
+    return Denoise(options, data, sd, noise, axis, wavelet, *layout[1:]).run()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,6 +149,8 @@ class Denoise(Task, kind="denoise"):
     noise: str
     axis: int | None
     wavelet: str | None
+    channel_axis: int | None = None
+    spacing: Floats | None = None
 
     @property
     def _draws(self) -> int:
@@ -128,6 +161,8 @@ class Denoise(Task, kind="denoise"):
     def needs(self) -> Needs:
         size, sampled = self.data.values.size, bool(self.options.out or self.options.prior)
         memory = POINT_BYTES + TABLE_BYTES * (self.options.prior is not None)
+        if self.channel_axis is not None:
+            memory = CHANNEL_BYTES + memory // self.data.values.shape[self.channel_axis]
         return Needs(memory * size, 8 * CHAINS * self._draws * size * sampled)
 
     def prepare(self) -> Prepared:
@@ -137,23 +172,25 @@ class Denoise(Task, kind="denoise"):
         swept = positions is not None and sweeps_both_ways(positions)
         positions = None if swept else positions
         grid = None if positions is None else Grid.of(positions)
-        threads = options.threads if axis is None else 1
-        denoiser = Denoiser(positions, grid, self.noise, options.rho, self.wavelet, threads)
+        denoiser = Denoiser(
+            positions, grid, self.noise, options.rho, self.wavelet, options.threads, self.spacing
+        )
         curves: Curves
         with one_blas_thread():
             if options.prior is not None:
                 result, exactly = under_prior(denoiser, y, sigma, options.prior)
                 curves = SampledCurves(exactly=exactly)
             else:
-                if axis is None:
-                    result = denoiser(y, sigma)
+                if self.channel_axis is not None:
+                    result = denoise_channels(denoiser, y, sigma, self.channel_axis)
+                elif axis is not None:
+                    result = denoise_batch(denoiser, y, sigma, axis, options.executor)
                 else:
-                    result = denoise_batch(
-                        denoiser, y, sigma, axis, options.threads, options.executor
-                    )
+                    result = denoiser(y, sigma)
                 assert isinstance(result.model, IndependentModel)
                 cells = grid.positions if grid and axis is None else None
                 curves = StudentCurves(model=result.model, grid=cells, nonnegative=counts)
+        details = {"channel_axis": self.channel_axis, "spacing": self.spacing}
         indices = np.arange(float(y.shape[-1 if axis is None else axis]))
         fit = Fit(
             x=indices if self.data.x is None else self.data.x,
@@ -164,6 +201,7 @@ class Denoise(Task, kind="denoise"):
             axis=axis,
             in_row_order=swept,
             notes=(SWEPT,) * swept + result.notes,
+            details={key: own for key, own in details.items() if own is not None} or None,
             labels=options.labels,
             seed=options.seed,
         )
@@ -175,7 +213,7 @@ class Denoise(Task, kind="denoise"):
 def _finite(sigma: Floats) -> Floats:
     """Where a point has no weight, any sd will do."""
     usable = np.isfinite(sigma) & (sigma > 0)
-    return np.where(usable, sigma, np.median(sigma[usable]))
+    return sigma if usable.all() else np.where(usable, sigma, np.median(sigma[usable]))
 
 
 def _compact(sigma: Floats) -> Floats | float:
