@@ -16,7 +16,7 @@ import fastpost as fp
 from ..checks import Array, InputError
 from ..tasks.deconvolve.shapes import NAMED
 from .input_options import Axes, Reading
-from .tasks import IMAGE_ADVICE, Job, Signal, read_signal
+from .tasks import CHANNEL_ADVICE, IMAGE_ADVICE, Job, Signal, read_signal
 
 # Spacings that differ by less than this are the same but for rounding in the files.
 SPACING_TOLERANCE = 0.05
@@ -140,7 +140,7 @@ def _numbers(option: str, word: str, kind: type) -> Any:
 def _with_prefix(prefix: str, error: InputError) -> InputError:
     """The same advice, in the options that apply to the second file."""
     advice = str(error).replace("--x and --y", "--y").replace("--sheet", "--dataset")
-    advice = advice.replace(IMAGE_ADVICE, "")
+    advice = advice.replace(IMAGE_ADVICE, "").replace(CHANNEL_ADVICE, "")
     return InputError(re.sub(r"--(y|lines|dataset|sigma)\b", rf"--{prefix}-\1", advice))
 
 

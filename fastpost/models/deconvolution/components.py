@@ -1,7 +1,7 @@
 """A signal's prior covariance: a sum of components, each with a variance of its own.
 
-Smooth ones are Matern covariances, down to white, over the whole signal. Sparse ones are tones, wave packets,
-bumps and edges, at every place. Each is a window times a function of the lag.
+Smooth ones are Matern covariances, down to white, over the whole signal. Sparse ones are tones,
+wave packets, bumps and edges, at every place. Each is a window times a function of the lag.
 """
 
 import functools

@@ -83,7 +83,8 @@ class Measured:
         for rival in self._rivals(now):
             solution = solver.solve(now.y, rival, False, None)
             gain = solution.log_evidence - now.solution.log_evidence
-            if gain > 2 * MARGIN:
+            simpler = rival.constant and rival.spectra is now.noise.spectra
+            if gain > (0 if simpler else 2 * MARGIN):
                 now = now._replace(noise=rival, solution=solution, doubt=None)
             elif gain > 0 and rival.spectra is not None and now.noise.spectra is None:
                 now = now._replace(doubt=solution.mean - now.solution.mean)

@@ -1,0 +1,45 @@
+"""The commands for linear problems, against the functions that they call."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastpost as fp
+from tests.test_command_line import X, Y, run, save  # noqa: F401
+
+# ruff: noqa: F811
+MATRIX = np.exp(-np.linspace(0, 3, Y.size)[:, None] * np.linspace(0, 4, 30))
+
+
+@pytest.mark.parametrize("name", ["m.npy", "m.csv", "m.txt"])
+def test_invert_reads_its_matrix_whole(run, name):
+    y = MATRIX @ np.sin(np.arange(30) / 5) + Y - np.sin(X)
+    save("y.csv", t=X, v=y)
+    if name == "m.npy":
+        np.save(name, MATRIX)
+    else:
+        np.savetxt(name, MATRIX, delimiter="," if name == "m.csv" else " ")
+    assert_allclose(run(f"invert y.csv {name}").table["mean"], fp.invert(y, MATRIX).mean, atol=1e-6)
+
+
+def test_invert_gives_an_image_or_says_what_is_wrong(run):
+    np.save("m.npy", MATRIX)
+    assert run("invert a.csv m.npy --shape 5,6 -o f.npz --plot f.png").code == 0
+    assert np.load("f.npz")["mean"].shape == (5, 6)
+    assert "the matrix has 96 rows" in run("invert kernel.csv m.npy").err
+    assert "--shape five" in run("invert a.csv m.npy --shape five").err
+
+
+def test_a_kernel_by_name(run):
+    fit = fp.deconvolve(Y, "gaussian", theta=2, theta_sigma=0.3)
+    line = "deconvolve a.csv gaussian --theta 2 --theta-sigma 0.3"
+    assert_allclose(run(line).table["mean"], fit.mean, atol=1e-6)
+    assert json.loads(run(f"{line} --json").out)["theta"] == pytest.approx(np.median(fit.theta))
+    assert "--theta 3" in run("deconvolve a.csv gaussian").err
+
+
+def test_the_zero_of_a_kernels_own_axis_is_its_origin(run):
+    save("lags.csv", t=(X[1] - X[0]) * np.arange(-1, 4), k=[1, 3, 4, 2, 1])
+    assert "origin is index 1," in run("deconvolve a.csv lags.csv").err
