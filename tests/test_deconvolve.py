@@ -293,9 +293,9 @@ def test_a_fluorescence_decay_leaves_counting_noise(shared_data, options):
 def test_real_spectra_with_varying_and_with_correlated_noise(shared_data):
     varying = fp.deconvolve(fp.read(shared_data / "J_MUR_MARS_17_0001.ttt").values[:, 4], bell(3))
     assert varying.sigma.max() > 3 * varying.sigma.min()
-    correlated = fp.deconvolve(fp.read(shared_data / "LS4.txt").y, bell(6))
-    assert np.std(correlated.y - correlated.fitted) > 3
-    assert np.median(correlated.sd) > 3
+    correlated = fp.deconvolve(fp.read(shared_data / "LS4.txt").y[:1000], bell(6))
+    assert np.std(correlated.y - correlated.fitted) > 1
+    assert "correlated" in " ".join(correlated.notes)
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,29 @@ def test_a_spike_that_no_blur_explains_is_an_outlier(kernel):
     assert np.mean((fit.mean - plain.mean) ** 2 / plain.sd**2) < 0.3
 
 
+def test_a_hot_pixel_is_an_outlier_and_a_star_is_not():
+    truth, kernel = np.zeros((40, 40)), np.outer(bell(1), bell(1))
+    truth[10, 10] = 500
+    y = signal.convolve(truth, kernel, "same") + noise(truth.shape)
+    y[25, 30] = 500
+    fit = fp.deconvolve(y, kernel)
+    assert np.argwhere(fit.outliers).tolist() == [[25, 30]]
+    assert fit.mean[7:14, 7:14].sum() == pytest.approx(500, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["padded", "rounded", "exact"])
+def test_data_that_show_no_noise_in_places_raise_no_false_alarm(kind):
+    _, clean = blurred(lambda t: 1 + np.sin(9 * t), 1000, bell(2))
+    y, sd = {
+        "padded": ((clean + 0.05 * noise(1000)) * (np.arange(1000) > 400), 0.05),
+        "rounded": (np.round(3 * clean), 12**-0.5),
+        "exact": (clean, 0),
+    }[kind]
+    fit = fp.deconvolve(y, bell(2))
+    assert np.median(np.broadcast_to(fit.sigma, 1000)[500:]) == pytest.approx(sd, rel=0.2, abs=1e-5)
+    assert not any("tails" in note or "not noise" in note for note in fit.notes)
+
+
 def test_heavy_tails_are_discounted():
     truth, clean = blurred(lambda t: np.sin(20 * t), 600, bell(3))
     heavy = 0.05 * np.random.default_rng(0).standard_t(2, 600)

@@ -14,7 +14,7 @@ import numpy as np
 import fastpost as fp
 
 from ..checks import Array, InputError
-from ..tasks.deconvolve.shapes import NAMED
+from ..tasks.deconvolve.by_shape import NAMED
 from .input_options import Axes, Reading
 from .tasks import CHANNEL_ADVICE, IMAGE_ADVICE, Job, Signal, read_signal
 

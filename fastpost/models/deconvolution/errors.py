@@ -22,7 +22,7 @@ class RootErrors(Value, kind="root_errors"):
     def like(cls, examples: Floats) -> "RootErrors":
         """With the mean products of these equally likely examples."""
         root = examples.reshape(len(examples), -1).T / np.sqrt(len(examples))
-        return cls(examples.shape[1:], ((np.arange(len(root)), root.astype(np.float32)),))
+        return cls(examples.shape[1:], ((np.arange(len(root)), root.astype(np.float32, "C")),))
 
     @property
     def variance(self) -> Floats:

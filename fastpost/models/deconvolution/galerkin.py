@@ -201,7 +201,7 @@ class Galerkin:
         """Data that no f could explain give the noise level at once, whatever the prior."""
         inverse = observed.covariance
         rank = 2 * np.vdot(inverse, self.gram) - inverse.diagonal() @ self.gram.diagonal()
-        if self.rows - rank < 8:  # An sd from fewer values is off by more than a quarter.
+        if self.rows - rank < 8:  # An sd from fewer is off by more than a quarter.
             return observed
         factor = max(self._noise(observed.values, rank), self.least_factor or 0)
         if 1 / 4 < factor < 4:

@@ -110,7 +110,7 @@ class SignalSolver(Solver):
         for tile, units, root in zip(self.tiles, all_units, roots, strict=True):
             kept = (tile.weights > 0) & (tile.columns >= shown.start) & (tile.columns < shown.stop)
             faded = units.unit / unit * np.sqrt(tile.weights[kept, None]) * root[kept]
-            pieces.append((tile.columns[kept] - shown.start, faded.astype(np.float32)))
+            pieces.append((tile.columns[kept] - shown.start, faded.astype(np.float32, "C")))
         errors = RootErrors(mean[shown].shape, tuple(pieces))
         return DenoisedModel(mean[shown], unit * np.sqrt(errors.variance), unit, (errors,)), mean
 

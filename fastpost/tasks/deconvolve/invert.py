@@ -136,8 +136,8 @@ class Invert(LinearTask, kind="invert"):
         own = data.y.shape
         if len(self.shape) == 1:
             sigma = None if data.sigma is None else data.sigma.ravel()
-            data = dataclasses.replace(data, y=data.y.ravel(), sigma=sigma)
-        data = dataclasses.replace(data, added=self._added if self.error_variances else None)
+            data = data._replace(y=data.y.ravel(), sigma=sigma)
+        data = data._replace(added=self._added if self.error_variances else None)
         positions = positions_on(self.x, self.x)
         if self.theta is None:
             result = self.finished(data, *self.settled(self.operator, data, positions, threads))

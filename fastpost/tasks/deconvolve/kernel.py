@@ -142,12 +142,12 @@ def effects_of(errors: Floats, blur: BlurMap, f: Floats) -> Floats:
     return np.asarray(fft.irfftn(transfers * ratio, blur.domain)[:, *blur.shown])
 
 
-def narrowed(values: Floats, origin: int, share: float) -> Floats:
-    """A signal's kernel, drawn in towards its origin, with the same sum."""
-    from scipy.interpolate import CubicSpline
+def narrowed(values: Floats, origin: Shape, share: float) -> Floats:
+    """Drawn in towards its origin, with the same sum."""
+    from scipy.ndimage import affine_transform
 
-    lags = np.arange(values.size) - origin
-    drawn = np.nan_to_num(CubicSpline(share * lags, values, extrapolate=False)(lags))
+    offset = np.multiply(origin, 1 - 1 / share)
+    drawn = affine_transform(values, np.eye(values.ndim) / share, offset, mode="grid-constant")
     return np.asarray(drawn * values.sum() / drawn.sum())
 
 

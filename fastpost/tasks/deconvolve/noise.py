@@ -6,39 +6,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...checks import Array, Floats
-from ...models.deconvolution.solver import Solution, Solver, root_mean_square
+from ...checks import Floats
+from ...models.deconvolution.maps import BlurMap, LinearMap, frequencies
+from ...models.deconvolution.solver import LEAST_NOISE, Solution, Solver, root_mean_square
 from ...noise import tails
-from ...noise.estimate import estimate_noise, white_sd
+from ...noise.estimate import estimate_noise, live_points, white_sd
 from ...noise.likelihood import MARGIN
 from ...noise.model import Noise
 from ...windows import window_means
+from .outliers import FEWEST_POINTS, Cleaned, by_residuals, sharper_than
 
 # A rate is taken to be at least this many counts, or this share of the mean count if that is less.
 LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
 # The noise is settled when a refit moves its sd by less than this share, in the mean square.
 SETTLED, MOST_REFITS = 0.1, 5
-# So many contrasts make a frame's trend and noise distinguishable.
-FEWEST_POINTS = 32
+# Where the data show no noise, the search for it starts at this share of their variation.
+FIRST_NOISE = 1e-4
+# A fit with more degrees of freedom than this share of the data hides any correlated noise.
+FREE_SHARE = 1 / 8
 
 
 class Settled(NamedTuple):
-    """The data without their outliers, the noise that the solver assumed, and its solution.
+    """The data as they were used, the noise that the solver assumed, and its solution.
 
     `doubt` is how the mean would change under another noise that the data allow.
     """
 
-    y: Floats
+    data: Cleaned
     noise: Noise
     solution: Solution
-    outliers: Array
     known: bool
-    law: tails.Tails | None = None
     doubt: Floats | None = None
+
+    @property
+    def y(self) -> Floats:
+        return self.data.y
 
     @property
     def sd(self) -> Floats:
         return self.noise.sd * self.solution.factor
+
+    @property
+    def resolution(self) -> float:
+        """Residuals below this may be the solvers' rounding errors."""
+        return 10 * LEAST_NOISE * variation(self.y)
 
     def refitted(self, solver: Solver, *, warm: bool) -> "Settled":
         """By another solver, with the same noise and outliers."""
@@ -47,8 +58,7 @@ class Settled(NamedTuple):
         return self._replace(noise=noise, solution=solution)
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(NamedTuple):
     """Data, and what the user says of their noise. NaN is missing.
 
     `added` gives the variance that an operator's own errors add to the data of a function.
@@ -59,27 +69,39 @@ class Measured:
     kind: str
     added: Callable[[Floats], Floats | float] | None = None
 
-    @property
-    def known(self) -> bool:
-        return self.sigma is not None or self.kind == "poisson"
 
-    def first_noise(self) -> Noise:
-        y = self.y
-        if self.kind == "poisson":
-            return self._of_rates(window_means(np.nan_to_num(y), ~np.isnan(y), 1.0))
-        if self.sigma is not None:
-            return Noise(np.where(np.isnan(y), np.nanmax(self.sigma[~np.isnan(y)]), self.sigma))
-        # Data that show no noise may still hold some, or the operator may not be exact.
-        least = 1e-4 * (root_mean_square(y[~np.isnan(y)] - np.nanmean(y)) or 1.0)
-        found = self._found(y)
+@dataclass(frozen=True)
+class NoiseSearch:
+    """It starts from the `first` noise, whose level may be `known`. The data alone show `found`."""
+
+    data: Measured
+    first: Noise
+    known: bool
+    found: Noise
+
+    @classmethod
+    def of(cls, data: Measured, operator: LinearMap) -> "NoiseSearch":
+        y, sigma, kind, _ = data
+        seen = ~np.isnan(y)
+        if sigma is not None:
+            noise = Noise(np.where(seen, sigma, sigma[seen].max()))
+            return cls(data, noise, True, noise)
+        if kind == "poisson":
+            noise = _of_rates(window_means(np.nan_to_num(y), seen, 1.0), y)
+            return cls(data, noise, True, noise)
+        found, least = estimate_noise(y, None, kind), FIRST_NOISE * (variation(y) or 1.0)
+        if step := _staircase_step(y):
+            return cls(data, Noise(np.maximum(found.sd, step / 12**0.5)), True, found)
         if not found.sd.all():
-            return Noise(np.full(y.shape, max(white_sd(y), least)))
-        # For a signal, the evidence will judge any correlation that the user has not stated.
-        stated = y.ndim > 1 or self.kind == "correlated"
-        return Noise(np.maximum(found.sd, least), found.spectra if stated else None)
+            return cls(data, Noise(np.full(y.shape, max(white_sd(y), least))), False, found)
+        data = data._replace(y=_without_padding(y))
+        # Otherwise a signal's evidence will judge whether the noise is correlated.
+        surely = found.spectra is not None and _outruns(found, operator)
+        spectra = found.spectra if surely or y.ndim > 1 or kind == "correlated" else None
+        return cls(data, Noise(np.maximum(found.sd, least), spectra), surely, found)
 
-    def settled(self, solver: Solver, noise: Noise) -> Settled:
-        now = self._first(solver, noise)
+    def settled(self, solver: Solver) -> Settled:
+        now = self._with_spikes_or_without(solver)
         for rival in self._rivals(now):
             solution = solver.solve(now.y, rival, False, None)
             gain = solution.log_evidence - now.solution.log_evidence
@@ -89,99 +111,107 @@ class Measured:
             elif gain > 0 and rival.spectra is not None and now.noise.spectra is None:
                 now = now._replace(doubt=solution.mean - now.solution.mean)
         for _ in range(MOST_REFITS):
-            if (revised := self._revised(now)) is None:
+            noise = self._under(now)
+            data = self._cleaned(now, noise, solver.operator)
+            # A solver with no evidence has not yet used the factor that it found.
+            assumed = now.sd if np.isfinite(now.solution.log_evidence) else now.noise.sd
+            same = (data.outliers == now.data.outliers).all() and bool(data.law) == bool(
+                now.data.law
+            )
+            if same and root_mean_square(np.log(noise.sd / assumed)) < SETTLED:
                 break
-            solution = solver.solve(revised.y, revised.noise, self.known, now.solution)
-            now = revised._replace(solution=solution, doubt=now.doubt)
+            solution = solver.solve(data.y, noise, self.known, now.solution)
+            now = now._replace(data=data, noise=noise, solution=solution)
         return now
 
-    def _first(self, solver: Solver, noise: Noise) -> Settled:
-        """With the data's lone spikes or without, whichever the evidence prefers.
-
-        As an outlier, a spike costs its place, its sign and a density of one over its size.
-        """
-        y, limit = self.y, tails.outlying_sds(self.y.size)
+    def _with_spikes_or_without(self, solver: Solver) -> Settled:
+        """As the evidence prefers. An outlier costs its place, its sign and one over its size."""
+        y, noise, limit = self.data.y, self.first, tails.outlying_sds(self.data.y.size)
         scores = abs(tails.spike_scores(y, None, noise.sd))
+        spikes = tails.lone(scores > limit)
 
-        def without(outliers: Array) -> Settled:
-            kept = np.where(outliers, np.nan, y)
-            return Settled(
-                kept, noise, solver.solve(kept, noise, self.known, None), outliers, self.known
-            )
+        def fitted(data: Cleaned) -> Settled:
+            return Settled(data, noise, solver.solve(data.y, noise, self.known, None), self.known)
 
-        if self.kind == "robust":
-            return without(scores > limit)
-        kept, spikes = without(np.zeros(y.shape, bool)), tails.lone(scores > limit)
+        if self.data.kind == "robust":
+            return fitted(Cleaned.without(y, scores > limit))
+        if y.ndim > 1 and isinstance(solver.operator, BlurMap):
+            return fitted(Cleaned.without(y, spikes & sharper_than(solver.operator.kernel, y)))
+        kept = fitted(Cleaned(y, np.zeros(y.shape, bool)))
         if not spikes.any() or np.isnan(kept.solution.log_evidence) or y.size < FEWEST_POINTS:
             return kept
-        dropped = without(spikes)
+        dropped = fitted(Cleaned.without(y, spikes))
         cost = np.log(2 * y.size * limit * (scores * noise.sd)[spikes]).sum() + MARGIN
-        return (
-            dropped if dropped.solution.log_evidence - cost > kept.solution.log_evidence else kept
-        )
-
-    def _revised(self, now: Settled) -> Settled | None:
-        """With outliers left out and the noise of the fitted function, if that changes anything."""
-        solution, noise = now.solution, replace(now.noise, sd=now.sd)
-        if self.kind == "poisson":
-            noise = self._of_rates(solution.fitted)
-        elif self.sigma is not None:
-            noise = self.first_noise()
-        if self.added is not None:
-            added = np.broadcast_to(self.added(solution.mean), self.y.size).reshape(self.y.shape)
-            own = noise.sd**2 if self.known else np.maximum(np.mean(noise.sd**2 - added), 0)
-            noise = replace(noise, sd=np.sqrt(own + added))
-        y, outliers, law = self._without_outliers(now, noise.sd)
-        # A solver with no evidence has not yet used the factor that it found.
-        assumed = now.sd if np.isfinite(solution.log_evidence) else now.noise.sd
-        moved = np.sqrt(np.mean(np.log(noise.sd / assumed) ** 2)) > SETTLED
-        if moved or (outliers != now.outliers).any() or (law and not now.law):
-            return Settled(y, noise, solution, outliers, self.known, law)
-        return None
-
-    def _without_outliers(
-        self, now: Settled, sd: Floats
-    ) -> tuple[Floats, Array, tails.Tails | None]:
-        """An outlier is a spike that is left in the residuals, so no function can explain it."""
-        fitted, seen = now.solution.fitted, ~np.isnan(self.y)
-        residuals = self.y - fitted
-        if self.kind == "poisson":  # On this scale a low count's law has normal tails.
-            residuals = 2 * sd * (np.sqrt(self.y + 3 / 8) - np.sqrt(np.maximum(fitted, 0) + 3 / 8))
-        scores = residuals / sd
-        if seen.sum() < FEWEST_POINTS:
-            return now.y, now.outliers, None
-        spikes, limit = tails.spike_scores(scores, None, 1.0), tails.outlying_sds(seen.sum())
-        # A misfit that is everywhere makes no point an outlier.
-        scores = scores / max(np.median(abs(scores[seen])) / 0.6745, 1.0)
-        heavy = not self.known and (now.law or tails.may_be_heavy(spikes[seen]))
-        if heavy and (law := tails.fit_tails(scores[seen])):
-            tamed = fitted + sd * law.tamed(scores, np.zeros(scores.shape))
-            return tamed, abs(scores) > limit, law
-        outliers = (abs(scores) > limit) & (now.outliers | (spikes * np.sign(scores) > limit))
-        return np.where(outliers, np.nan, self.y), outliers, None
+        better = dropped.solution.log_evidence - cost > kept.solution.log_evidence
+        return dropped if better else kept
 
     def _rivals(self, now: Settled) -> Iterator[Noise]:
         """Other levels or spectra of the noise, as the residuals or the data themselves suggest."""
-        y, solution = now.y, now.solution
-        few = np.sum(~np.isnan(y)) < FEWEST_POINTS
-        if self.known or self.added or few or np.isnan(solution.log_evidence):
+        y, solution, stated = now.y, now.solution, self.data.kind == "correlated"
+        little = np.sum(~np.isnan(y)) < FEWEST_POINTS or now.sd.max() < now.resolution
+        if self.known or self.data.added or little or np.isnan(solution.log_evidence):
             return
         if not now.noise.constant:  # A burst of signal can pass for a rise in the noise.
             yield Noise(np.full(y.shape, now.sd.min()), now.noise.spectra)
-        if self.kind != "correlated" and solution.freedom > y.size / 8:
-            # So free a fit has taken up much of any correlated noise.
-            found = self._found(y)
-            if (found := found.rival or found).spectra is not None and found.sd.all():
-                yield replace(found, rival=None)
-        found = self._found(y - solution.fitted)
-        found = found.rival or found
-        varies = now.noise.constant and not found.constant and self.kind != "correlated"
-        if found.sd.all() and (found.spectra is not None or varies):
-            yield Noise(found.sd, found.spectra)
+        own, free = self.found.rival or self.found, solution.freedom > FREE_SHARE * y.size
+        if free and not stated and own.spectra is not None and own.sd.all():
+            yield Noise(own.sd, own.spectra)
+        left = estimate_noise(y - solution.fitted, None, self.data.kind)
+        left = left.rival or left
+        varies = now.noise.constant and not left.constant and not stated
+        if left.sd.all() and (left.spectra is not None or varies):
+            yield Noise(left.sd, left.spectra)
 
-    def _found(self, values: Floats) -> Noise:
-        return estimate_noise(values, None, self.kind)
+    def _under(self, now: Settled) -> Noise:
+        """The noise in the light of the fitted function."""
+        y, _, kind, added = self.data
+        noise = self.first if self.known else replace(now.noise, sd=now.sd)
+        if kind == "poisson":
+            noise = _of_rates(now.solution.fitted, y)
+        if added is None:
+            return noise
+        more = np.broadcast_to(added(now.solution.mean), y.size).reshape(y.shape)
+        own = noise.sd**2 if self.known else np.maximum(np.mean(noise.sd**2 - more), 0)
+        return replace(noise, sd=np.sqrt(own + more))
 
-    def _of_rates(self, rates: Floats) -> Noise:
-        mean = max(float(np.nanmean(self.y)), 1 / self.y.size)
-        return Noise(np.sqrt(np.maximum(rates, min(LEAST_RATE, LEAST_RATE_SHARE * mean))))
+    def _cleaned(self, now: Settled, noise: Noise, operator: LinearMap) -> Cleaned:
+        y, sd = self.data.y, np.maximum(noise.sd, now.resolution)
+        data = by_residuals(y, now.solution.fitted, sd, now.data, self.data.kind, self.known)
+        # In a blurred image, the misfit of a bright point is a spike too.
+        return now.data if y.ndim > 1 and isinstance(operator, BlurMap) and not data.law else data
+
+
+def variation(y: Floats) -> float:
+    return root_mean_square(y[~np.isnan(y)] - np.nanmean(y))
+
+
+def _of_rates(rates: Floats, counts: Floats) -> Noise:
+    mean = max(float(np.nanmean(counts)), 1 / counts.size)
+    return Noise(np.sqrt(np.maximum(rates, min(LEAST_RATE, LEAST_RATE_SHARE * mean))))
+
+
+def _staircase_step(y: Floats) -> float:
+    """No blur gives a staircase of equal steps, but rounding a smooth curve does."""
+    steps = abs(np.diff(y[~np.isnan(y)]))
+    moves = steps[steps > 0]
+    equal = 2 < moves.size < steps.size / 2 and np.ptp(moves) < moves.min() / 100
+    return float(moves.min()) if equal else 0.0
+
+
+def _without_padding(y: Floats) -> Floats:
+    """In a noisy signal, a run of equal values at an end was never measured."""
+    dead = ~live_points(y)
+    if y.ndim > 1 or np.sum(~dead) < 2 * FEWEST_POINTS:
+        return y
+    ends = np.minimum.accumulate(dead) | np.minimum.accumulate(dead[::-1])[::-1]
+    return np.where(ends, np.nan, y)
+
+
+def _outruns(noise: Noise, operator: LinearMap) -> bool:
+    """Whether a signal's noise has higher frequencies than even a white f would after the blur."""
+    if not isinstance(operator, BlurMap) or len(operator.domain) > 1:
+        return False
+    (waves,) = frequencies(operator.domain)
+    powers = noise.spectrum(waves), abs(operator.transfer) ** 2
+    own, passed = (np.average(waves, weights=power) for power in powers)
+    return bool(own > passed)

@@ -20,14 +20,16 @@ def fit_notes(
     operator: LinearMap, data: Measured, settled: Settled, fitted: Floats
 ) -> tuple[str, ...]:
     notes, noise = [], settled.noise
-    if settled.law is not None:
+    if (padding := np.isnan(settled.y) & ~np.isnan(data.y) & ~settled.data.outliers).any():
+        notes.append(f"Left out {padding.sum():,} equal values at the ends, as padding.")
+    if settled.data.law is not None:
         notes.append(
-            f"The noise has heavy tails, like Student's t{settled.law.df:g}: "
+            f"The noise has heavy tails, like Student's t{settled.data.law.df:g}: "
             "outliers are discounted."
         )
-    elif settled.outliers.any():
-        notes.append(f"Left out what no function explains: y at {_places(settled.outliers)}.")
-    if not data.known and np.ptp(settled.sd) > 0:
+    elif settled.data.outliers.any():
+        notes.append(f"Left out what no function explains: y at {_places(settled.data.outliers)}.")
+    if data.sigma is None and data.kind != "poisson" and not data.added and np.ptp(settled.sd) > 0:
         notes.append("The noise level varies, and the band follows it.")
     if noise.spectra is not None:
         notes.append('The noise is correlated. If that is signal, pass noise="white".')
@@ -36,7 +38,9 @@ def fit_notes(
             "The data cannot tell a rough function from correlated noise. The mean keeps it, and "
             'the band allows for either. To settle it, pass noise="white" or noise="correlated".'
         )
-    if misfit := _misfit((settled.y - fitted) / settled.sd, noise.spectra is None):
+    if misfit := _misfit(
+        (settled.y - fitted) / np.maximum(settled.sd, settled.resolution), noise.spectra is None
+    ):
         blurred = isinstance(operator, BlurMap)
         cause = "whether the kernel is too wide for these data" if blurred else "the operator"
         notes.append(

@@ -126,7 +126,8 @@ class Parametric:
         from scipy.optimize import minimize, minimize_scalar
 
         start, best = max(fits, key=lambda fit: fit[1].solution.log_evidence)
-        if max(settled.solution.state.edge_freedom for _, settled in fits) < FEWEST_EDGES - 0.5:
+        freedom = max(settled.solution.state.edge_freedom for _, settled in fits)
+        if freedom < FEWEST_EDGES - 0.5 or not self.sd.any():
             return None
 
         def loss(scores: Floats) -> float:
@@ -146,12 +147,16 @@ class Parametric:
                 return None
             solver, settled = cast(SignalSolver, fit[0]), fit[1]
             slopes = self._slopes(centre, solver.operator)
-            _, score, information = solver.edge_information(*settled[:3], slopes)
+            _, score, information = solver.edge_information(
+                settled.y, settled.noise, settled.solution, slopes
+            )
             covariance = np.linalg.inv(information + np.eye(centre.size))
             centre = centre + covariance @ (score - centre)
         worse = settled.solution.log_evidence < best.solution.log_evidence - MARGIN
         # The highest edge counts only as far as the others bear it out.
-        _, score, information = solver.edge_information(*settled[:3], slopes, spare=1)
+        _, score, information = solver.edge_information(
+            settled.y, settled.noise, settled.solution, slopes, spare=1
+        )
         covariance = SELECTION**2 * np.linalg.inv(information + np.eye(centre.size))
         if (
             covariance.diagonal()[self.sd > 0].min() > TELLING**2

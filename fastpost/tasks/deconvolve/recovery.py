@@ -25,7 +25,7 @@ from ...progress import Progress
 from ...sampling.driver import plan_for
 from ..base import Needs, Prepared, Task
 from .given_prior import check_prior, under_prior
-from .noise import Measured, Settled
+from .noise import Measured, NoiseSearch, Settled
 from .notes import fit_notes
 from .parameters import Parametric
 from .solvers import solvers_for
@@ -132,10 +132,10 @@ class LinearTask(Task):
         self, operator: LinearMap, data: Measured, positions: Floats | None, threads: int | None
     ) -> tuple[Solver, Settled]:
         with Progress("measuring the noise"):
-            noise = data.first_noise()
-        sd = float(np.median(noise.sd))
+            search = NoiseSearch.of(data, operator)
+        sd = float(np.median(search.first.sd))
         solvers = solvers_for(operator, data.y, sd, positions, self.nonnegative, threads)
-        found = [(solver, data.settled(solver, noise)) for solver in solvers]
+        found = [(solver, search.settled(solver)) for solver in solvers]
         return max(found, key=lambda pair: pair[1].solution.log_evidence)
 
     def with_theta(
@@ -172,7 +172,7 @@ class LinearTask(Task):
             flat = DrawnModel(nothing[None] + level) if self.nonnegative else None
             flat_model = flat or DenoisedModel(nothing + level, nothing, 1.0, ())
             y = np.nan_to_num(data.y, nan=float(np.nanmean(data.y)))
-            return Recovered(flat_model, y, 0 * y, settled.outliers, (NO_NOISE,), {})
+            return Recovered(flat_model, y, 0 * y, settled.data.outliers, (NO_NOISE,), {})
         model: Model
         if options.prior is None:
             model, mean = solver.posterior(settled.y, settled.noise, settled.solution, options.rho)
@@ -181,7 +181,7 @@ class LinearTask(Task):
             mean = settled.solution.mean
         fitted = operator.apply(mean).reshape(data.y.shape)
         notes = fit_notes(operator, data, settled, fitted)
-        result = Recovered(model, fitted, settled.sd, settled.outliers, notes, {})
+        result = Recovered(model, fitted, settled.sd, settled.data.outliers, notes, {})
         if settled.doubt is None:
             return result
         doubt = settled.doubt[
@@ -251,7 +251,7 @@ def _constant_in(operator: LinearMap, data: Measured) -> float | None:
     y, flat = data.y.ravel()[seen], operator.apply(np.ones(operator.domain)).ravel()[seen]
     ramp = np.linspace(0, 1, math.prod(operator.domain)).reshape(operator.domain)
     sloped, top = operator.apply(ramp).ravel()[seen], abs(flat).argmax()
-    if data.known or not flat[top]:
+    if data.sigma is not None or data.kind == "poisson" or not flat[top]:
         return None
 
     def is_flat(values: Floats) -> bool:

@@ -9,9 +9,10 @@ from ...models.deconvolution.signals import SignalSolver
 from ...models.deconvolution.solver import Solver, root_mean_square, typical_functions
 from ...models.deconvolution.splitting import SplittingSolver
 from ...models.deconvolution.tiles import problem_of, tiles_of
+from .noise import variation
 
-# The work grows as the cube of a tile's columns, and at this many it takes about ten seconds.
-MOST_COLUMNS = 2048
+# The work grows as the cube of a tile's columns, and at this many it takes about a minute.
+MOST_COLUMNS = 4096
 # An operator that cannot tell finer detail from noise has its f on so many knots.
 KNOTS = 768
 MOST_ENTRIES = 2**26
@@ -30,7 +31,7 @@ def solvers_for(
     splitting = SplittingSolver(operator, nonnegative, threads)
     if len(operator.domain) > 1:
         return [splitting]
-    spread = root_mean_square(y[~np.isnan(y)] - np.nanmean(y))
+    spread = variation(y)
     tiles = tiles_of(operator, spread / max(sd, 1e-6 * spread) if spread else 1.0)
     widest = max(tiles, key=lambda tile: tile.columns.size)
     size = widest.columns.size

@@ -11,11 +11,11 @@ from ...families import Family
 from ...fit.fit import Fit
 from ...priors import SeriesPrior
 from ..options import Options, checked_labels
+from .by_shape import NAMED, DeconvolveByShape
+from .by_values import Deconvolve
 from .inputs import checked_data, checked_theta, refuse_series_operator
 from .kernel import checked_kernel, checked_origin
-from .measured import Deconvolve
 from .recovery import check_size
-from .shapes import NAMED, DeconvolveByShape
 
 # Steps of x that differ from the usual one by this share are gaps. Less is rounding or dispersion.
 UNEVEN = 0.75

@@ -21,6 +21,7 @@ from .recovery import LinearTask, Recovered, check_size, widened
 # A mean that passes the data's range at both ends, by these shares of it, may be ringing or surely
 # is, if a kernel of this much of the width explains the data better.
 SUSPECT_SWING, ABSURD_SWING, NARROWING = 0.5, 3.0, 0.7
+LEAST_SHARE = 0.05
 # The kernel and the function are improved in turn, until the kernel moves by less than this many
 # of its sds in any direction.
 MOST_TURNS, SETTLED = 6, 1.0
@@ -97,19 +98,20 @@ def _checked_width(solver: Solver, settled: Settled) -> tuple[Solver, Settled, t
     """A kernel that is too wide makes the mean swing both ways, far beyond the data.
 
     Where the swings are absurd, the kernel is drawn in for as long as that fits the data better.
+    An image has no evidence to say so, and is judged by its swings alone.
     """
     blur, share, notes = cast(BlurMap, solver.operator), 1.0, cast(tuple[str, ...], ())
     advice = "Check its width and its spacing, or let the data find its width, with theta."
     low, high = np.nanmin(settled.y), np.nanmax(settled.y)
-    while isinstance(solver, SignalSolver):
+    while share > LEAST_SHARE:
         mean = settled.solution.mean[blur.shown] * blur.kernel.sum()
         swing = min(low - mean.min(), mean.max() - high) / (high - low or 1)
-        if swing < SUSPECT_SWING and share == 1:
+        if swing < (SUSPECT_SWING if share == 1 else SUSPECT_SWING / 10):
             break
-        kernel = narrowed(blur.kernel, blur.origin[0], share * NARROWING)
+        kernel = narrowed(blur.kernel, blur.origin, share * NARROWING)
         narrower = solver.with_operator(replace(blur, kernel=kernel))
         rival = settled.refitted(narrower, warm=False)
-        if not rival.solution.log_evidence > settled.solution.log_evidence + 2 * MARGIN:
+        if rival.solution.log_evidence <= settled.solution.log_evidence + 2 * MARGIN:
             break
         if swing < ABSURD_SWING and share == 1:
             return solver, settled, (f"The kernel may be too wide for these data. {advice}",)
@@ -138,7 +140,10 @@ def _improved(
     least, values = settled.solution.log_evidence, kernel.values
     for _ in range(MOST_TURNS):
         edges, score, information = solver.edge_information(
-            *settled[:3], lambda f: np.array([own.apply(f) for own in blurs])
+            settled.y,
+            settled.noise,
+            settled.solution,
+            lambda f: np.array([own.apply(f) for own in blurs]),
         )
         precisions, axes = np.linalg.eigh(information + np.eye(weights.size))
         step = axes.T @ (score - weights) / precisions
