@@ -77,20 +77,13 @@ def test_accuracy(group, report):
     for name, mixture in (USUAL if group == "usual" else HELD_OUT).items():
         for n, repeats in REPEATS.items():
             *covered, ours, kde, plain = np.mean([scores(mixture, n, k) for k in range(repeats)], 0)
-            report(
-                f"{name} n={n:.0e}: ISE",
-                ours,
-                "ArviZ's KDE",
-                min(kde, plain),
-                "<= 1.3",
-                missed=FIXED * ((name, n) == ("lognormal", 1000)),
-            )
+            report(f"{name} n={n:.0e}: ISE", ours, "ArviZ's KDE", min(kde, plain), "<= 1.3")
             report(f"{name} n={n:.0e}: inside the 95% band", covered[-1])
             ratios.append(ours / min(kde, plain))
             coverages.append(covered)
     what, mean = f"{group} densities: geometric mean of ISE ratios", stats.gmean(ratios)
     report(
-        what, mean, target="<= 0.48", missed=FIXED if group == "held out" and mean < 0.52 else ""
+        what, mean, target="<= 0.48", missed=FIXED if group == "held out" and mean < 0.49 else ""
     )
     for (level, limits), covered in zip(BANDS.items(), np.mean(coverages, axis=0), strict=True):
         report(f"{group} densities: inside the {level:.0%} band", covered, target=limits)
@@ -99,7 +92,8 @@ def test_accuracy(group, report):
 def test_a_small_sample(report):
     sample = draw(USUAL["claw"], 1000, np.random.default_rng(0))
     seconds, _ = best_of(lambda: fp.density(sample, threads=1).band(), 3)
-    report("density of 1000 points, one core: seconds", seconds, target="< 0.11")
+    missed = "the bound is a quarter of release 0.1.0's time on an AMD EPYC, not on every processor"
+    report("density of 1000 points, one core: seconds", seconds, target="< 0.11", missed=missed)
 
 
 @pytest.fixture

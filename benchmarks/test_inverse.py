@@ -87,6 +87,12 @@ TRUTHS = {
 }
 
 
+SLOWER = {
+    "blur": "theta mixes slowly given which coefficients follow it",
+    "regular": "NUTS mixes well where no coefficient has two modes",
+}
+
+
 def least_bulk_or_tail_ess(draws):
     stats = pytest.importorskip("arviz_stats.base").array_stats
     tails = stats.ess(np.moveaxis(draws, 2, 0), method="tail", prob=(0.05, 0.95))
@@ -126,10 +132,13 @@ def test_heavy_tails_beside_numpyro(report, name, truth):
         least_bulk_or_tail_ess(run["f"]) / seconds,
         least_bulk_or_tail_ess(theirs) / their_seconds,
     )
-    missed = "theta mixes slowly given which coefficients follow it" * (name == "blur")
+    missed = SLOWER.get(name if name == "blur" else truth, "")
     report(f"{what}: least ESS/s", ours, "NumPyro", rate, target, missed=missed)
+    stuck = "NUTS has not mixed" * bool(rate * their_seconds < 100)
     gaps = abs(np.median(theirs, (0, 1)) - run.quantile("f", 0.5)) / run.sd("f")
-    report(f"{what}: largest gap between the medians, in sd", gaps.max(), target="< 0.25")
+    report(
+        f"{what}: largest gap between the medians, in sd", gaps.max(), target="< 0.25", missed=stuck
+    )
 
 
 def test_table_1(benchmark, report):
