@@ -94,7 +94,9 @@ def test_beside_nuts(n, peer, report):
         seconds, z = nutpie_nuts(log_density, INDEX.size, 1000)
     theirs = coefficients(np, z)
     ours, run = speed(model_for(n))
-    report(f"density n={n:.0e}: least ESS/s", ours, peer, least_ess(theirs) / seconds, ">= 20")
+    rate = least_ess(theirs) / seconds
+    missed = "8x on an Intel Xeon, and 28x on an AMD EPYC" * ((peer, n) == ("nutpie", 10**4))
+    report(f"density n={n:.0e}: least ESS/s", ours, peer, rate, ">= 20", missed=missed)
     report(f"density n={n:.0e}: largest R-hat", run.summary().largest_rhat, target="< 1.01")
     gaps = abs(run.mean("f")[1:] - theirs.mean(axis=(0, 1))) / run.sd("f")[1:]
     report(f"density n={n:.0e}: largest gap to {peer}'s means, in sd", gaps.max(), target="< 0.25")
