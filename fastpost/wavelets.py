@@ -118,8 +118,9 @@ class WaveletBasis(NamedTuple):
 
     def _transform(self, values: Floats, back: bool) -> Floats:
         rows = values.reshape(-1, self.pyramid.size)
-        work = np.empty(rows.shape[1]), np.empty((2, kernels.TILE + self.filters.shape[1]))
-        kernels.transform(rows, self.pyramid._steps[2], self.phases, self.filters, back, *work)
+        filters, kind = self.filters.astype(rows.dtype), rows.dtype
+        work = np.empty(rows.shape[1], kind), np.empty((2, kernels.TILE + filters.shape[1]), kind)
+        kernels.transform(rows, self.pyramid._steps[2], self.phases, filters, back, *work)
         return rows
 
     @property

@@ -11,12 +11,13 @@ from .kernels import windows
 def window_sums(
     values: Array, reach: float, axes: range | None = None, *, copy: bool = True
 ) -> Floats:
-    """Along the given axes, or all of them."""
-    sums = np.array(values, np.float64, order="C", copy=copy)
+    """Along the given axes, or all of them. Without a `copy`, the values keep their precision."""
+    sums = np.array(values, np.float64, order="C") if copy else values
+    decay = sums.dtype.type(math.exp(-1 / reach))
     for axis in range(sums.ndim) if axes is None else axes:
         length, inner = sums.shape[axis], math.prod(sums.shape[axis:][1:])
-        spare = np.empty(length * inner)
-        windows.window_sums(sums.ravel(), length, inner, math.exp(-1 / reach), spare)
+        spare = np.empty(length * inner, sums.dtype)
+        windows.window_sums(sums.ravel(), length, inner, decay, spare)
     return sums
 
 

@@ -46,10 +46,10 @@ def test_a_coefficients_posterior_matches_importance_sampling(datum):
     samples = rng.normal(0, np.sqrt(rng.choice(prior.VARIANCES, 10**6, p=learnt.laws[0])))
     weights = np.exp(-((samples - datum) ** 2) / 2)
     mean = np.average(samples, weights=weights)
-    moments = np.array([[datum], [1.0], [0.0]])
-    learnt.shrink(cell, moments)
+    means, spreads = np.array([[datum]]), np.empty((2, 1, 1), np.float32)
+    learnt.shrink(cell[None], np.ones((1, 1), np.float32), means, spreads)
     expected = mean, np.average((samples - mean) ** 2, weights=weights)
-    assert moments[:2, 0] == pytest.approx(expected, rel=0.1)
+    assert (means.item(), spreads[0].item()) == pytest.approx(expected, rel=0.1)
 
 
 @pytest.mark.parametrize("order", [1, 2])

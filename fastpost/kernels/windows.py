@@ -1,19 +1,21 @@
 """Sums under a two-sided exponential window."""
 
+from typing import Any
+
 import numpy as np
 
-from .jit import Floats, borrowing_kernel
+from .jit import Array, borrowing_kernel
 
 
 @borrowing_kernel
-def window_sums(values: Floats, length: int, inner: int, decay: float, spare: Floats) -> None:
+def window_sums(values: Array, length: int, inner: int, decay: Any, spare: Array) -> None:
     """Replace v[k] by the sum of decay^|k - j| v[j], along the middle of (outer, length, inner)."""
     span = length * inner
     for start in range(0, len(values), span):
         line = values[start : start + span]
         if inner == 1:
             # Both directions in one loop, as each must wait for its own last result.
-            forward = backward = 0.0
+            forward = backward = decay - decay  # Zero, in its own precision.
             for k in range(length):
                 spare[k] = line[k]
             for k in range(length):

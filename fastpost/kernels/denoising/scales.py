@@ -73,9 +73,10 @@ def learn(
         for rule in range(weights.size):
             weights[rule] = exp(weights[rule] - top)
             mass += weights[rule]
+        likely = np.flatnonzero(weights > 1e-6)
         for context in range(laws.shape[1]):
             expected = 0.0
-            for rule in range(weights.size):
+            for rule in likely:
                 expected += weights[rule] * first.rules[context, rule]
             chosen, law = first.laws[round(expected / mass)], laws[band, context]
             for pick in range(law.size):

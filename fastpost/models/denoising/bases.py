@@ -12,6 +12,7 @@ from ...checks import Array, Floats
 from ...kernels.denoising import cosines
 from ...kernels.denoising.shrinkage import Neighbourhood, pool
 from ...noise.model import FREQUENCIES
+from ...parallel import slices
 from ...values import Value
 from ...wavelets import Pyramid, Shape, WaveletBasis, orthogonal_filters
 
@@ -23,8 +24,10 @@ DECAY = 0.33
 # Binary 0101...: its multiples spread evenly modulo every power of two.
 STRIDE = 0x5555
 # For one, two and three axes: the most levels, and the least mirrored samples on both ends.
-DEPTHS, MARGINS = (14, 6, 4), (4096, 48, 12)
+DEPTHS, MARGINS = (14, 6, 4), (512, 48, 12)
 COSINE_SHIFTS = 4
+# So many samples stay in cache.
+CACHED = 2**15
 # Cosines learn a prior for each of this many octaves, and one for all below.
 OCTAVES = 2
 
@@ -177,10 +180,10 @@ def _with_masses(
     windows: list[tuple[int, int, int, int, float]],
 ) -> Neighbourhood:
     blocks, decays = np.array([row[:4] for row in windows]), np.array([row[4] for row in windows])
-    masses = np.empty(bands.size)
-    around = Neighbourhood(bands, parents, upward, downward, blocks, decays, masses)
-    pool(np.ones(bands.size), around, masses, np.empty(bands.size))
-    masses[masses == 0] = 1
+    ones, masses, shares = np.ones((3, bands.size), np.float32)
+    around = Neighbourhood(bands, parents, upward, downward, blocks, decays, shares)
+    pool(ones, around, masses, shares)
+    shares[:] = 1 / np.where(masses > 1, masses - 1, 1)
     return around
 
 
@@ -204,7 +207,7 @@ class Cosines(Bases, kind="local_cosines"):
 
     def analyse(self, values: Floats, shifts: range, *, squared: bool = False) -> Floats:
         for row, shift in zip(values, shifts, strict=True):
-            row[:] = np.roll(row, shift * self._stride)
+            _roll(row, shift * self._stride)
             cosines.fold(
                 row, _window(self.length, self.beta) ** (1 + squared), 1.0, 1.0 if squared else -1.0
             )
@@ -215,7 +218,7 @@ class Cosines(Bases, kind="local_cosines"):
             cosines.fold(
                 row, _window(self.length, self.beta) ** (1 + squared), 1.0 if squared else -1.0, 1.0
             )
-            row[:] = np.roll(row, -shift * self._stride)
+            _roll(row, -shift * self._stride)
         return coefficients
 
     def powers(self, spectra: Floats) -> Floats:
@@ -237,10 +240,16 @@ class Cosines(Bases, kind="local_cosines"):
             frames[:] = frames.mean(axis=1, keepdims=True)
             return rows
         turns = np.exp(-1j * np.pi * (np.arange(self.length // 2) + 1 / 8) / self.length)
-        pairs = np.empty((len(frames), turns.size), complex)
-        cosines.twist(frames, turns, pairs, False)
-        cosines.twist(frames, turns, np.fft.fft(pairs, norm="ortho", out=pairs), True)
+        for piece in slices(len(frames), CACHED // self.length):
+            pairs = np.empty((len(frames[piece]), turns.size), complex)
+            cosines.twist(frames[piece], turns, pairs, False)
+            cosines.twist(frames[piece], turns, np.fft.fft(pairs, norm="ortho", out=pairs), True)
         return rows
+
+
+def _roll(row: Floats, by: int) -> None:
+    if by:
+        row[:] = np.concatenate([row[-by:], row[:-by]])
 
 
 @functools.cache

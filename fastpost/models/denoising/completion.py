@@ -66,7 +66,7 @@ def completed(
         for prediction in _predictions(*lines, places=places, spline=spline, gain=gain):
             log_weight, mean, spread = fields = np.empty((len(prediction), y.size))
             fields[:, path] = prediction
-            blend.add(log_weight, mean, spread, np.zeros(y.size))
+            blend.add(log_weight, mean, spread)
     # A weak datum that rules their prediction out has seen a feature, and stands.
     stands = (y - blend.mean) ** 2 * precision > CONTRADICTING**2
     own[stands], variance[stands] = 1, 1 / precision[stands]

@@ -107,7 +107,7 @@ def _one_pass(
 def _block_sums(
     y: Floats, guide: Floats, starts: list[Array], sides: Shape, count: int, shrink: Shrinker
 ) -> Floats:
-    """At each sample, the weighted sum of its estimates, that of their weights, and their count."""
+    """At each sample, the weighted sum of its estimates, that of the weights, and their count."""
     index, level = np.arange(y.size).reshape(y.shape), guide.mean()
     offsets, leaders = index[tuple(map(slice, sides))].ravel(), index[np.ix_(*starts)].ravel()
     corners = index[tuple(map(slice, np.subtract(y.shape, sides) + 1))].ravel()

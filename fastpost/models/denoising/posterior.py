@@ -18,7 +18,7 @@ from ...windows import window_means, window_sums
 from . import stationary
 from .bases import COSINE_SHIFTS, Bases, Cosines, Wavelets
 from .completion import REACH, Completed, completed, refilled
-from .sparse import Blend, Mixing, sparse_posterior
+from .sparse import Blend, Blended, Mixing, sparse_posterior
 
 # For a signal, and for an image.
 WAVELETS = (("haar", "db2", "sym4", "sym10"), ("haar", "db2", "sym4", "sym8"))
@@ -119,7 +119,7 @@ class GridData:
         level = np.average(data.values, weights=1 / data.variance)
         extended = stationary.extended(data.values - level, margin) if margin else data.values
 
-        def mixed(own: Bases) -> tuple[Blend, Floats]:
+        def mixed(own: Bases) -> Blended:
             if isinstance(own, Wavelets):
                 return sparse_posterior(
                     own, own.mirrored(data.values), variance, self.spectra, mixing, bar
@@ -131,13 +131,14 @@ class GridData:
         with Progress("denoising", sum(shifts)) as bar:
             blends = threaded_map(mixed, bases, threads)
         wavelets, parts = Blend(data.values.shape), []
-        for own, (blend, variances) in zip(bases, blends, strict=True):
+        # Weights that follow the data add their temper times the variance between the bases.
+        for own, blend in zip(bases, blends, strict=True):
             if isinstance(own, Cosines):
                 spread = _as_observed(blend.within, data) + self.level_variance
-                parts.append(Part(level + blend.mean, spread, (own, variances)))
+                parts.append(Part(level + blend.mean, spread, (own, blend.coefficients)))
             else:
-                wavelets.add(blend.log_weight, blend.mean, blend.within, blend.between)
-        # Weights that follow the data add their temper times the variance between the bases.
+                within = blend.within + mixing.temper * blend.between
+                wavelets.add(blend.log_weight.copy(), blend.mean, within)
         within = wavelets.within + mixing.temper * wavelets.between
         parts.append(Part(wavelets.mean, _as_observed(within, data)))
         if variance.size > 1:
@@ -160,7 +161,7 @@ class GridData:
         for mean, variance, _ in parts:
             risks = scale * ((data.values - mean) ** 2 + 2 * variance)
             log_weights.append(-window_sums(risks, RISK_REACH))
-            blend.add(log_weights[-1], mean, variance, np.zeros(mean.shape))
+            blend.add(log_weights[-1], mean, variance)
         total = blend.log_weight
         weighted = [
             (part, np.exp(own - total))

@@ -24,7 +24,7 @@ SPIKE_SHAPE, TAIL_SHAPE = 0.1, 0.5
 KNEE = 7.0
 # In EM, the horseshoe counts as much as this many coefficients of each context.
 PRIOR_COUNT = 150.0
-EM_STEPS = 20
+EM_STEPS = 8
 # The log prior odds for the least a and b, a band of noise alone, against any other pair.
 EMPTY_ODDS = 4.5
 
@@ -57,14 +57,14 @@ class SparsePrior:
         scales.learn(counts, worth, _horseshoes(), LIKELIHOODS, PRIOR_COUNT, EM_STEPS, laws)
         #: The law of v in each band and context.
         self.laws = laws.reshape(-1, GAINS.size)
-        self._slots, self._table = np.zeros(counts.size, np.uint32), np.empty((counts.size + 1, 3))
-        self._table[0] = 0
+        self._slots = np.zeros(counts.size + 1, np.uint32)
+        self._table = np.empty((counts.size + 1, 3), np.float32)
 
-    def shrink(self, cells: Array, moments: Floats) -> None:
-        """Turn the coefficients and their noise's variances, the first two of three `moments`,
-        into the posterior means, variances and log evidences."""
+    def shrink(self, cells: Array, noise: Array, means: Floats, spreads: Array) -> None:
+        """Turn coefficients with `noise` of these variances into their posterior means, in place,
+        and fill the two `spreads` with their variances and log evidences."""
         law = self.laws, LIKELIHOODS, GAINS, ENERGIES
-        shrinkage.shrink(cells.ravel(), *law, self._slots, self._table, moments.reshape(3, -1))
+        shrinkage.shrink(cells, *law, self._slots, self._table, noise, means, spreads)
 
 
 @functools.cache

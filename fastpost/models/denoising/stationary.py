@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...checks import Floats
+from ...checks import Array, Floats
 from ...kernels.denoising import autoregression, splines
-from ...parallel import slices, stop_if_asked
+from ...parallel import stop_if_asked
 
 ORDERS = (1, 2, 3, 4)
 # The stiffnesses that are tried for each order.
@@ -42,11 +42,17 @@ def spline(y: Floats, weights: Floats, places: Floats) -> Spline:
     orders = np.repeat(ORDERS, LADDER) * 1.0
     lanes, first_precision = np.array([orders, stiffness]), 1 / (1 + np.mean(values[seen] ** 2))
 
-    def score(group: slice) -> Floats:
+    def score(group: Array) -> Floats:
         stop_if_asked()
         return splines.score(values, weights, steps, lanes[:, group].ravel(), first_precision)
 
-    scores = np.concatenate([score(group) for group in slices(orders.size, splines.LANES)])
+    # Every third rung first, and then the untried ones beside the best.
+    scores, rungs = np.full(orders.size, -np.inf), np.arange(orders.size)
+    for group in np.split(rungs[1::3], orders.size // 3 // splines.LANES):
+        scores[group] = score(group)
+    beside = np.where(rungs % 3 == 1, -np.inf, scores[1::3].repeat(3))
+    group = np.argsort(-beside)[: splines.LANES]
+    scores[group] = score(group)
     best = np.argsort(-scores)[: splines.LANES]
     shares = np.exp(scores[best] - scores.max())
     out = splines.predict(
