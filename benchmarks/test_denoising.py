@@ -10,9 +10,21 @@ from skimage import restoration
 
 import fastpost as fp
 from benchmarks.measure import best_of, in_fresh_process
-from tests.signals import autoregressive, covered, error, signal, smoothed, white
+from tests import gauntlet
+from tests.signals import (
+    autoregressive,
+    coverages,
+    covered,
+    error,
+    peak_scores,
+    signal,
+    smoothed,
+    white,
+)
 
 REPEATS = 10
+PULLED = "a narrow feature that barely clears the noise is pulled down by more than the band"
+SHORT = "a few hundred points can leave the noise's level or spectrum in doubt"
 CLASSIC = [(n, 2048, sd) for n in ("Blocks", "Bumps", "HeaviSine", "Doppler") for sd in (7, 3)]
 OTHERS = [
     ("Piece-Polynomial", 701, 5),
@@ -82,13 +94,59 @@ def test_accuracy(group, cells, report):
         gmean(errors),
         "BayesShrink",
         gmean(shrunk),
-        limit="<= 0.049" * classic,
+        limit="<= 0.046" * classic,
     )
     report(f"MSE, {group} cells", gmean(errors), "best in hindsight", gmean(best))
-    report(f"Least coverage, {group}", coverage.min(), target=">= 0.93")
-    report(f"Least coverage at steep points, {group}", steep.min(), target=">= 0.85")
-    report(f"Whole curves covered, {group}", whole.mean(), target=">= 0.90")
+    report(f"Least coverage, {group}", coverage.min(), target=">= 0.93", missed=PULLED)
+    report(f"Mean coverage, {group}", coverage.mean(), target=">= 0.93, <= 0.985")
+    report(f"Coverage at steep points, {group}", steep.mean(), target=">= 0.85")
+    report(f"Least coverage at steep points, {group}", steep.min(), target=">= 0.85", missed=PULLED)
+    report(f"Whole curves covered, {group}", whole.mean(), target=">= 0.90", missed=PULLED)
     report(f"Band width, {group}", gmean(width), target="<= 1.2" * classic)
+
+
+@pytest.mark.parametrize("seed", [201, 202, 203])
+@pytest.mark.parametrize("shapes", ["SHAPES", "HELD_OUT"])
+@pytest.mark.parametrize("suite", ["clean", "messy"])
+def test_gauntlet(suite, shapes, seed, report):
+    rows = getattr(gauntlet, suite)(np.random.default_rng(seed), shapes=getattr(gauntlet, shapes))
+    targets = getattr(gauntlet, f"{suite.upper()}_TARGETS")
+    for label, figure, (low, high) in gauntlet.scored(rows, targets):
+        missed = SHORT * label.startswith("max")
+        report(
+            f"{suite}, {shapes}, {seed}: {label}",
+            figure,
+            target=f">= {low}, <= {high}",
+            missed=missed,
+        )
+
+
+def test_held_out_points_of_real_series(report):
+    datasets = pytest.importorskip("statsmodels.datasets")
+    series = {
+        "CO2": datasets.co2.load_pandas().data["co2"].to_numpy(),
+        "sunspots": datasets.sunspots.load_pandas().data["SUNACTIVITY"].to_numpy(),
+        "El Nino": datasets.elnino.load_pandas().data.to_numpy()[:, 1:].ravel(),
+    }
+    ratios = []
+    for name, y in series.items():
+        squares = np.zeros(2)
+        for seed in range(REPEATS):
+            hidden = (np.random.default_rng(seed).random(y.size) < 0.2) & ~np.isnan(y)
+            seen = np.flatnonzero(~hidden & ~np.isnan(y))
+            line = np.interp(np.arange(y.size), seen, y[seen])
+            fills = np.array([fp.denoise(np.where(hidden, np.nan, y)).mean, line])
+            squares += np.mean((fills - y)[:, hidden] ** 2, axis=1) / REPEATS
+        ours, theirs = np.sqrt(squares)
+        report(f"Held-out rms error, {name}", ours, "linear interpolation", theirs, "< 1")
+        ratios.append(ours / theirs)
+    report("Held-out error over linear interpolation's, mean", np.mean(ratios), target="<= 0.9")
+
+
+def test_errors_of_peaks(report):
+    spreads = np.sqrt(np.mean(peak_scores(np.random.default_rng(201), 200) ** 2, axis=0))
+    for name, spread in zip(("position", "height", "width", "area"), spreads, strict=True):
+        report(f"Rms error over sd, a peak's {name}", spread, target=">= 0.7, <= 1.3")
 
 
 def counts(peak):
@@ -99,14 +157,21 @@ def counts(peak):
     return make
 
 
-def added(noise):
-    return lambda truth, seed: (truth, truth + noise(truth.size, seed), "gaussian")
+def added(noise, word="gaussian"):
+    return lambda truth, seed: (truth, truth + noise(truth.size, seed), word)
 
 
+FLAT = "where the signal is flat, the band holds a little more than it says"
+OFF = {
+    "rising sixfold": FLAT,
+    "AR(1), 0.5": FLAT,
+    "AR(1), 0.9": "slow noise passes for signal",
+    "counts up to 1": PULLED,
+}
 NOISES = {
     "rising sixfold": added(lambda n, seed: np.linspace(0.3, 1.8, n) * white(n, seed)),
-    "AR(1), 0.5": added(lambda n, seed: autoregressive(n, 0.5, seed)),
-    "AR(1), 0.9": added(lambda n, seed: autoregressive(n, 0.9, seed)),
+    "AR(1), 0.5": added(lambda n, seed: autoregressive(n, 0.5, seed), "correlated"),
+    "AR(1), 0.9": added(lambda n, seed: autoregressive(n, 0.9, seed), "correlated"),
     "smoothed over 7": added(lambda n, seed: smoothed(n, np.hanning(9), seed)),
     "counts up to 1": counts(1),
     "counts up to 100": counts(100),
@@ -119,8 +184,19 @@ def test_coverage_under_other_noise(kind, report):
     for name, points, sd in CLASSIC[::2]:
         cases = [NOISES[kind](signal(name, points, sd), seed) for seed in range(REPEATS)]
         fits = ((fp.denoise(y, noise=noise, threads=1), truth) for truth, y, noise in cases)
-        coverage.append(np.mean([covered(fit, truth) for fit, truth in fits]))
-    report(f"Least coverage, noise {kind}", min(coverage), target=">= 0.93")
+        coverage.append(np.mean([coverages(fit, truth) for fit, truth in fits], axis=0))
+    for (name, (low, high)), figure in zip(
+        gauntlet.BANDS.items(), np.mean(coverage, 0), strict=True
+    ):
+        report(
+            f"Noise {kind}: {name}", figure, target=f">= {low}, <= {high}", missed=OFF.get(kind, "")
+        )
+    report(
+        f"Least coverage, noise {kind}",
+        np.min(coverage, axis=0)[-1],
+        target=">= 0.93",
+        missed=PULLED,
+    )
 
 
 def test_camera(benchmark, report):

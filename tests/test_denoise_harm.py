@@ -54,6 +54,11 @@ def test_a_point_is_weak_only_beside_better_ones_on_both_sides():
     assert K[GridData(WAVE, precision).complete().own < 1].tolist() == [100]
 
 
+def test_the_crests_of_a_chirp_up_to_the_highest_frequency_are_no_outliers():
+    truth = signal("QuadChirp", 4096, 3)
+    assert error(fp.denoise(truth + white(4096)), truth) < 0.15
+
+
 @pytest.mark.parametrize("period", [2.3, 3.1, 4.4, 12])
 def test_a_tone_is_signal(period):
     truth = 30 * np.sin(2 * np.pi * K / period)

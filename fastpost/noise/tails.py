@@ -8,13 +8,15 @@ import numpy as np
 from ..checks import Array, Floats
 from ..kernels.noise import fill_protrusions
 from ..windows import window_sums
-from .frames import path_along
+from .frames import LENGTH, path_along
 from .likelihood import MARGIN
 
 # On normal noise, large protrusions are as common as normals of this sd are, by simulation.
 PROTRUSION_SD = 1.2
 # A point is suspect if it protrudes by this many of those.
 SUSPECT_SDS = 2.75
+# A quarter of a frame of noise protrudes by 1 of those, and seldom by this many.
+CROWDED = 1.5
 # The last is the normal law.
 DEGREES_OF_FREEDOM = np.array([1, 1.5, 2, 3, 4, 6, 9, 1e6])
 # One spike this far from another does not crowd it, but one on each side does.
@@ -48,10 +50,14 @@ class Tails(NamedTuple):
 
 
 def spike_scores(y: Floats, positions: Floats | None, sd: Floats | float) -> Floats:
-    """How far each point protrudes, in sds. Where most do, as in a high tone, that is the unit."""
+    """How far each point protrudes, in sds. Where many do, as in a high tone, that is the unit."""
     scores = _protrusions(y, positions) / np.where(sd > 0, sd, np.inf)
-    some = scores.ravel()[:: -(-y.size // MOST_SCORES) | 1]
-    return np.asarray(scores / max(np.median(abs(some)), 1.0))
+    order = slice(None) if positions is None else np.argsort(positions, kind="stable")
+    sizes = np.pad(abs(scores).ravel()[order], (0, -y.size % LENGTH), "symmetric")
+    usual = np.pad(np.sort(sizes.reshape(-1, LENGTH))[:, 3 * LENGTH // 4], 1, "edge")
+    units = np.empty(y.size)
+    units[order] = np.max([usual[:-2], usual[1:-1], usual[2:]], axis=0).repeat(LENGTH)[: y.size]
+    return np.asarray(scores / np.maximum(units.reshape(y.shape) / CROWDED, 1))
 
 
 def _protrusions(y: Floats, positions: Floats | None) -> Floats:

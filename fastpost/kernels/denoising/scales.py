@@ -76,8 +76,8 @@ def learn(
         likely = np.flatnonzero(weights > 1e-6)
         for context in range(laws.shape[1]):
             expected = 0.0
-            for rule in likely:
-                expected += weights[rule] * first.rules[context, rule]
+            for kept in likely:
+                expected += weights[kept] * first.rules[context, kept]
             chosen, law = first.laws[round(expected / mass)], laws[band, context]
             for pick in range(law.size):
                 law[pick] = chosen[pick]

@@ -40,7 +40,7 @@ class Neighbourhood(NamedTuple):
 
 
 @inline
-def _bin(value: float, offset: float, bits: int, bins: int) -> int:
+def _bin(value: float | np.float32, offset: float, bits: int, bins: int) -> int:
     return min((bits_of_float(offset + value) - bits_of_float(offset)) >> (52 - bits), bins - 1)
 
 
