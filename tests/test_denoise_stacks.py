@@ -1,5 +1,6 @@
 """Volumes, channels, and data that stay on disk, in Python and on the command line."""
 
+import cloudpickle
 import dask.array as da
 import h5py
 import numpy as np
@@ -127,7 +128,8 @@ def test_tiles_of_a_signal_leave_no_seams_and_ignore_the_chunks(tmp_path):
     assert np.median((mean - lower) / whole.sd) == pytest.approx(2, abs=0.3)
     assert lazy.sigma == pytest.approx(1, abs=0.03)
     mapped = fp.denoise(np.load(tmp_path / "y.npy", mmap_mode="r"))
-    assert np.array_equal(mapped.mean.compute(), mean)
+    assert len(sent := cloudpickle.dumps(mapped.mean)) < y.nbytes / 2
+    assert np.array_equal(cloudpickle.loads(sent).compute(), mean)
     with pytest.raises(fp.InputError, match="lazy fit"):
         lazy.draws()
     with pytest.raises(fp.InputError, match="x does not apply"):
@@ -195,7 +197,8 @@ def test_the_command_takes_a_table_of_spectra_and_asks_about_three_planes(run, c
 def test_the_command_streams_a_large_array_to_hdf5(run):
     with h5py.File("large.h5", "w") as file:
         file["y"] = signal("Doppler", 9000, 5) + white(9000)
-        expected = fp.denoise(file["y"]).sd.compute()
+        sent = cloudpickle.dumps(fp.denoise(file["y"]).sd)
+    expected = cloudpickle.loads(sent).compute()
     run("large.h5 -o fit.h5 --json")
     with h5py.File("fit.h5") as file:
         assert np.array_equal(file["sd"], expected)

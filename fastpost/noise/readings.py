@@ -21,6 +21,8 @@ HIDDEN_SHARE = 0.1
 QUIET = 0.05
 # A signal has faded where it adds less than this share to the noise.
 FADED = 0.3
+# Filtered noise is found unasked, and too much of it erases signal. So it must gain this much.
+PLAIN = 3 * MARGIN
 
 
 class Reading(NamedTuple):
@@ -93,8 +95,7 @@ def _correlated(contrasts: Floats, white: Floats, profiles: Profiles, stated: bo
     if max(filtered.score + MARGIN, remembering.score) < white.sum() + MARGIN:
         return Readings(remembering if stated else None, None)
     floored = _best("floored", contrasts, profiles, learnt=True).score
-    # Unasked, a wrong verdict erases signal. So it must be plain, also beside a rough signal.
-    least = white.sum() + MARGIN if stated else max(white.sum(), remembering.score) + 3 * MARGIN
+    least = white.sum() + MARGIN if stated else max(white.sum(), remembering.score) + PLAIN
     if filtered.score > least and (
         filtered.score > floored + MARGIN or _falls_at_the_top(contrasts, profiles)
     ):
@@ -141,7 +142,7 @@ def _best(
     # A signal can only add to the noise that is found, so of the spectra that fit about as well,
     # that with the least noise is taken. Learnt profiles have made that allowance already.
     levels = np.median(np.mean(whitened[..., -whitened.shape[2] // 3 :] ** 2, axis=2), axis=1)
-    slack = 0 if learnt else MARGIN / 2 if fallback is None else MARGIN
+    slack = 0 if learnt else MARGIN / 2 if fallback is None else PLAIN
     best = np.where(totals >= totals.max() - slack, levels, np.inf).argmin()
     chances = chances[best] if learnt else chances
     return Reading(totals.max(), spectra.powers[best], whiteners[best], allowed, chances)

@@ -50,22 +50,29 @@ Shrinker = Callable[[Floats, Callable[[], Floats], Shape], tuple[Floats, Floats]
 
 
 def regrouped(
-    y: Floats, first: Floats, variance: Floats, steps: Floats, threads: int | None
+    y: Floats, noise: Floats, first: Floats, variance: Floats, steps: Floats, threads: int | None
 ) -> Floats:
-    """A better mean than the `first`, under white noise of sd 1. `steps` are the axes' spacings."""
-    ones = np.ones(y.shape)
-    variance = window_means(variance, ones, REACH)
-    if np.ptp(first) > GREATEST_RANGE or 2 * variance.max() < UNCOUNTED:
+    """A better mean than the `first`, of this `variance`, under white `noise` of that variance.
+
+    `steps` are the axes' spacings.
+    """
+
+    def nearby(values: Floats) -> Floats:
+        return window_means(values, np.ones(y.shape), REACH)
+
+    variance, sd = nearby(variance / noise), np.sqrt(nearby(noise))
+    if np.ptp(first) > GREATEST_RANGE * sd.min() or 2 * variance.max() < UNCOUNTED:
         return first
     mean = first
     for search, shrink in zip(SEARCHES[y.ndim - 2], (_learnt, _in_cosines), strict=True):
-        mean, leverage = _one_pass(
-            y, mean, search, _sides(search.samples, steps, y.shape), shrink, threads
-        )
+        sides = _sides(search.samples, steps, y.shape)
+        mean, leverage = _one_pass(np.array([y, mean, sd]), search, sides, shrink, threads)
     # They count in full where their variance is below the first fit's, and not at twice that.
-    share = np.clip(2 * variance / (window_means(leverage, ones, REACH) + UNCOUNTED) - 1, 0, 1)
-    change = mean - first - window_means(mean - first, ones, REACH)
-    power = window_means(change**2, ones, REACH)
+    share = np.clip(2 * variance / (nearby(leverage) + UNCOUNTED) - 1, 0, 1)
+    # A group has one level of noise, which must be about that of all its samples.
+    share *= np.clip(3 - 2 * sd**2 * nearby(1 / noise), 0, 1)
+    change = mean - first - nearby(mean - first)
+    power = nearby(change**2 / noise)
     return np.asarray(first + share * change * (1 - FLOOR / np.maximum(power, FLOOR)))
 
 
@@ -78,11 +85,14 @@ def _sides(samples: int, steps: Floats, shape: Shape) -> Shape:
 
 
 def _one_pass(
-    y: Floats, guide: Floats, search: Search, sides: Shape, shrink: Shrinker, threads: int | None
+    fields: Floats, search: Search, sides: Shape, shrink: Shrinker, threads: int | None
 ) -> tuple[Floats, Floats]:
-    """The mean and the leverage at each sample. A group's weight is 1 over its own leverage."""
-    tiles = []
-    for length, side in zip(y.shape, sides, strict=True):
+    """The mean and the leverage at each sample, from the data, a guide and the noise's sd.
+
+    A group's weight is 1 over its own leverage.
+    """
+    tiles, shape = [], fields.shape[1:]
+    for length, side in zip(shape, sides, strict=True):
         step = round(search.stride * side)
         starts = np.append(np.arange(0, length - side, step), length - side)
         tiles.append(np.array_split(starts, -(-starts.size // search.tile)))
@@ -93,11 +103,11 @@ def _one_pass(
             for own, side in zip(starts, sides, strict=True)
         )
         within = [own - part.start for own, part in zip(starts, block, strict=True)]
-        sums = _block_sums(y[block], guide[block], within, sides, search.members, shrink)
+        sums = _block_sums(fields[:, *block], within, sides, search.members, shrink)
         bar.advance()
         return block, sums
 
-    totals = np.zeros((*y.shape, 3))
+    totals = np.zeros((*shape, 3))
     with Progress("grouping patches", math.prod(map(len, tiles))) as bar:
         for block, sums in threaded_map(fitted, list(itertools.product(*tiles)), threads):
             totals[block] += sums
@@ -105,9 +115,10 @@ def _one_pass(
 
 
 def _block_sums(
-    y: Floats, guide: Floats, starts: list[Array], sides: Shape, count: int, shrink: Shrinker
+    fields: Floats, starts: list[Array], sides: Shape, count: int, shrink: Shrinker
 ) -> Floats:
     """At each sample, the weighted sum of its estimates, that of the weights, and their count."""
+    y, guide, sd = fields
     index, level = np.arange(y.size).reshape(y.shape), guide.mean()
     offsets, leaders = index[tuple(map(slice, sides))].ravel(), index[np.ix_(*starts)].ravel()
     corners = index[tuple(map(slice, np.subtract(y.shape, sides) + 1))].ravel()
@@ -123,9 +134,10 @@ def _block_sums(
     distances[np.arange(own.size), own] = -np.inf
     groups = np.empty((own.size, min(count, corners.size)), np.int64)
     kernels.nearest(distances, corners, groups)
-    means, weights = shrink(patches(y, groups), lambda: patches(guide, groups), sides)
+    sds = patches(sd, leaders).mean(axis=1)[:, None, None]
+    means, weights = shrink(patches(y, groups) / sds, lambda: patches(guide, groups) / sds, sides)
     sums = np.zeros((y.size, 3))
-    kernels.scatter(means + level, groups, offsets, weights, sums)
+    kernels.scatter(sds * means + level, groups, offsets, weights, sums)
     return sums.reshape(*y.shape, 3)
 
 

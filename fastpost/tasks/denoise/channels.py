@@ -23,6 +23,8 @@ from .signal import Denoised, Denoiser
 
 # With this many channels and places, most components are noise alone, and so measure it.
 MANY = 16
+# A few channels are rotated to suit their changes over this many places, where denoising is done.
+DETAIL = 8
 
 Factor = IndependentModel | Floats
 
@@ -106,7 +108,7 @@ def _few(matrix: Floats, sd: Floats | None, places: _Side) -> _Terms:
     whole = matrix[~np.isnan(matrix).any(axis=1)]
     if len(whole) < len(matrix) / 2:
         raise InputError("most points lack a channel: denoise each channel on its own")
-    whole -= whole.mean(axis=0)
+    whole = whole[DETAIL:] - whole[:-DETAIL]
     rotation = np.linalg.eigh(whole.T @ whole)[1].T[::-1].copy()
     sds = [None] * len(units) if sd is None else np.sqrt(rotation**2 @ (sd / units).T ** 2)
     results = places.denoised(rotation @ matrix.T, sds)

@@ -58,16 +58,12 @@ class Estimate:
         return (y - self.mean) / sd, (self.sd / sd) ** 2
 
     def sharpened(self, spacing: Floats | None, threads: int | None) -> "Estimate":
-        """An image or a volume under even, white noise gains from its similar patches."""
+        """An image or a volume under white noise gains from its similar patches."""
         first, variance, data, _ = self.posterior
-        even = np.ptp(data.variance) < 1e-9 * data.variance.max()
-        if first.ndim == 1 or self.data.spectra is not None or not even:
+        if first.ndim == 1 or self.data.spectra is not None:
             return self
-        sd, steps = (
-            np.sqrt(data.variance.max()),
-            np.ones(first.ndim) if spacing is None else spacing,
-        )
-        mean = sd * regrouped(data.values / sd, first / sd, variance / sd**2, steps, threads)
+        steps = np.ones(first.ndim) if spacing is None else spacing
+        mean = regrouped(data.values, data.variance, first, variance, steps, threads)
         return replace(self, posterior=self.posterior._replace(mean=mean))
 
     def model(self) -> DenoisedModel:

@@ -3,6 +3,8 @@
 import functools
 import importlib.util
 import math
+import mmap
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -51,20 +53,48 @@ def _as_dask(values: Any) -> Any:
 
     if isinstance(values, da.Array):
         return values
-    # Dask would read all of it, to hash it and to copy it.
-    source = _Mapped(values) if isinstance(values, np.memmap) else values
-    return da.from_array(source, name=False, meta=np.empty((0,) * values.ndim, values.dtype))
+    meta = np.empty((0,) * values.ndim, values.dtype)
+    return da.from_array(_Sliced(values), name=False, meta=meta)
 
 
-class _Mapped:
-    """A memory map that Dask only slices."""
+class _Sliced:
+    """An array that Dask may only slice, not hash or copy. A worker opens its file again."""
 
-    def __init__(self, values: Array) -> None:
+    def __init__(self, values: Any) -> None:
         self._values, self.shape, self.dtype = values, values.shape, values.dtype
         self.ndim = values.ndim
 
     def __getitem__(self, index: Any) -> Array:
-        return np.array(self._values[index])
+        own = self._values
+        if isinstance(own, np.memmap) and (how := _mapping(own)):
+            own = np.memmap(*how)  # A map keeps every page that it has touched in memory.
+        return np.array(own[index], subok=np.ma.isMaskedArray(own))
+
+    def __reduce__(self) -> Any:
+        own = self._values
+        if isinstance(own, np.memmap) and (how := _mapping(own)):
+            return _reopened, (np.memmap, *how)
+        if type(own).__module__.startswith("h5py"):
+            return _reopened, (_dataset, os.path.abspath(own.file.filename), own.name)
+        return _Sliced, (own,)
+
+
+def _mapping(values: Any) -> tuple[Any, ...] | None:
+    """The arguments that map the same values, unless they are a view or a private copy."""
+    if not isinstance(values.base, mmap.mmap) or values.mode == "c" or not values.filename:
+        return None
+    order = "C" if values.flags.c_contiguous else "F"
+    return values.filename, values.dtype, "r", values.offset, values.shape, order
+
+
+def _dataset(path: str, name: str) -> Any:
+    import h5py
+
+    return h5py.File(path, "r", locking=False)[name]
+
+
+def _reopened(opener: Callable[..., Any], *arguments: Any) -> _Sliced:
+    return _Sliced(opener(*arguments))
 
 
 def denoise_tiles(fitter: Fitter, y: Any, sigma: Any, layout: Layout, counts: bool) -> Fit:
