@@ -2,10 +2,14 @@
 
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+
+RELEASE = "d414c1c"
 
 
 def best_of(function, rounds):
@@ -32,10 +36,22 @@ print(int(status["VmHWM"].split()[0]) / 1000)
 """
 
 
-def in_fresh_process(script, *arguments):
+def in_fresh_process(script, *arguments, folder=None):
     """The numbers that a script prints, and then its peak memory in MB. Linux only."""
     command = [sys.executable, "-c", script + REPORT_PEAK, *map(str, arguments)]
-    return [float(word) for word in subprocess.check_output(command, text=True).split()]
+    return [float(word) for word in subprocess.check_output(command, cwd=folder, text=True).split()]
+
+
+def in_release(script, *arguments):
+    """The same under release 0.1.0, which is taken from this clone's history."""
+    folder = Path(tempfile.gettempdir(), f"fastpost-{RELEASE}")
+    if not folder.exists():
+        archive = subprocess.check_output(
+            ["git", "archive", RELEASE], cwd=Path(__file__).parents[1]
+        )
+        folder.mkdir()
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return in_fresh_process(script, *arguments, folder=folder)
 
 
 def nutpie_nuts(log_density, size, draws, warmup=300, **options):

@@ -1,16 +1,18 @@
-"""Deconvolution beside scikit-image and Tikhonov: error, coverage, noisy kernels and time."""
+"""Deconvolution beside scikit-image and Tikhonov: error, coverage and time."""
+
+from functools import partial
 
 import numpy as np
 import pytest
 import pywt
 from scipy import signal, sparse, stats
+from skimage import color, data, restoration, transform
 
 import fastpost as fp
-from benchmarks.measure import best_of
-
-restoration = pytest.importorskip("skimage.restoration")
+from benchmarks.measure import best_of, in_fresh_process, in_release
 
 SIGNALS = ("Blocks", "Bumps", "HeaviSine", "Doppler")
+HIDDEN = "the kernel erases the tips of the narrowest peaks"
 SIZE, NOISE = 2048, 0.1
 LAGS = np.fft.fftfreq(SIZE)
 KERNELS = {
@@ -65,10 +67,10 @@ def test_error_and_coverage(report, kernel):
             scores.append((error(fit.mean, truth), *peers, coverage(fit, truth)))
         ours, tikhonov, _, covered = row = np.mean(scores, axis=0)
         report(f"{kernel} blur, {name}: MSE", ours, "oracle Tikhonov", tikhonov, "<= 1.1")
-        report(f"{kernel} blur, {name}: coverage", covered, target=">= 0.9")
+        report(f"{kernel} blur, {name}: coverage", covered, target=">= 0.9", missed=HIDDEN)
         rows.append(row)
     ours, tikhonov, wiener, _ = stats.gmean(rows)
-    target = "<= 0.19" * (kernel == "exponential")
+    target = "<= 0.156" if kernel == "exponential" else "<= 0.466"
     report(f"{kernel} blur: geometric-mean MSE", ours, "oracle Tikhonov", tikhonov, limit=target)
     report(f"{kernel} blur: geometric-mean MSE", ours, "unsupervised_wiener", wiener)
 
@@ -88,57 +90,120 @@ def test_noisy_kernel(report, length, sd):
     report(f"{what}: geometric-mean MSE", errors[0], "noise ignored", errors[1])
 
 
+TIMED = """
+import sys, time, warnings, numpy as np, fastpost as fp
+warnings.simplefilter("ignore")
+y, kernel = (np.load(sys.argv[1])[name] for name in ("y", "kernel"))
+fp.deconvolve(y[(slice(40),) * y.ndim], np.ones((3,) * y.ndim), draws=4)
+began = time.perf_counter()
+fp.deconvolve(y, kernel, boundary=sys.argv[2], threads=1).band()
+print(time.perf_counter() - began)
+"""
+
+
+def beside_the_release(folder, y, kernel, boundary):
+    np.savez(folder / "case.npz", y=y, kernel=kernel)
+    arguments = TIMED, folder / "case.npz", boundary
+    return in_fresh_process(*arguments)[0], "release 0.1.0", in_release(*arguments)[0]
+
+
 @pytest.mark.parametrize("boundary", ["periodic", "open"])
-def test_time_for_2048_points(benchmark, report, boundary):
+def test_time_for_2048_points(report, tmp_path, boundary):
     _, y, kernel = workload("Bumps")
-
-    def solve():
-        return fp.deconvolve(y, kernel, boundary=boundary, threads=1)
-
-    fit = benchmark.pedantic(solve, rounds=2, warmup_rounds=1)
-    report(f"2048 points, {boundary}: seconds", benchmark.stats["min"], target="<= 3")
-    report(f"2048 points, {boundary}: least ESS", fit.run.summary().least_ess)
+    times = beside_the_release(tmp_path, y, kernel, boundary)
+    report(f"2048 points, {boundary}: seconds", *times, "<= 1/4")
 
 
-def test_cost_per_sweep_is_near_linear(report):
-    kernel = signal.windows.gaussian(25, 3)
-    for size in (2**13, 2**17):
-        y = np.convolve(np.sin(np.arange(size) / 50) > 0, kernel / kernel.sum(), "same")
-        y += 0.01 * np.random.default_rng(0).standard_normal(size)
-        model = fp.deconvolve(y, kernel, draws=4, threads=1).model
-        seconds, _ = best_of(lambda model=model: fp.sample(model, 10, chains=1, warmup=0), 2)
-        report(f"{size} points: microseconds a point a sweep", seconds / 10 / size * 1e6)
+BELL = np.outer(*[signal.windows.gaussian(15, 2)] * 2) / signal.windows.gaussian(15, 2).sum() ** 2
+# Nothing was tuned on these.
+PHOTOGRAPHS = "astronaut", "coffee", "chelsea", "coins", "rocket", "brick", "text", "moon"
 
 
-def test_image(report):
-    whole = np.pad(pywt.data.camera().reshape(256, 2, 256, 2).mean(axis=(1, 3)), 7, "reflect")
-    kernel = np.outer(*[signal.windows.gaussian(15, 2)] * 2)
-    kernel /= kernel.sum()
-    truth, y = whole[7:-7, 7:-7], signal.convolve(whole, kernel, "valid")
-    y += 2 * np.random.default_rng(0).standard_normal(y.shape)
-    fp.deconvolve(y[:16, :16], kernel, draws=4)
-    seconds, fit = best_of(lambda: fp.deconvolve(y, kernel, threads=1), 1)
-    report("256 x 256 image: seconds", seconds, target="<= 60")
-    report("256 x 256 image: coverage", coverage(fit, truth), target=">= 0.9")
+def photograph(name, side=256):
+    """Its middle in grey, blurred with open ends, and with noise of sd 2."""
+    grey = getattr(data, name)()
+    grey = 255 * color.rgb2gray(grey) if grey.ndim > 2 else 1.0 * grey
+    whole = transform.rescale(grey, (side + 14) / min(grey.shape), anti_aliasing=True)
+    whole = whole[tuple(slice((n - side - 14) // 2, (n + side + 14) // 2) for n in whole.shape)]
+    y = signal.convolve(whole, BELL, "valid")
+    return whole[7:-7, 7:-7], y + 2 * np.random.default_rng(0).standard_normal(y.shape)
 
-    # The peers assume periodic ends, so they get mirrored margins.
-    padded, inner = np.pad(y, 32, "symmetric"), np.s_[32:-32, 32:-32]
-    peers = {
-        "oracle Wiener": [
-            restoration.wiener(padded, kernel, weight, clip=False)
-            for weight in np.logspace(-4, 0, 17)
-        ],
-        "unsupervised_wiener": restoration.unsupervised_wiener(padded, kernel, clip=False, rng=0)[
-            :1
-        ],
-        "oracle Richardson-Lucy": [
-            restoration.richardson_lucy(padded.clip(0), kernel, steps, clip=False)
-            for steps in (20, 50, 100, 200)
-        ],
-    }
-    for peer, images in peers.items():
-        theirs = min(error(image[inner], truth).mean() for image in images)
-        report("256 x 256 image: MSE", error(fit.mean, truth).mean(), peer, theirs)
+
+def decibels(estimate, truth):
+    return -10 * np.log10(error(estimate, truth).mean())
+
+
+def test_time_for_an_image(report, tmp_path):
+    times = beside_the_release(tmp_path, photograph("astronaut")[1], BELL, "open")
+    report("256 x 256 image: seconds", *times, "<= 1/20")
+    np.savez(tmp_path / "case.npz", y=photograph("retina", 1024)[1], kernel=BELL)
+    seconds, megabytes = in_fresh_process(TIMED, tmp_path / "case.npz", "open")
+    report("1024 x 1024 image: seconds", seconds, "256 x 256", times[0], "<= 25")
+    report("1024 x 1024 image: MB", megabytes)
+
+
+def test_photographs(report):
+    gains, covered = [], []
+    for name in PHOTOGRAPHS:
+        truth, y = photograph(name)
+        fit = fp.deconvolve(y, BELL)
+        padded = np.pad(y, 32, "symmetric")  # The peer assumes periodic ends.
+        wiener = max(
+            decibels(restoration.wiener(padded, BELL, weight, clip=False)[32:-32, 32:-32], truth)
+            for weight in np.logspace(-4, 1, 31)
+        )
+        gains.append(decibels(fit.mean, truth) - wiener)
+        covered.append(coverage(fit, truth))
+        report(f"{name}: dB over the oracle Wiener filter", gains[-1])
+    texture = "fine texture leaves no sparse prior much to gain"
+    report("Photographs: mean dB over it", np.mean(gains), target=">= 1", missed=texture)
+    report("Photographs: coverage", np.mean(covered), target=">= 0.92, <= 0.98")
+
+
+@pytest.mark.parametrize("width", [1.5, 2.5])
+def test_a_photographs_blur_is_learnt(report, width):
+    losses, times = [], []
+    for name in PHOTOGRAPHS[:4]:
+        truth, y = photograph(name)
+        usual, told = best_of(partial(fp.deconvolve, y, BELL, threads=1), 1)
+        options = {"theta": width, "theta_sigma": width / 5, "threads": 1}
+        seconds, fit = best_of(partial(fp.deconvolve, y, "gaussian", **options), 1)
+        losses.append(decibels(told.mean, truth) - decibels(fit.mean, truth))
+        times.append(seconds / usual)
+    report(f"Width 2 given as {width}: most dB lost", max(losses), target="<= 0.5")
+    report(f"Width 2 given as {width}: time over the known one's", np.mean(times), target="<= 5")
+
+
+def test_tomography(report):
+    truth, angles = transform.resize(data.shepp_logan_phantom(), (64, 64)), np.arange(30) * 6.0
+    units = (np.eye(1, truth.size, k).reshape(truth.shape) for k in range(truth.size))
+    columns = [transform.radon(unit, angles, circle=False).ravel() for unit in units]
+    matrix = sparse.csr_array(np.transpose(columns))
+    clean = matrix @ truth.ravel()
+    y = clean + 0.01 * np.sqrt(np.mean(clean**2)) * np.random.default_rng(0).normal(size=clean.size)
+    mean = fp.invert(y, matrix, shape=truth.shape).mean
+    relative = np.linalg.norm(mean - truth) / np.linalg.norm(truth)
+    report("Shepp-Logan from 30 angles: relative error", relative, target="<= 0.07")
+
+
+@pytest.mark.parametrize("problem", ["Laplace", "blur"])
+def test_nonnegative_totals(report, problem):
+    k = np.arange(100)
+    if problem == "Laplace":
+        matrix = np.exp(-np.geomspace(0.003, 30, 200)[:, None] / np.logspace(-2, 1, 100))
+        truth = np.exp(-((k - 30) ** 2) / 18) + 0.6 * np.exp(-((k - 70) ** 2) / 32)
+    else:
+        matrix = stats.norm.pdf(k[:, None] - k, 0, 3)
+        truth = (abs(k - 30) < 10) + 2 * np.exp(-((k - 70) ** 2) / 8)
+    held, squares = 0, []
+    for seed in range(100):
+        y = matrix @ truth + 0.02 * np.random.default_rng(seed).normal(size=len(matrix))
+        fit = fp.invert(y, matrix, nonnegative=True, threads=1)
+        lower, upper = fit.interval(np.sum)
+        held += lower <= truth.sum() <= upper
+        squares.append(np.mean((y - matrix @ fit.mean) ** 2) / 0.02**2)
+    report(f"Non-negative, {problem}: totals held of 100", held, target=">= 85")
+    report(f"Non-negative, {problem}: chi-square a point", np.mean(squares), target="<= 1.05")
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse"])

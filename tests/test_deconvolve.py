@@ -290,6 +290,13 @@ def test_a_fluorescence_decay_leaves_counting_noise(shared_data, options):
     assert fit.sigma[1040] > 20 * fit.sigma[3500]
 
 
+def test_a_detectors_crosstalk_is_not_sharpened(shared_data):
+    y, response = (fp.read(shared_data / f"{name}loss_spectrum.msa").y for name in ("core", "low"))
+    fit = fp.deconvolve(y, response, origin=200)
+    assert np.std(np.diff(fit.mean[:800])) < np.std(np.diff(y[:800]))
+    assert np.std((y - fit.fitted) / fit.sigma) == pytest.approx(1, abs=0.1)
+
+
 def test_real_spectra_with_varying_and_with_correlated_noise(shared_data):
     varying = fp.deconvolve(fp.read(shared_data / "J_MUR_MARS_17_0001.ttt").values[:, 4], bell(3))
     assert varying.sigma.max() > 3 * varying.sigma.min()

@@ -47,8 +47,8 @@ class Components:
         self.size, self.families = size, _families(size, soft_edges)
         sizes = [family.size for family in self.families]
         self.spans = [slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *sizes]))]
-        self.kinds = np.repeat([family.kind for family in self.families], sizes)
-        self.smooth, self.waves, self.edges = (self.kinds == k for k in ("smooth", "wave", "edge"))
+        kinds = np.repeat([family.kind for family in self.families], sizes)
+        self.smooth, self.edges = kinds == "smooth", kinds == "edge"
         #: The white one starts small, since it is slow to give up what belongs to the noise.
         self.first_variances = self.smooth / self.smooth.sum()
         self.first_variances[sizes[0] - 1] /= 100
@@ -65,8 +65,8 @@ class Components:
         tones = self.spans[1].start + np.arange(size)
         pairs = np.full(size, 0.5), (tones, tones[0] + np.arange(size) // 2)
         self.octaves = sparse.csr_array(pairs, self.pooling.shape)
-        #: Roughness is measured by differences of this order: slopes, or for bumps and waves bends.
-        self.orders = np.where(self.smooth | self.edges, 1, 2)
+        #: Roughness is measured by differences of this order: slopes if smooth, and else bends.
+        self.orders = np.where(self.smooth, 1, 2)
         rows = [_differences(size, order) for order in (1, 2)]
         self.roughness = np.choose(self.orders - 1, [abs(self.traces(r.toarray())) for r in rows])
 

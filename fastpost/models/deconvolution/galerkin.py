@@ -24,9 +24,10 @@ from .components import Components, components_of
 PRICES = {"smooth": 0.5, "wave": 8.0, "bump": 8.0, "edge": 8.0}
 # Twice the log odds against a component that is as rough as the whole fit. Without this, a wave
 # that the operator all but erases could explain some noise at any height.
-ROUGHNESS_PRICES = {"smooth": 0.3, "wave": 20.0, "bump": 4.0, "edge": 0.5}
-# The sparse components enter after two steps, each with this much of a degree of freedom. The
-# prices then rise to their full height over four more.
+ROUGHNESS_PRICES = {"smooth": 0.3, "wave": 20.0, "bump": 4.0, "edge": 1.0}
+# The sparse components enter after two steps, each with this much of a degree of freedom. Sharp
+# edges, which have no neighbours to pool with, get twice that. The prices then rise to their
+# full height over four more.
 ENTRY, FIRST_SHARE, RAMP = 1, 0.02, 4
 # A component rests at this share, from which it can return, and is left out below thrice that.
 RESTING_SHARE = 1e-3
@@ -41,12 +42,12 @@ TREND_VARIANCE = 4.0
 # as far as the Galerkin matrix's condition allows in double precision.
 VAGUENESS, LEAST_CONDITION = 300.0, 1e-13
 # The band allows for a random walk that the data would just fail to detect. A variance that k
-# degrees of freedom inform is uncertain by about sqrt(k) of them. Where they see nothing, it
+# degrees of freedom inform is uncertain by about sqrt(4 + k) of them. Where they see nothing, it
 # has up to this many times that in variance.
-UNDETECTED, STEEPEST_WALK = 0.2, 20.0
+UNDETECTED, STEEPEST_WALK = 0.1, 10.0
 # It allows for the tones' octaves, with up to a square wave's share of their power. And since k
-# degrees of freedom say little of a variance, it takes the prior's 1 + this / (1 + k) times.
-OCTAVE_SHARE, SPARE_FREEDOM = 0.2, 25.0
+# degrees of freedom say little of a variance, it takes the prior's 1 + this / (1 + k)^2 times.
+OCTAVE_SHARE, SPARE_FREEDOM = 0.2, 100.0
 # Expectation propagation moves this far towards each new site.
 DAMPING = 0.4
 
@@ -136,7 +137,9 @@ class Galerkin:
                 break
             ramp = np.clip((step - ENTRY) / RAMP, 0, 1)
             roughness = np.array([np.sum(np.diff(mean, order) ** 2) + 1e-30 for order in (1, 2)])
-            cost = traces * (1 + ramp * prices * np.maximum(1 - crowding, 0))
+            # Neighbours that share a degree of freedom pay for it once, but two jumps are two.
+            unpaid = np.where(parts.sharp_edges, abs(1 - crowding), 1 - crowding).clip(0, 1)
+            cost = traces * (1 + ramp * prices * unpaid)
             cost += rough_prices * parts.roughness / roughness[parts.orders - 1]
             cost += 1 / VAGUENESS
             variances = parts.pooling @ (variances * (parts.energies(q) / cost) ** OVERRELAXATION)
@@ -160,15 +163,11 @@ class Galerkin:
     def _undetected(self, variances: Floats, traces: Floats, freedom: float) -> Floats:
         """The further variances that these data cannot rule out, for the band to allow for."""
         parts = self.components
-        walk = (
-            UNDETECTED
-            * math.sqrt(freedom + 3 * RESTING_SHARE)
-            / (self.size * (traces + 1 / STEEPEST_WALK))
-        )
+        walk = UNDETECTED * math.sqrt(4 + freedom) / (self.size * (traces + 1 / STEEPEST_WALK))
         octaves = OCTAVE_SHARE * (parts.octaves @ variances)
         octaves /= 1 + octaves * (parts.neighbours @ traces) / PRICES["wave"] * 2
         return np.asarray(
-            parts.sharp_edges * walk + octaves + variances * SPARE_FREEDOM / (1 + freedom)
+            parts.sharp_edges * walk + octaves + variances * SPARE_FREEDOM / (1 + freedom) ** 2
         )
 
     def posterior(self, fitted: Fitted, tempering: float) -> tuple[Floats, Floats]:

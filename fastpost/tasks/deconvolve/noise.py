@@ -22,8 +22,6 @@ LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
 SETTLED, MOST_REFITS = 0.1, 5
 # Where the data show no noise, the search for it starts at this share of their variation.
 FIRST_NOISE = 1e-4
-# A fit with more degrees of freedom than this share of the data hides any correlated noise.
-FREE_SHARE = 1 / 8
 
 
 class Settled(NamedTuple):
@@ -153,8 +151,8 @@ class NoiseSearch:
             return
         if not now.noise.constant:  # A burst of signal can pass for a rise in the noise.
             yield Noise(np.full(y.shape, now.sd.min()), now.noise.spectra)
-        own, free = self.found.rival or self.found, solution.freedom > FREE_SHARE * y.size
-        if free and not stated and own.spectra is not None and own.sd.all():
+        own = self.found.rival or self.found
+        if not stated and own.spectra is not None and own.sd.all():
             yield Noise(own.sd, own.spectra)
         left = estimate_noise(y - solution.fitted, None, self.data.kind)
         left = left.rival or left

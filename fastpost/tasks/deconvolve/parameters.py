@@ -101,6 +101,7 @@ class Parametric:
         """Each parameter in turn is tried at the nodes, and the best of those may lead to edges."""
         rng, fine = np.random.default_rng(0), np.linspace(-REACH, REACH, 601)
         scores, fits = np.zeros((THETA_DRAWS, self.sd.size)), [(np.zeros(self.sd.size), first)]
+        centre = np.zeros(self.sd.size)
         for axis in np.flatnonzero(self.sd):
             places = NODES[:, None] * np.eye(self.sd.size)[axis]
             found = [(z, self._fit(z, first) if z.any() else (solver, first)) for z in places]
@@ -112,13 +113,15 @@ class Parametric:
             logs = np.where(wider, logs, -np.inf).max(axis=1)
             logs /= 1 + min(settled.solution.freedom for *_, settled in row) / MISFIT_FREEDOM
             at = [z[axis] for z, *_ in row]
+            # A smaller move than to the next node is within the evidence's own error.
+            centre[axis] = at[np.argmax(logs - np.square(at) / 2)]
             possible = [
                 self.operator_at(self._theta(z * places[-1] / NODES[-1])) for z in fine[::20]
             ]
             allowed = np.interp(fine, fine[::20], [own is not None for own in possible]) == 1
             chances = allowed * np.exp(np.interp(fine, at, logs - logs.max()) - fine**2 / 2)
             scores[:, axis] = rng.choice(fine, THETA_DRAWS, p=chances / chances.sum())
-        return self._from_edges(fits, rng) or (np.median(scores, axis=0), scores, False)
+        return self._from_edges(fits, rng) or (centre, scores, False)
 
     def _from_edges(
         self, fits: list[tuple[Floats, Settled]], rng: np.random.Generator
