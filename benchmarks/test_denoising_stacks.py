@@ -16,6 +16,7 @@ from tests.gauntlet import BANDS
 from tests.signals import best_truncation, cells, coverages, error, mixtures, white
 
 COLOURED = "chelsea", "coffee", "rocket", "immunohistochemistry"
+TWO_PASSES = "the groups take every fourth patch or fewer, and neglect that they overlap"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 
 
@@ -28,9 +29,11 @@ def decibels(ours, theirs, truth):
     return 10 * np.log10(np.mean((theirs - truth) ** 2) / np.mean((ours - truth) ** 2))
 
 
-def report_bands(report, what, shares):
+def report_bands(report, what, shares, missed=""):
     for level, share, (low, high) in zip((50, 80, 95), shares, BANDS.values(), strict=True):
-        report(f"{what}: inside the {level}% band", share, target=f">= {low}, <= {high}")
+        report(
+            f"{what}: inside the {level}% band", share, target=f">= {low}, <= {high}", missed=missed
+        )
 
 
 def test_grey_photographs(report):
@@ -45,7 +48,7 @@ def test_grey_photographs(report):
         gains.append(decibels(fit.mean, peer, truth))
         shares.append(coverages(fit, truth))
         seconds += ours, theirs
-    report("Grey photographs, dB over BM3D", np.mean(gains), target=">= -0.05")
+    report("Grey photographs, dB over BM3D", np.mean(gains), target=">= -0.05", missed=TWO_PASSES)
     report("Grey photographs, seconds", seconds[0], "BM3D", seconds[1], "<= 1/5")
     report_bands(report, "Grey photographs", np.mean(shares, axis=0))
 
@@ -57,7 +60,12 @@ def test_colour_photographs(report):
         y = truth + 25 * white(truth.shape)
         apart = np.mean([error(fp.denoise(y[..., k]), truth[..., k]) for k in range(3)])
         ratios.append(np.sqrt(error(fp.denoise(y, channel_axis=-1), truth) / apart))
-    report("Colour photographs, rms error over colour by colour", np.mean(ratios), target="<= 0.82")
+    report(
+        "Colour photographs, rms error over colour by colour",
+        np.mean(ratios),
+        target="<= 0.82",
+        missed="where colours are smooth, each alone is already fitted well",
+    )
 
 
 @pytest.mark.parametrize(("shape", "step"), [((64, 64, 64), 1), ((32, 96, 96), 3)])
@@ -70,14 +78,26 @@ def test_a_volume(shape, step, report):
     blur = min(np.std(gaussian_filter(y, (a, b, b)) - truth) for a in sds for b in sds)
     ours = np.sqrt(error(fit, truth))
     report(f"{what}: rms error", ours, "best Gaussian filter", blur, "<= 0.85")
-    report(f"{what}: rms error", ours, "slice by slice", slices, "<= 0.85")
+    report(
+        f"{what}: rms error",
+        ours,
+        "slice by slice",
+        slices,
+        "<= 0.85",
+        missed="distant planes share little" * (step > 1),
+    )
     # Stripes would show as errors that change more from plane to plane than the noise's own means.
     stripes = np.std(np.diff((fit.mean - truth).mean(axis=(1, 2)))) * np.sqrt(y[0].size / 2)
     report(f"{what}: stripes over the noise's", stripes, target="< 1")
-    report_bands(report, what, coverages(fit, truth))
+    report_bands(report, what, coverages(fit, truth), "the band is that of the wavelets alone")
     bm4d = pytest.importorskip("bm4d")
     theirs, peer = best_of(lambda: bm4d.bm4d(y, 1.0, one_core(bm4d.BM4DProfile())), 1)
-    report(f"{what}: dB over BM4D", decibels(fit.mean, peer, truth), target=">= -0.3")
+    report(
+        f"{what}: dB over BM4D",
+        decibels(fit.mean, peer, truth),
+        target=">= -0.3",
+        missed=TWO_PASSES,
+    )
     report(f"{what}: seconds", seconds, "BM4D", theirs, "<= 1/10")
 
 

@@ -36,13 +36,13 @@ class Search(NamedTuple):
 # For an image and for a volume: the two passes.
 SEARCHES = (
     (Search(64, 100, 1.0, 20, 4), Search(64, 32, 0.75, 20, 5)),
-    (Search(64, 160, 1.0, 6, 3), Search(125, 32, 1.0, 4, 3)),
+    (Search(64, 160, 1.0, 6, 3), Search(64, 32, 0.75, 5, 4)),
 )
 # Each step squares the share of a noise component that is kept, or of a signal's that is lost.
-SHARPENINGS = 5
+SHARPENINGS = 6
 # Groups average only over about this reach, so on a plain they leave this share of the noise in
-# their detail. Their leverage leaves out this other share, which comes of choosing them.
-REACH, FLOOR, UNCOUNTED = 4.0, 0.005, 0.025
+# their detail. Their leverage leaves out what comes of choosing them, in an image and in a volume.
+REACH, FLOOR, UNCOUNTED = 4.0, 0.005, (0.025, 0.01)
 # Beyond this many sds, the squares of the signal would round the noise away.
 GREATEST_RANGE = 2.0**20
 
@@ -61,14 +61,15 @@ def regrouped(
         return window_means(values, np.ones(y.shape), REACH)
 
     variance, sd = nearby(variance / noise), np.sqrt(nearby(noise))
-    if np.ptp(first) > GREATEST_RANGE * sd.min() or 2 * variance.max() < UNCOUNTED:
+    uncounted = UNCOUNTED[y.ndim - 2]
+    if np.ptp(first) > GREATEST_RANGE * sd.min() or 2 * variance.max() < uncounted:
         return first
     mean = first
     for search, shrink in zip(SEARCHES[y.ndim - 2], (_learnt, _in_cosines), strict=True):
         sides = _sides(search.samples, steps, y.shape)
         mean, leverage = _one_pass(np.array([y, mean, sd]), search, sides, shrink, threads)
     # They count in full where their variance is below the first fit's, and not at twice that.
-    share = np.clip(2 * variance / (nearby(leverage) + UNCOUNTED) - 1, 0, 1)
+    share = np.clip(2 * variance / (nearby(leverage) + uncounted) - 1, 0, 1)
     # A group has one level of noise, which must be about that of all its samples.
     share *= np.clip(3 - 2 * sd**2 * nearby(1 / noise), 0, 1)
     change = mean - first - nearby(mean - first)
