@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastpost as fp
 from fastpost.checks import InputError
 from fastpost.cli.input_options import Axes, Reading
-from fastpost.cli.tasks import KernelFile, read_signal
+from fastpost.cli.linear import KernelFile
+from fastpost.cli.tasks import read_signal
 from fastpost.files import stream, text
 
 X = 400.0 + 5 * np.arange(30)
