@@ -25,6 +25,10 @@ from tests.signals import (
 REPEATS = 10
 PULLED = "a narrow feature that barely clears the noise is pulled down by more than the band"
 SHORT = "a few hundred points can leave the noise's level or spectrum in doubt"
+NEAR_BEST = "a tool that is tuned against the truth suits this shape exactly"
+GAUNTLET_MISSES = {"max": SHORT, "filtered in95": SHORT, "sharp95": PULLED} | {
+    f"{shape} error": NEAR_BEST for shape in ("terrain", "growth", "pulses")
+}
 CLASSIC = [(n, 2048, sd) for n in ("Blocks", "Bumps", "HeaviSine", "Doppler") for sd in (7, 3)]
 OTHERS = [
     ("Piece-Polynomial", 701, 5),
@@ -112,7 +116,7 @@ def test_gauntlet(suite, shapes, seed, report):
     rows = getattr(gauntlet, suite)(np.random.default_rng(seed), shapes=getattr(gauntlet, shapes))
     targets = getattr(gauntlet, f"{suite.upper()}_TARGETS")
     for label, figure, (low, high) in gauntlet.scored(rows, targets):
-        missed = SHORT * label.startswith("max")
+        missed = next((why for words, why in GAUNTLET_MISSES.items() if words in label), "")
         report(
             f"{suite}, {shapes}, {seed}: {label}",
             figure,

@@ -18,7 +18,7 @@ fits = {
     "deconvolve": fp.deconvolve(rng.normal(blurred, 0.03), kernel, x=x),
     "density": fp.density(np.append(rng.normal(0, 1, 1500), rng.normal(1.5, 0.12, 400))),
 }
-figure, axes = plt.subplots(1, 3, figsize=(12, 3.2), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(12, 3.6), layout="constrained")
 for panel, (task, fit) in zip(axes, fits.items(), strict=True):
     fit.plot(panel)
     panel.set_title(task)

@@ -93,6 +93,12 @@ def test_channels_take_gaps_spikes_uneven_noise_and_any_units():
     assert np.allclose(fp.denoise(1e200 * NOISY, channel_axis=0).sd, 1e200 * plain.sd, rtol=1e-3)
 
 
+def test_either_axis_of_a_few_spectra_can_be_the_channels():
+    rows, columns = (fp.denoise(NOISY[:5], channel_axis=axis) for axis in (0, 1))
+    assert np.allclose([rows.mean, rows.sd], [columns.mean, columns.sd])
+    assert not fp.denoise(np.zeros((20, 40)), noise="poisson", channel_axis=1).band()[0].any()
+
+
 def test_a_cube_of_counts_goes_to_a_file_and_back(tmp_path):
     rate = 1 + cells((2, 20, 24), 0).transpose(1, 2, 0) @ SPECTRA[:2, ::6]
     y = np.random.default_rng(0).poisson(rate)

@@ -192,8 +192,9 @@ def _finish_curves(picture: Picture, ax: Axes) -> None:
 
 def draw_arrays(ax: Axes, mean: Floats, sd: Floats, details: dict[str, Any]) -> None:
     """An image, colours, or the slices through the middle of a volume or a cube."""
-    spacing = np.asarray(details.get("spacing", np.ones(mean.ndim)))
-    if (channel := details.get("channel_axis")) is not None:
+    channel = details.get("channel_axis")
+    spacing = np.asarray(details.get("spacing", np.ones(mean.ndim - (channel is not None))))
+    if channel is not None:
         mean, sd = np.moveaxis(mean, channel, 0), np.moveaxis(sd, channel, 0)
         if mean.ndim == 4:
             mean, sd = mean[len(mean) // 2], sd[len(sd) // 2]

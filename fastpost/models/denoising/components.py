@@ -38,12 +38,12 @@ class ComponentModel(IndependentModel, kind="components"):
         return {"f": Variable(self.shape, tuple(dims))}
 
     def moments(self) -> tuple[Floats, Floats]:
-        a = _moments(self.scores, self.place_units)
-        b = _moments(self.loadings, self.channel_units)
+        a = _moments(self.scores, self.place_units / self.place_units.max())
+        b = _moments(self.loadings, self.channel_units * self.place_units.max())
         mean = a.means.T @ b.means
         mean += self.origin
         # Scaled, so that no square overflows.
-        unit = self.channel_units.max()
+        unit = self.channel_units.max() * self.place_units.max()
         sd = np.vstack([a.variances, a.means**2 + a.variances]).T @ np.vstack(
             [(b.means / unit) ** 2, b.variances]
         )

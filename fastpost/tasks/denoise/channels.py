@@ -39,6 +39,10 @@ class _Terms(NamedTuple):
     outliers: Array
     notes: tuple[str, ...]
 
+    def transposed(self) -> "_Terms":
+        parts, loadings, units, sigma, outliers, notes = self
+        return _Terms(loadings, parts, units[::-1], sigma.T, outliers.T, notes)
+
 
 class _Side(NamedTuple):
     """The places or the channels: their shape, and how a function of them is denoised."""
@@ -73,7 +77,10 @@ def denoise_channels(denoiser: Denoiser, y: Floats, sd: Floats | None, axis: int
     matrix = folded(y) - origin
     matrix /= unit
     relative = None if sd is None else folded(sd) / unit
-    if min(matrix.shape) < MANY:
+    if len(matrix) < MANY <= matrix.shape[1]:  # A few spectra: it is they that are rotated.
+        across = _Side(matrix.shape[1:], replace(denoiser, positions=None, grid=None, spacing=None))
+        terms = _few(matrix.T, None if relative is None else relative.T, across).transposed()
+    elif matrix.shape[1] < MANY:
         terms = _few(matrix, relative, places)
     else:
         terms = _many(matrix, relative, places, counted * counts.STABLE_SD / unit)
@@ -108,7 +115,7 @@ def _few(matrix: Floats, sd: Floats | None, places: _Side) -> _Terms:
     whole = matrix[~np.isnan(matrix).any(axis=1)]
     if len(whole) < len(matrix) / 2:
         raise InputError("most points lack a channel: denoise each channel on its own")
-    whole = whole[DETAIL:] - whole[:-DETAIL]
+    whole = whole - np.roll(whole, DETAIL, axis=0)
     rotation = np.linalg.eigh(whole.T @ whole)[1].T[::-1].copy()
     sds = [None] * len(units) if sd is None else np.sqrt(rotation**2 @ (sd / units).T ** 2)
     results = places.denoised(rotation @ matrix.T, sds)
@@ -180,7 +187,7 @@ def _scaled(
         else:
             flipped = (None if each is None else each.T for each in (sd, own))
             right, _, by_channel, by_place = factorise(matrix.T, *flipped)
-    unit = by_place.max()
+    unit, right = by_place.max(), right if right.any() else right + 1
     return own, right / np.linalg.norm(right, axis=0), (by_place / unit, by_channel * unit)
 
 

@@ -35,7 +35,7 @@ def lazy_array(y: Any, needs_whole: str | None) -> Any:
 
     `needs_whole` names an option, if one was given, that does not apply to tiles.
     """
-    is_dask = type(y).__module__.startswith("dask.array")
+    is_dask = type(y).__module__.startswith("dask.array") and y.ndim > 0
     y = y.data if hasattr(y, "coords") and getattr(y, "chunks", None) else y  # xarray's, on Dask.
     on_disk = isinstance(y, np.memmap) or (hasattr(y, "chunks") and not hasattr(y, "coords"))
     if is_dask and not y.size > 0:
