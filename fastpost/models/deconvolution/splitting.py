@@ -21,6 +21,7 @@ from ...progress import Progress
 from ...wavelets import Shape
 from ...windows import window_means
 from ..base import IndependentModel
+from ..denoising.groups import regrouped
 from ..denoising.model import DenoisedModel
 from ..denoising.posterior import GridData
 from .errors import LocalSpectra
@@ -35,8 +36,11 @@ FEWEST_ROUNDS, MOST_ROUNDS = 8, 60
 # The solve stays near the denoised f by a precision of STIFFNESS |frequency| / level^2. It then
 # adds no more noise than the level at the frequencies near a quarter cycle, and above.
 STIFFNESS = 0.13
-# All rounds but the last take these wavelets in turn. The last takes the whole mixture.
+# The rounds take these wavelets in turn.
 WAVELETS = "db2", "haar", "sym4"
+# An image then returns to these multiples of the last level, where groups of like patches can tell
+# faint texture from the noise that wavelets took it for.
+GROUP_LEVELS = 5.0, 2.5
 # Conjugate gradients stop when the residual's energy has fallen so far, or after so many steps.
 TOLERANCE, MOST_STEPS = 1e-3, 20
 # An image's power falls as frequency^-(DECAY + axes), at a height that is averaged over this reach.
@@ -44,7 +48,7 @@ DECAY, REACH = 0.6, 2.0
 # The heights that are tabulated, and the draws' ladder of spectra, lie these factors apart.
 TABLE_STEP, RUNG_STEP = 2.0, 30.0
 # A non-negative mean is at least this share of its sd, so that its band does not close.
-LEAST_HEIGHT = 0.05
+LEAST_HEIGHT = 0.02
 
 
 class _Scaled(NamedTuple):
@@ -71,14 +75,23 @@ class SplittingSolver(Solver):
             start, levels = earlier.mean - units.offset, levels[levels.size // 2 :]
         solved = denoised = start / units.unit
         stiffness = STIFFNESS * np.sqrt(laplacian(operator.domain) + 1e-3)
-        with Progress("deblurring", levels.size) as bar:
-            for turn, level in enumerate(levels):
+        floor, ones = (
+            -units.offset / units.unit if self.nonnegative else -np.inf,
+            np.ones(start.shape),
+        )
+        returns = [share * last for share in GROUP_LEVELS] if start.ndim == 2 else []
+        with Progress("deblurring", levels.size + len(returns)) as bar:
+            for turn, level in enumerate([*levels, *returns]):
                 solved = self._nearest(problem, denoised, stiffness / level**2, solved)
-                wavelet = WAVELETS[turn % len(WAVELETS)] if turn < levels.size - 1 else None
-                data = GridData(solved / level, np.ones(solved.shape))
-                denoised = level * data.posterior(wavelet, self.threads).mean
-                if self.nonnegative:
-                    denoised = np.maximum(denoised, -units.offset / units.unit)
+                data = GridData(solved / level, ones)
+                fit = data.posterior(WAVELETS[turn % len(WAVELETS)], self.threads)
+                found = fit.mean
+                if turn >= levels.size:
+                    first, steps = denoised / level, np.ones(2)
+                    found = regrouped(
+                        data.values, ones, first, fit.variance, steps, self.threads, 1
+                    )
+                denoised = np.maximum(level * found, floor)
                 bar.advance()
         mean = units.offset + units.unit * denoised
         fitted = operator.apply(mean).reshape(y.shape)

@@ -50,7 +50,13 @@ Shrinker = Callable[[Floats, Callable[[], Floats], Shape], tuple[Floats, Floats]
 
 
 def regrouped(
-    y: Floats, noise: Floats, first: Floats, variance: Floats, steps: Floats, threads: int | None
+    y: Floats,
+    noise: Floats,
+    first: Floats,
+    variance: Floats,
+    steps: Floats,
+    threads: int | None,
+    passes: int = 2,
 ) -> Floats:
     """A better mean than the `first`, of this `variance`, under white `noise` of that variance.
 
@@ -65,7 +71,7 @@ def regrouped(
     if np.ptp(first) > GREATEST_RANGE * sd.min() or 2 * variance.max() < uncounted:
         return first
     mean = first
-    for search, shrink in zip(SEARCHES[y.ndim - 2], (_learnt, _in_cosines), strict=True):
+    for search, shrink in zip(SEARCHES[y.ndim - 2][:passes], (_learnt, _in_cosines), strict=False):
         sides = _sides(search.samples, steps, y.shape)
         mean, leverage = _one_pass(np.array([y, mean, sd]), search, sides, shrink, threads)
     # They count in full where their variance is below the first fit's, and not at twice that.
