@@ -193,6 +193,10 @@ def test_the_command_takes_a_table_of_spectra_and_asks_about_three_planes(run, c
     seventh = pd.read_csv("fit.csv").query("channel == 7")
     assert np.allclose(seventh["x"], x)
     assert np.allclose(seventh["mean"], fp.denoise(NOISY[:20].T, x, channel_axis=1).mean[:, 7])
+    pd.read_csv("table.csv").iloc[:, ::-1].to_csv("turned.csv", index=False)
+    with pytest.raises(SystemExit):
+        run("turned.csv --channels")
+    assert "'nm' may be the axis" in capsys.readouterr().err
     np.save("three.npy", COLOURS)
     with pytest.raises(SystemExit):
         run("three.npy")

@@ -38,7 +38,7 @@ def from_stack(stack: Stack, axes: Axes, channels: bool) -> Several:
 
 
 def from_table(source: Source, axes: Axes) -> Several:
-    """Every column is a channel, but for the axis."""
+    """Every column is a channel, but for the axis and any that are empty."""
     if axes.y or axes.image:
         raise InputError("--channels takes every column, so --y and --image do not apply")
     table = source.load(source.usable)
@@ -48,7 +48,11 @@ def from_table(source: Source, axes: Axes) -> Several:
     x = first if is_axis else None
     if axes.x and axes.x != "none":
         x = find_column(source.usable, axes.x)
-    curves = [array for column, array in arrays.items() if column != x]
+    if not (x or axes.x) and (rising := [c for c, own in arrays.items() if is_monotonic(own)]):
+        raise InputError(
+            f"column {rising[0]} may be the axis: pass --x {rising[0].index + 1}, or --x none"
+        )
+    curves = [own for column, own in arrays.items() if column != x and (own == own).any()]
     if len(curves) < 2 or any(curve.dtype.kind != "f" for curve in curves):
         raise InputError("--channels needs two or more columns of numbers beside the axis")
     size = f"{len(curves):,} curves of {len(table):,} points" + f"; x is column {x}" * bool(x)
