@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_allclose
 
 import fastpost as fp
@@ -43,3 +44,13 @@ def test_a_kernel_by_name(run):
 def test_the_zero_of_a_kernels_own_axis_is_its_origin(run):
     save("lags.csv", t=(X[1] - X[0]) * np.arange(-1, 4), k=[1, 3, 4, 2, 1])
     assert "origin is index 1," in run("deconvolve a.csv lags.csv").err
+
+
+def test_a_stack_is_deconvolved_whole_and_colours_are_asked_about(run):
+    stack, kernel = np.random.default_rng(0).normal(size=(9, 12, 14)), np.ones((3, 5, 5))
+    for name, values in ("stack", stack), ("psf", kernel):
+        tifffile.imwrite(f"{name}.tif", values, photometric="minisblack")
+    assert run("deconvolve stack.tif psf.tif -o f.npz --plot f.png").code == 0
+    assert_allclose(np.load("f.npz")["mean"], fp.deconvolve(stack, kernel).mean)
+    tifffile.imwrite("colour.tif", np.uint8(99 + 9 * stack[..., :3]), photometric="rgb")
+    assert "--dataset" in run("deconvolve colour.tif gaussian --theta 1").err

@@ -36,7 +36,9 @@ class KernelFile:
             axes = Axes(None, self.y, None if self.sigma == "poisson" else self.sigma, as_image)
             reading = replace(self.reading, missing=missing)
             try:
-                self._read[as_image] = read_signal(self.file, reading, axes, is_kernel=True)
+                self._read[as_image] = read_signal(
+                    self.file, reading, axes, is_kernel=True, whole=as_image
+                )
             except InputError as error:
                 raise _with_prefix("kernel", error) from error
         return self._read[as_image]
@@ -51,8 +53,8 @@ class Deconvolving:
 
     @contextmanager
     def prepare(self, file: str) -> Iterator[Job]:
-        data = read_signal(file, self.reading, self.axes)
-        is_image = data.y.ndim == 2
+        data = read_signal(file, self.reading, self.axes, whole=True)
+        is_image = data.y.ndim > 1
         kernel = _aligned(self.kernel.read(is_image, self.reading.missing), data)
         kernel_sigma = "poisson" if kernel.sigma is None else kernel.sigma
         origin = _origin(self.options["origin"])
@@ -60,6 +62,7 @@ class Deconvolving:
         if origin == "peak" and lags.min() < 0 < lags.max():
             origin = int(abs(lags).argmin())  # The kernel's own axis says where its zero is.
         options: dict[str, Any] = self.options | {"origin": origin}
+        _refuse_colours(data)
         fit = partial(
             fp.deconvolve, data.y, kernel.y, kernel_sigma, x=data.x, sigma=data.sigma, **options
         )
@@ -77,12 +80,13 @@ class DeconvolvingByName:
 
     @contextmanager
     def prepare(self, file: str) -> Iterator[Job]:
-        data = read_signal(file, self.reading, self.axes)
+        data = read_signal(file, self.reading, self.axes, whole=True)
         options: dict[str, Any] = self.options | {
             "origin": _origin(self.options["origin"]),
             "theta": _numbers("--theta", self.theta, float),
             "theta_sigma": _numbers("--theta-sigma", self.theta_sigma, float),
         }
+        _refuse_colours(data)
         fit = partial(fp.deconvolve, data.y, self.name, x=data.x, sigma=data.sigma, **options)
         yield Job(fit, data.labels, lambda: data.report, data.y.ndim > 1)
 
@@ -126,6 +130,11 @@ class Inverting:
 def check_no_name(kernel: str, theta_sigma: str) -> None:
     if theta_sigma != "0" or (kernel in NAMED and not Path(kernel).exists()):
         raise InputError("a kernel by name needs its width in samples, such as --theta 3")
+
+
+def _refuse_colours(data: Signal) -> None:
+    if data.has_channels:
+        raise InputError("holds colours or channels: choose one with --dataset")
 
 
 def _numbers(option: str, word: str, kind: type) -> Any:

@@ -42,7 +42,7 @@ WAVELETS = "db2", "haar", "sym4"
 # faint texture from the noise that wavelets took it for.
 GROUP_LEVELS = 5.0, 2.5
 # Conjugate gradients stop when the residual's energy has fallen so far, or after so many steps.
-TOLERANCE, MOST_STEPS = 1e-3, 20
+TOLERANCE, MOST_STEPS = 3e-5, 40
 # An image's power falls as frequency^-(DECAY + axes), at a height that is averaged over this reach.
 DECAY, REACH = 0.6, 2.0
 # The heights that are tabulated, and the draws' ladder of spectra, lie these factors apart.
