@@ -91,7 +91,8 @@ class LinearTask(Task):
 
     def needs(self) -> Needs:
         signal = len(self.shape) == 1
-        sampled = self.options.out or self.options.prior or (self.nonnegative and signal)
+        options = self.options
+        sampled = options.out or options.prior or options.draws or (self.nonnegative and signal)
         work = (SIGNAL_BYTES if signal else IMAGE_BYTES) * self._size
         return Needs(work, 8 * CHAINS * self._draws * self._size * bool(sampled))
 
