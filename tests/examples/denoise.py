@@ -16,5 +16,8 @@ _prior = fp.SeriesPrior(fp.Student(3), fp.LevelPower(1.5))
 EXAMPLES = [
     _one,
     BatchModel((_one, _one), (_x.size, 2), 0),
+    fp.denoise(
+        np.outer(_y, [1, 2, 3]) + _rng.normal(size=(_y.size, 3)), channel_axis=1
+    ).curves.model,
     under_prior(_denoiser, _y, np.ones(_x.size), _prior)[0].model,
 ]

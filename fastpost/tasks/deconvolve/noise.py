@@ -174,9 +174,12 @@ class NoiseSearch:
 
     def _cleaned(self, now: Settled, noise: Noise, operator: LinearMap) -> Cleaned:
         y, sd = self.data.y, np.maximum(noise.sd, now.resolution)
-        data = by_residuals(y, now.solution.fitted, sd, now.data, self.data.kind, self.known)
-        # In a blurred image, the misfit of a bright point is a spike too.
-        return now.data if y.ndim > 1 and isinstance(operator, BlurMap) and not data.law else data
+        if y.ndim > 1 and isinstance(operator, BlurMap) and not now.data.law:
+            # A bright point's misfit is a spike too, so the image itself must show heavy tails.
+            spikes = tails.spike_scores(now.y, None, sd) * sharper_than(operator.kernel, now.y)
+            if not tails.may_be_heavy(spikes.ravel()):
+                return now.data
+        return by_residuals(y, now.solution.fitted, sd, now.data, self.data.kind, self.known)
 
 
 def variation(y: Floats) -> float:
