@@ -162,14 +162,18 @@ def test_photographs(report):
 @pytest.mark.parametrize("width", [1.5, 2.5])
 def test_a_photographs_blur_is_learnt(report, width):
     losses, times = [], []
-    for name in PHOTOGRAPHS[:4]:
+    for name in PHOTOGRAPHS[4:]:
         truth, y = photograph(name)
         usual, told = best_of(partial(fp.deconvolve, y, BELL, threads=1), 1)
         options = {"theta": width, "theta_sigma": width / 5, "threads": 1}
         seconds, fit = best_of(partial(fp.deconvolve, y, "gaussian", **options), 1)
         losses.append(decibels(told.mean, truth) - decibels(fit.mean, truth))
         times.append(seconds / usual)
-    report(f"Width 2 given as {width}: most dB lost", max(losses), target="<= 0.5")
+    soft = "a photograph that is itself soft passes for one under a wider blur"
+    report(
+        f"Width 2 given as {width}: median dB lost", np.median(losses), target="<= 0.5", missed=soft
+    )
+    report(f"Width 2 given as {width}: most dB lost", max(losses), target="<= 0.5", missed=soft)
     report(f"Width 2 given as {width}: time over the known one's", np.mean(times), target="<= 5")
 
 

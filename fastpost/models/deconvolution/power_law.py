@@ -16,9 +16,10 @@ DIRECTIONS, SIZES, LOWEST = 6, 14, 0.025
 # Photographs' powers fall as frequency^-(axes + decay), with decays of about this mean and sd, and
 # stray from that law by about this log factor.
 DECAY, DECAY_SD, SCATTER = 0.5, 0.3, 0.25
-# An image's own blur, in samples. Four images in five are taken to be sharp to half a sample.
+# An image's own blur, in samples. Optics and resampling leave most photographs under one sample,
+# and about one in seven is taken to be softer.
 OWN_BLURS = np.array([0, 0.5, 0.8, 1.1, 1.5, 2, 2.7, 3.6, 5, 7])
-OWN_CHANCES = np.r_[0.4, 0.4, [0.025] * 8]
+OWN_CHANCES = np.r_[0.2, 0.35, 0.3, [0.15 / 7] * 7]
 
 
 class PowerLaw:
