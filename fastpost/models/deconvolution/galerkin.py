@@ -19,6 +19,7 @@ from ...parallel import stop_if_asked
 from . import dense
 from .components import Components, components_of
 
+# The prices, the first shares and the band's allowances were set on random test problems.
 # Twice the log odds against a degree of freedom. A sparse component is one of some sixty rivals
 # that noise could favour, which gives 2 log(60).
 PRICES = {"smooth": 0.5, "wave": 8.0, "bump": 8.0, "edge": 8.0}
