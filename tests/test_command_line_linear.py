@@ -44,6 +44,8 @@ def test_a_kernel_by_name(run):
 def test_the_zero_of_a_kernels_own_axis_is_its_origin(run):
     save("lags.csv", t=(X[1] - X[0]) * np.arange(-1, 4), k=[1, 3, 4, 2, 1])
     assert "origin is index 1," in run("deconvolve a.csv lags.csv").err
+    save("turned.csv", t=(X[1] - X[0]) * np.arange(3, -2, -1), k=[1, 2, 4, 3, 1])
+    assert run("deconvolve a.csv turned.csv").out == run("deconvolve a.csv lags.csv").out
 
 
 def test_a_stack_is_deconvolved_whole_and_colours_are_asked_about(run):

@@ -168,7 +168,8 @@ def _aligned(kernel: Signal, data: Signal) -> Signal:
     if np.isclose(theirs, -ours, rtol=SPACING_TOLERANCE, atol=0):
         sigma = np.flip(kernel.sigma) if isinstance(kernel.sigma, np.ndarray) else kernel.sigma
         report = f"{kernel.report}; reversed to run as the data do"
-        return replace(kernel, y=np.flip(kernel.y), sigma=sigma, report=report)
+        x = np.flip(np.asarray(kernel.x))
+        return replace(kernel, y=np.flip(kernel.y), x=x, sigma=sigma, report=report)
     numbers_its_points = theirs == 1
     if not (numbers_its_points or np.isclose(theirs, ours, rtol=SPACING_TOLERANCE, atol=0)):
         raise InputError(
