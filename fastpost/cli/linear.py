@@ -53,7 +53,7 @@ class Deconvolving:
 
     @contextmanager
     def prepare(self, file: str) -> Iterator[Job]:
-        data = read_signal(file, self.reading, self.axes, whole=True)
+        data = _blurred_data(file, self.reading, self.axes)
         is_image = data.y.ndim > 1
         kernel = _aligned(self.kernel.read(is_image, self.reading.missing), data)
         kernel_sigma = "poisson" if kernel.sigma is None else kernel.sigma
@@ -62,7 +62,6 @@ class Deconvolving:
         if origin == "peak" and lags.min() < 0 < lags.max():
             origin = int(abs(lags).argmin())  # The kernel's own axis says where its zero is.
         options: dict[str, Any] = self.options | {"origin": origin}
-        _refuse_colours(data)
         fit = partial(
             fp.deconvolve, data.y, kernel.y, kernel_sigma, x=data.x, sigma=data.sigma, **options
         )
@@ -80,13 +79,12 @@ class DeconvolvingByName:
 
     @contextmanager
     def prepare(self, file: str) -> Iterator[Job]:
-        data = read_signal(file, self.reading, self.axes, whole=True)
+        data = _blurred_data(file, self.reading, self.axes)
         options: dict[str, Any] = self.options | {
             "origin": _origin(self.options["origin"]),
             "theta": _numbers("--theta", self.theta, float),
             "theta_sigma": _numbers("--theta-sigma", self.theta_sigma, float),
         }
-        _refuse_colours(data)
         fit = partial(fp.deconvolve, data.y, self.name, x=data.x, sigma=data.sigma, **options)
         yield Job(fit, data.labels, lambda: data.report, data.y.ndim > 1)
 
@@ -132,9 +130,11 @@ def check_no_name(kernel: str, theta_sigma: str) -> None:
         raise InputError("a kernel by name needs its width in samples, such as --theta 3")
 
 
-def _refuse_colours(data: Signal) -> None:
+def _blurred_data(file: str, reading: Reading, axes: Axes) -> Signal:
+    data = read_signal(file, reading, axes, whole=True)
     if data.has_channels:
         raise InputError("holds colours or channels: choose one with --dataset")
+    return data
 
 
 def _numbers(option: str, word: str, kind: type) -> Any:

@@ -37,6 +37,16 @@ def frequencies(shape: Shape) -> tuple[Floats, ...]:
     return np.ix_(*map(fft.fftfreq, shape[:-1]), fft.rfftfreq(shape[-1]))
 
 
+def hann_window(shape: Shape) -> Floats:
+    return np.asarray(math.prod(np.ix_(*(np.hanning(length + 2)[1:-1] for length in shape))))
+
+
+def bridged(y: Floats) -> Floats:
+    """With straight lines across the gaps."""
+    seen = np.flatnonzero(~np.isnan(y))
+    return np.interp(np.arange(y.size), seen, y.flat[seen]).reshape(y.shape)
+
+
 def transfer_of(kernel: Floats, origin: Shape, shape: Shape) -> Array:
     """The real FFT of a kernel that is wrapped round `shape`, with its origin at index 0."""
     wrapped = np.zeros(shape)
@@ -80,7 +90,7 @@ class LinearMap(Value, ABC):
         rng, roots = np.random.default_rng(0), np.sqrt(weights)
         probes = [self.adjoint(roots * rng.standard_normal(roots.shape)) for _ in range(PROBES)]
         local = window_means(np.mean(np.square(probes), axis=0), np.ones(self.domain), 1.0)
-        taper = math.prod(np.ix_(*(np.hanning(length + 2)[1:-1] for length in self.domain)))
+        taper = hann_window(self.domain)
         power = np.mean([abs(fft.rfftn(taper * probe)) ** 2 for probe in probes], axis=0)
         return power / np.sum(taper**2 * local) * local.mean(), local / local.mean()
 
@@ -128,8 +138,7 @@ class BlurMap(LinearMap, kind="blur_map"):
 
     def first_estimate(self, y: Floats) -> Floats:
         """The data themselves, with straight lines across their gaps."""
-        seen, total = np.flatnonzero(~np.isnan(y)), self.kernel.sum()
-        filled = np.interp(np.arange(y.size), seen, y.flat[seen]).reshape(y.shape)
+        filled, total = bridged(y), self.kernel.sum()
         spare = [(own.start, n - own.stop) for own, n in zip(self.shown, self.domain, strict=True)]
         return np.asarray(np.pad(filled, spare, "edge") * total / abs(self.kernel).sum() ** 2)
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft, special
 
 from ...checks import Floats
-from .maps import BlurMap, frequencies, laplacian, transfer_of
+from .maps import BlurMap, bridged, frequencies, hann_window, laplacian, transfer_of
 
 # The frequencies are pooled by direction, and by size from this many cycles a sample upwards.
 DIRECTIONS, SIZES, LOWEST = 6, 14, 0.025
@@ -36,9 +36,7 @@ class PowerLaw:
         )
         self._counts = np.bincount(self._pools, minlength=DIRECTIONS * SIZES + 1)
         # A taper keeps the ends, and straight lines keep the gaps, from leaking into the stopband.
-        taper = math.prod(np.ix_(*(np.hanning(length + 2)[1:-1] for length in y.shape)))
-        seen, unit = np.flatnonzero(~np.isnan(y)), np.sqrt(np.mean(sd**2))
-        filled = np.interp(np.arange(y.size), seen, y.flat[seen]).reshape(y.shape)
+        taper, filled, unit = hann_window(y.shape), bridged(y), np.sqrt(np.mean(sd**2))
         spectrum = fft.rfftn(taper * (filled - filled.mean()) / unit)
         self._logs = np.log(self._pooled(abs(spectrum) ** 2 / np.sum(taper**2)) + 1e-300)
         self._squares = laplacian(y.shape) + 1e-9

@@ -7,10 +7,9 @@ import numpy as np
 from ...checks import Array, Floats
 from ...models.deconvolution.maps import BlurMap, LinearMap
 from ...noise.likelihood import MARGIN
+from ..denoise.notes import CORRELATED, VARYING, named, tail_notes
 from .noise import Measured, Settled
 
-# So many places are named.
-NAMED = 5
 # Residuals are not noise if their mean square or their correlation is this far off, and beyond
 # chance. A smaller misfit hardly moves the band.
 MISFIT, CORRELATION = 1.5, 0.5
@@ -23,16 +22,13 @@ def fit_notes(
     if (padding := np.isnan(settled.y) & ~np.isnan(data.y) & ~settled.data.outliers).any():
         notes.append(f"Left out {padding.sum():,} equal values at the ends, as padding.")
     if settled.data.law is not None:
-        notes.append(
-            f"The noise has heavy tails, like Student's t{settled.data.law.df:g}: "
-            "outliers are discounted."
-        )
+        notes += tail_notes(settled.data.law, settled.data.outliers, data.kind)
     elif settled.data.outliers.any():
         notes.append(f"Left out what no function explains: y at {_places(settled.data.outliers)}.")
     if data.sigma is None and data.kind != "poisson" and not data.added and np.ptp(settled.sd) > 0:
-        notes.append("The noise level varies, and the band follows it.")
+        notes.append(VARYING)
     if noise.spectra is not None:
-        notes.append('The noise is correlated. If that is signal, pass noise="white".')
+        notes.append(CORRELATED)
     if settled.doubt is not None:
         notes.append(
             "The data cannot tell a rough function from correlated noise. The mean keeps it, and "
@@ -68,6 +64,4 @@ def _misfit(scores: Floats, white: bool) -> str | None:
 
 
 def _places(mask: Array) -> str:
-    places = np.argwhere(mask)
-    named = ", ".join(str(tuple(at) if at[1:] else at[0]) for at in places[:NAMED].tolist())
-    return f"index {named}" + f", ... ({len(places):,} in all)" * (len(places) > NAMED)
+    return f"index {named(np.argwhere(mask))}"

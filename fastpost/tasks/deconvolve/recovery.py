@@ -1,6 +1,5 @@
 """From an operator and data to a posterior."""
 
-import collections
 import math
 from abc import abstractmethod
 from collections.abc import Callable
@@ -24,6 +23,7 @@ from ...parallel import threaded_map
 from ...progress import Progress
 from ...sampling.driver import plan_for
 from ..base import Needs, Prepared, Task
+from ..denoise.batch import batch_notes, signals_along
 from .given_prior import check_prior, under_prior
 from .noise import Measured, NoiseSearch, Settled
 from .notes import fit_notes
@@ -185,18 +185,14 @@ class LinearTask(Task):
         result = Recovered(model, fitted, settled.sd, settled.data.outliers, notes, {})
         if settled.doubt is None:
             return result
-        doubt = settled.doubt[
-            operator.shown
-        ]  # Such noise is stationary, so any shift is as likely.
+        # Such noise is stationary, so any shift of the change is as likely.
+        doubt = settled.doubt[operator.shown]
         shifts = np.linspace(0, doubt.size, DOUBT_EXAMPLES, endpoint=False).astype(int)
         return widened(result, np.array([np.roll(doubt, shift) for shift in shifts]))
 
     def _of_batch(self, axis: int) -> Recovered:
-        def lines(values: Floats) -> Floats:
-            return np.moveaxis(values, axis, -1).reshape(-1, self.y.shape[axis])
-
-        signals = lines(self.y)
-        sds = [None] * len(signals) if self.sigma is None else list(lines(self.sigma))
+        signals = signals_along(self.y, axis)
+        sds = [None] * len(signals) if self.sigma is None else list(signals_along(self.sigma, axis))
 
         def one(index: int) -> Recovered:
             result = self.recovered(Measured(signals[index], sds[index], self.noise), 1)
@@ -211,12 +207,10 @@ class LinearTask(Task):
             BatchModel((), self.y.shape, axis).joined([result[field] for result in results])  # type: ignore[misc]
             for field in (1, 2, 3)
         )
-        tally = collections.Counter(note for result in results for note in result.notes)
-        notes = tuple(
-            f"{count} of {len(results)} signals: " * (count < len(results)) + note
-            for note, count in tally.items()
-        )
         model = BatchModel(models, shape, axis)
+        shared = tuple(note for note in results[0].notes if all(note in r.notes for r in results))
+        own = [tuple(note for note in result.notes if note not in shared) for result in results]
+        notes = shared + batch_notes(own, model)
         return Recovered(
             model, fitted, sigma, outliers, notes, results[0].details, kernel=results[0].kernel
         )

@@ -25,9 +25,9 @@ def denoise_batch(
     denoiser: Denoiser, values: Floats, sd: Floats | None, axis: int, executor: Executor | None
 ) -> Denoised:
     """The signals' posteriors as one, by the executor if there is one and else by threads."""
-    signals = _signals(values, axis)
+    signals = signals_along(values, axis)
     jobs = list(
-        zip(signals, [None] * len(signals) if sd is None else _signals(sd, axis), strict=True)
+        zip(signals, [None] * len(signals) if sd is None else signals_along(sd, axis), strict=True)
     )
     threads = denoiser.threads if values.shape[axis] >= THREADED_POINTS else 1
     run = functools.partial(_run, replace(denoiser, threads=1))
@@ -46,18 +46,21 @@ def denoise_batch(
     )
     sigma = model.joined([result.sigma for result in results])
     return Denoised(
-        model, sigma, model.joined([result.outliers for result in results]), _notes(results, model)
+        model,
+        sigma,
+        model.joined([result.outliers for result in results]),
+        batch_notes([result.notes for result in results], model),
     )
 
 
-def _notes(results: list[Denoised], model: BatchModel) -> tuple[str, ...]:
+def batch_notes(each: list[tuple[str, ...]], model: BatchModel) -> tuple[str, ...]:
     """Each note once, with the signals that it concerns."""
     concerned, others = collections.defaultdict(list), np.delete(model.shape, model.axis)
-    for index, result in enumerate(results):
-        for note in result.notes:
+    for index, notes in enumerate(each):
+        for note in notes:
             concerned[note].append(index)
     return tuple(
-        f"{len(own)} of {len(results)} signals, at index "
+        f"{len(own)} of {len(each)} signals, at index "
         f"{named(np.transpose(np.unravel_index(own, others.tolist())))}: {note}"
         for note, own in concerned.items()
     )
@@ -68,5 +71,5 @@ def _run(denoiser: Denoiser, job: tuple[Floats, Floats | None]) -> Denoised:
     return denoiser(*job)
 
 
-def _signals(values: Floats, axis: int) -> Floats:
+def signals_along(values: Floats, axis: int) -> Floats:
     return np.moveaxis(values, axis, -1).reshape(-1, values.shape[axis])

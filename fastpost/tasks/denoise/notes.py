@@ -8,6 +8,8 @@ from ...noise.tails import Tails
 
 # So many outliers or signals are named.
 NAMED = 5
+CORRELATED = 'The noise is correlated. If that is signal, pass noise="white".'
+VARYING = "The noise level varies, and the band follows it."
 
 
 def noise_notes(noise: Noise) -> tuple[str, ...]:
@@ -21,9 +23,9 @@ def noise_notes(noise: Noise) -> tuple[str, ...]:
     elif not noise.sd.any():
         notes.append("No noise was found, so the fit is the data. Pass sigma if there is some.")
     if noise.spectra is not None:
-        notes.append('The noise is correlated. If that is signal, pass noise="white".')
+        notes.append(CORRELATED)
     if not noise.constant:
-        notes.append("The noise level varies, and the band follows it.")
+        notes.append(VARYING)
     return tuple(notes)
 
 
