@@ -17,7 +17,7 @@ from .sampling.driver import Driver, draws_needed
 from .sampling.interruption import resume_command, writing
 from .sampling.run import Run
 from .store.archive import ForeignCodeError
-from .store.names import PathLike
+from .store.disk import PathLike
 from .store.reader import ChainFile, latest
 from .tasks.base import Task
 from .values import Value

@@ -29,6 +29,7 @@ import numpy as np
 
 import fastpost as fp
 from fastpost.sampling import blocks
+from fastpost.store import writer
 from fastpost.store.writer import FileStore
 from tests.tasks import TASKS, differences
 
@@ -84,8 +85,8 @@ def report_checkpoints(reports: int) -> None:
 
 
 def die_in_write(number: int) -> None:
-    """Route HDF5's own writes through Python, and die halfway through the one with this number."""
-    count, create, reopen = itertools.count(), h5py.h5f.create, h5py.h5f.open
+    """Die halfway through the write with this number, be it HDF5's or the store's own."""
+    count, create = itertools.count(), h5py.h5f.create
 
     class Doomed(io.FileIO):
         def write(self, content):
@@ -94,14 +95,11 @@ def die_in_write(number: int) -> None:
                 os.kill(os.getpid(), signal.SIGKILL)
             return super().write(content)
 
-    def doomed(name, mode, access):
-        access.set_fileobj_driver(h5py.h5fd.fileobj_driver, Doomed(name, mode))
-        return access
+    def create_doomed(name, fapl):
+        fapl.set_fileobj_driver(h5py.h5fd.fileobj_driver, Doomed(name, "w+"))
+        return create(name, fapl=fapl)
 
-    h5py.h5f.create = lambda name, fapl: create(name, fapl=doomed(name, "w+", fapl))
-    h5py.h5f.open = lambda name, flags, fapl: reopen(
-        name, flags, doomed(name, "r+", fapl) if flags & h5py.h5f.ACC_RDWR else fapl
-    )
+    h5py.h5f.create, writer.FileIO = create_doomed, Doomed
 
 
 def fill_disk_after(seconds: float) -> None:

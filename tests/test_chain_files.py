@@ -264,7 +264,8 @@ def test_a_file_is_on_the_disk_before_it_takes_a_name(tmp_path, monkeypatch):
     monkeypatch.setattr(disk, "sync", lambda path: events.append(path.suffix))
     monkeypatch.setattr(os, "replace", lambda *paths: events.append("rename") or replace(*paths))
     fp.sample(MODEL, 50, out=tmp_path / "run.h5")
-    assert (events[:3], events[-3:]) == ([".draft", "rename", ""], [".part", "rename", ""])
+    assert events[events.index("rename") - 1 :][:3] == [".draft", "rename", ""]
+    assert events[-3:] == [".part", "rename", ""]
 
 
 def test_a_class_of_the_users_never_stands_in_for_ours(tmp_path):

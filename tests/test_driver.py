@@ -9,6 +9,7 @@ import pytest
 import fastpost as fp
 from fastpost.families import Family
 from fastpost.sampling import blocks, chains
+from fastpost.store import disk, layout
 from tests.examples.sequence import EXAMPLES
 
 MODEL = EXAMPLES[0]
@@ -37,6 +38,15 @@ def test_chosen_coefficients_with_moments_of_all(whole, out, keep):
         kept["f"], whole["f"][..., keep["f"] if isinstance(keep, dict) else keep]
     )
     np.testing.assert_allclose(kept.sd("f"), whole["f"].std(axis=(0, 1)))
+
+
+@pytest.mark.parametrize("keep", [None, slice(5, 290), slice(0, None, 2)])
+def test_pieces_that_straddle_chunks_land_in_their_places(whole, tmp_path, monkeypatch, keep):
+    monkeypatch.setattr(layout, "CHUNK_BYTES", 7 * 128 * 8)
+    monkeypatch.setattr(blocks, "PIECE_VALUES", 11 * 128)
+    monkeypatch.setattr(disk, "CACHED_BYTES", 10**5)
+    stored = fp.sample(MODEL, 300, keep=keep, out=tmp_path / "run.h5")["f"]
+    np.testing.assert_array_equal(stored, whole["f"][..., keep or slice(None)])
 
 
 def test_no_draws_at_all(whole, out):

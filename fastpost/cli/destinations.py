@@ -10,7 +10,7 @@ from pathlib import Path
 from ..checks import InputError
 from ..files.reader import STANDARD_INPUT
 from ..files.writers import IMAGE_SUFFIXES, PLOT_SUFFIXES, RESULT_SUFFIXES, check_writable
-from ..store.names import checked_destination
+from ..store.disk import checked_destination
 from .options import Writing
 
 NAME = "{}"

@@ -58,7 +58,7 @@ class Loop:
                 advance = functools.partial(self._advance, block=block, rates=rates, bar=bar)
                 threaded_map(advance, queue, workers)
                 for chain in range(plan.chains) if plan.kept and rates.size else ():
-                    self.store.write(ACCEPTANCE, (chain, rows), rates[chain])
+                    self.store.write(ACCEPTANCE, chain, rows, slice(0, 1), rates[chain])
                 self.position.sweeps, began = block.stop, time.perf_counter()
                 self.store.checkpoint(self.position, self.strands)
                 seconds = max(BLOCK_SECONDS, (time.perf_counter() - began) / CHECKPOINT_SHARE)
@@ -95,9 +95,9 @@ class Loop:
             values = min(PIECE_SECONDS / self._seconds_per_value, PIECE_VALUES)
             end = min(block.stop, plan.warmup) if done < plan.warmup else block.stop
             piece = range(done, min(done + self._cautious(values / strand.size), end))
+            rows = plan.rows(piece)
             places = {
-                name: self.store.place(name, strand.chain, plan.rows(piece), kept.columns)
-                for name, kept in strand.stored.items()
+                name: (strand.chain, rows, own.columns) for name, own in strand.stored.items()
             }
             draws, accepted, seconds = self._sample(strand, piece, places)
             self._seconds_per_value = seconds / (len(piece) * strand.size)
@@ -107,11 +107,13 @@ class Loop:
                 self.position.accepted[strand.chain] += accepted * share
                 rates_left[: len(own_rates)] += own_rates
             for name, stored in draws.items() if len(own_rates) else ():
-                self.store.write(name, places[name], stored)
+                self.store.write(name, *places[name], stored)
             done, rates_left = piece.stop, rates_left[len(own_rates) :]
             bar.advance(len(piece) * strand.size)
 
-    def _sample(self, strand: Strand, piece: range, places: dict[str, tuple[object, ...]]) -> Piece:
+    def _sample(
+        self, strand: Strand, piece: range, places: dict[str, tuple[int, slice, slice]]
+    ) -> Piece:
         plan = self.store.plan
         if self.executor is not None:
             task = functools.partial(advance_copy, strand, piece, plan.warmup, plan.thin)
@@ -119,6 +121,6 @@ class Loop:
             return result
         direct = plan.thin == 1 and piece.start >= plan.warmup
         whole = [name for name in places if direct and plan.kept[name] is None]
-        views = {name: self.store.view(name, places[name]) for name in whole}
+        views = {name: self.store.view(name, *places[name]) for name in whole}
         given = {name: view for name, view in views.items() if view is not None}
         return strand.advance(piece, plan.warmup, plan.thin, given)

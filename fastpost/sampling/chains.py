@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,7 +42,7 @@ class Chains:
         )
         #: Each chain's share of proposals accepted since warm-up.
         self.acceptance: Floats = position.accepted / max(position.sweeps - plan.warmup, 1)
-        self._saved, self._arrays, self._moments = saved, saved.arrays, dict(saved.moments)
+        self._arrays, self._moments = saved.arrays, dict(saved.moments)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._arrays:
@@ -77,7 +78,7 @@ class Chains:
                 bar.advance(slab.size)
 
         tasks = [(chain, span) for chain in range(self.chains) for span in slices(columns, width)]
-        with self._saved.reading_all(name) as read, Progress("averaging", draws.size) as bar:
+        with _reading_all(draws) as read, Progress("averaging", draws.size) as bar:
             threaded_map(add, tasks, slab_threads(draws))
         return sums
 
@@ -127,7 +128,7 @@ class Chains:
             return [function(np.array(scalars[batch], np.float64, order="C")) for batch in batches]
 
         spans = slices(math.prod(draws.shape[2:3]), width)
-        with self._saved.reading_all(name) as read, Progress("summarising", draws.size) as bar:
+        with _reading_all(draws) as read, Progress("summarising", draws.size) as bar:
             slabs = threaded_map(of_slab, spans, slab_threads(draws))
         return [each for slab in slabs for each in slab]
 
@@ -136,6 +137,11 @@ class Chains:
             raise InputError(
                 "the run has no draws yet: it is still warming up, or was stopped then"
             )
+
+
+def _reading_all(draws: Any) -> Any:
+    """A context with a function that reads each draw once. A file then checks them for damage."""
+    return nullcontext(draws.__getitem__) if isinstance(draws, np.ndarray) else draws.reading_all()
 
 
 def sorted_quantiles(rows: Floats, levels: Floats) -> Floats:

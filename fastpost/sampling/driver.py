@@ -16,8 +16,8 @@ from ..models.base import IndependentModel, Posterior
 from ..parallel import check_executor, thread_count
 from ..progress import Progress, bars_shown
 from ..store.base import Position, Store
+from ..store.disk import PathLike, checked_destination
 from ..store.memory import MemoryStore
-from ..store.names import PathLike, checked_destination
 from ..store.plan import Keep, Plan, joined_variables, kept_indices
 from . import diagnostics
 from .blocks import Loop

@@ -8,8 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from ..store.disk import sole_writer
-from ..store.names import PathLike, checked_destination, partial_path
+from ..store.disk import PathLike, checked_destination, partial_path, sole_writer
 
 
 @contextlib.contextmanager

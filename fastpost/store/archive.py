@@ -1,6 +1,7 @@
 """Plans and values as JSON and arrays, with no pickle."""
 
 import dataclasses
+import hashlib
 import json
 import zlib
 from collections.abc import Callable
@@ -41,17 +42,7 @@ def unpack_plan(text: str) -> Plan:
 
 def pack(value: object) -> tuple[Node, list[Array]]:
     """A description, and the flattened arrays that it refers to by number. Equal ones are one."""
-    arrays: list[Array] = []
-    numbers: dict[tuple[str, int, int], list[int]] = {}
-
-    def number_of(flat: Array, crc: int) -> int:
-        alike = numbers.setdefault((flat.dtype.str, flat.size, crc), [])
-        for number in alike:
-            if np.array_equal(arrays[number].view(np.uint8), flat.view(np.uint8)):
-                return number
-        alike.append(len(arrays))
-        arrays.append(flat)
-        return alike[-1]
+    arrays: dict[tuple[str, bytes], Array] = {}
 
     def describe(item: object) -> Node:
         match item:
@@ -65,15 +56,15 @@ def pack(value: object) -> tuple[Node, list[Array]]:
                 return {"items": describe(list(item.items()))}
             case np.ndarray():
                 flat = _as_numbers(item)
-                crc = zlib.crc32(flat.data)
+                arrays.setdefault(key := (flat.dtype.str, hashlib.sha256(flat.data).digest()), flat)
                 layout = {"shape": list(item.shape), "dtype": item.dtype.str}
-                return {"array": number_of(flat, crc), **layout, "crc32": crc}
+                return {"array": list(arrays).index(key), **layout, "crc32": zlib.crc32(flat.data)}
             case Value() if item.kind:
                 fields = {name: describe(field) for name, field in item.fields().items()}
                 return {"kind": item.kind, "fields": fields}
         return {"foreign": getattr(item, "__name__", type(item).__name__)}
 
-    return describe(value), arrays
+    return describe(value), list(arrays.values())
 
 
 def _as_numbers(array: Array) -> Array:

@@ -1,13 +1,12 @@
 """What the driver asks of a store, and what a `Run` reads from one."""
 
-import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from ..checks import Array, Floats
+from ..checks import Floats
 from .plan import Plan
 
 Box = tuple[slice, ...]
@@ -44,11 +43,6 @@ class Saved:
     path: Path | None = None
     underway: bool = False
 
-    @contextlib.contextmanager
-    def reading_all(self, name: str) -> Iterator[Callable[[Box], Array]]:
-        """A function to read each draw once, in boxes. A file then checks them for damage."""
-        yield self.arrays[name].__getitem__
-
 
 class Store(ABC):
     """Room for all the draws of a plan."""
@@ -57,18 +51,13 @@ class Store(ABC):
     #: Whether a checkpoint saves anything, so that the driver should stop to make them.
     durable = False
 
-    def place(self, name: str, chain: int, rows: slice, columns: slice) -> tuple[Any, ...]:
-        """The index of some draws in a stored array."""
-        has_columns = name in self.plan.variables and self.plan.variables[name].shape
-        return (chain, rows, columns) if has_columns else (chain, rows)
-
-    def view(self, name: str, place: tuple[Any, ...]) -> Floats | None:
+    def view(self, name: str, chain: int, rows: slice, columns: slice) -> Floats | None:
         """The float64 memory of some draws, where a sampler can write there itself."""
         return None
 
     @abstractmethod
-    def write(self, name: str, place: tuple[Any, ...], values: Floats) -> None:
-        """Store some of a chain's draws, from any thread. The caller then leaves `values` alone."""
+    def write(self, name: str, chain: int, rows: slice, columns: slice, values: Floats) -> None:
+        """Store some of a chain's draws, from any thread. A scalar has the one column 0."""
 
     @abstractmethod
     def checkpoint(self, position: Position, strands: Sequence[Resumable]) -> None:

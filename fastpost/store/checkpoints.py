@@ -5,7 +5,7 @@ import math
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import h5py
 import numpy as np
@@ -40,12 +40,16 @@ def pieces(
     yield from (strand.snapshot() for strand in strands)
 
 
-def write(slot: h5py.Dataset, content: Iterable[bytes]) -> None:
-    place, crc = CRC.size, 0
+def write(file: IO[bytes], offset: int, content: Iterable[bytes]) -> None:
+    """Fill the slot at an offset. All that was written to the file before goes first."""
+    file.seek(offset + CRC.size)
+    crc = 0
     for piece in content:
-        slot[place : place + len(piece)] = np.frombuffer(piece, np.uint8)
-        place, crc = place + len(piece), zlib.crc32(piece, crc)
-    slot[: CRC.size] = np.frombuffer(CRC.pack(crc), np.uint8)
+        file.write(piece)
+        crc = zlib.crc32(piece, crc)
+    file.seek(offset)
+    file.write(CRC.pack(crc))
+    file.flush()
 
 
 def intact(file: h5py.File, plan: Plan, version: int) -> Iterator[Checkpoint]:

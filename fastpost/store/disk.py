@@ -1,22 +1,58 @@
-"""Locking, reserving, syncing and renaming files, by each system's rules."""
+"""Naming, locking, reserving, syncing and renaming files, by each system's rules."""
 
+import collections
 import contextlib
 import errno
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from ..checks import InputError
 
+PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 
 # A reader or a virus scanner holds a file for a moment. This is how long and how often to ask.
 PATIENCE_SECONDS, PAUSE_SECONDS = 5.0, 0.02
+# The latest draws stay in the system's cache, so that a file of ordinary size is read from memory.
+CACHED_BYTES = 2**29
 # How file systems say that they lack a call.
 UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
+
+
+class ExistingFileError(InputError, FileExistsError):
+    """A new run would replace a file."""
+
+
+def final_path(path: PathLike) -> Path:
+    """The name of a finished file, given that or its name while unfinished."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a chain file's name (out or path) must be a path, not {path!r}")
+    resolved = Path(path).expanduser().resolve()
+    return resolved.with_suffix("") if resolved.suffix == ".part" else resolved
+
+
+def partial_path(path: Path) -> Path:
+    """The file's name until it is whole, so that no other tool reads its unwritten draws."""
+    return path.with_name(f"{path.name}.part")
+
+
+def checked_destination(out: PathLike, overwrite: bool) -> Path:
+    """The final path of a file that can be written, and replaces none without the user's word."""
+    path = final_path(out)
+    special = path.exists() and not path.is_file()
+    if special or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"out must name a plain file in a folder that can be written, not {path}")
+    for taken in path, partial_path(path):
+        if taken.exists() and not overwrite:
+            raise ExistingFileError(
+                f"{taken} exists: resume that run, choose another name, or pass overwrite=True"
+            )
+    return path
 
 
 def patiently(action: Callable[[], Result]) -> Result:
@@ -49,15 +85,6 @@ def sole_writer(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def unlock(descriptor: int) -> None:
-    """Let readers in, though HDF5_USE_FILE_LOCKING made HDF5 lock the file against our wish."""
-    if sys.platform != "win32":
-        import fcntl
-
-        with contextlib.suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
-
-
 def reserve(path: Path, size: int) -> None:
     """Claim room for a file, so that a limit shows now and others cannot take the space later."""
     if sys.platform == "win32":  # Its files are not sparse, so lengthening one writes every byte.
@@ -67,6 +94,29 @@ def reserve(path: Path, size: int) -> None:
         if hasattr(os, "posix_fallocate"):
             with _if_supported():
                 os.posix_fallocate(file.fileno(), 0, size)
+
+
+class WriteBehind:
+    """Hands each write on to the disk at once, and keeps only the latest in the system's cache.
+
+    A sync then has little left to wait for, and a long run reuses the same pages of memory.
+    """
+
+    def __init__(self) -> None:
+        self._cached: collections.deque[tuple[int, int]] = collections.deque()
+        self._bytes, self._lock = 0, threading.Lock()
+
+    def pass_on(self, file: IO[bytes], offset: int, size: int) -> None:
+        spans = [(offset, size)]
+        with self._lock:
+            self._cached += spans
+            self._bytes += size
+            while self._bytes > CACHED_BYTES:
+                spans.append(self._cached.popleft())
+                self._bytes -= spans[-1][1]
+        # This advice starts the writing of pages that have changed, and drops the others.
+        for span in spans if hasattr(os, "posix_fadvise") else ():
+            os.posix_fadvise(file.fileno(), *span, os.POSIX_FADV_DONTNEED)
 
 
 def sync(path: Path) -> None:

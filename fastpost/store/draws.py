@@ -5,7 +5,6 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +14,12 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..checks import Array, InputError
 from ..parallel import slices
-from .base import Box, Saved
+from .base import Box
 from .layout import piece_checksum
 
 # HDF5 steps through chunks one value at a time, so rows this wide are quicker read singly.
 WIDE_ROW = 256
 PIECE_VALUES = 2**22
-
-
-class DamagedDrawsError(InputError):
-    """Draws differ from those that were written."""
-
-
-@dataclass(frozen=True, eq=False)
-class SavedInFile(Saved):
-    def reading_all(self, name: str) -> Any:
-        return self.arrays[name].reading_all()
 
 
 class StoredArray(NDArrayOperatorsMixin):
@@ -87,7 +76,7 @@ class StoredArray(NDArrayOperatorsMixin):
 
     @contextlib.contextmanager
     def reading_all(self) -> Iterator[Callable[[Box], Array]]:
-        """See `Saved.reading_all`."""
+        """A function to read each draw once, in boxes. Afterwards, damage is an error."""
         sums, lock = [0] * len(self), threading.Lock()
 
         def read(box: Box) -> Array:
@@ -110,13 +99,12 @@ class StoredArray(NDArrayOperatorsMixin):
             for span in slices(columns, width):
                 for chain in slices(len(self), 1):
                     for rows in slices(self.shape[1], height):
-                        box = (chain, rows, span)[: self.ndim]
-                        yield box, read(box)
+                        yield (chain, rows, span), read((chain, rows, span)[: self.ndim])
 
     def _compare(self, sums: list[int]) -> None:
         for chain, written in enumerate(() if self._checksums is None else self._checksums):
             if sums[chain] % 2**64 != int(written):
-                raise DamagedDrawsError(
+                raise InputError(
                     f"{self._path} is damaged: the draws of {self._name!r} in chain {chain} "
                     "do not match their checksum"
                 )

@@ -6,9 +6,12 @@ is why a kill at any instant leaves the file readable.
 
 import json
 import math
+import os
 import zlib
+from collections.abc import Iterator
 from importlib import metadata
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -66,8 +69,60 @@ def dataset_name(name: str) -> str:
     return f"{'sample_stats' if name == ACCEPTANCE else 'posterior'}/{name}"
 
 
-def create(file: h5py.File, contents: Contents, plan: Plan, identity: str, slot_bytes: int) -> None:
-    """Lay out an empty file."""
+class Chunks:
+    """Where a dataset's draws lie in its file. If it is contiguous, each chain is one chunk."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self.shape = dataset.shape
+        chains, draws, columns = (*self.shape, 1)[:3]
+        _, self.height, self.width = (*(dataset.chunks or self.shape), 1)[:3]
+        self._offsets = np.empty((chains, -(-draws // self.height), -(-columns // self.width)), int)
+        if dataset.chunks:
+            dataset.id.chunk_iter(self._note)
+        else:
+            step = dataset.nbytes // chains
+            self._offsets[:, 0, 0] = dataset.id.get_offset() + step * np.arange(chains)
+
+    def _note(self, chunk: Any) -> None:
+        chain, row, column = chunk.chunk_offset[:3]
+        self._offsets[chain, row // self.height, column // self.width] = chunk.byte_offset
+
+    def split(
+        self, chain: int, rows: slice, columns: slice, values: Array
+    ) -> Iterator[tuple[int, slice, Array]]:
+        """Some draws, chunk by chunk: their rows' offset, their columns there, and their values."""
+        values = values.reshape(len(values), -1, math.prod(self.shape[3:]))
+        row_bytes = self.width * values[0, 0].nbytes
+        for down, inside, own_rows in _overlaps(rows, self.height):
+            for across, within, own_columns in _overlaps(columns, self.width):
+                offset = int(self._offsets[chain, down, across]) + inside.start * row_bytes
+                yield offset, within, values[own_rows, own_columns]
+
+
+def _overlaps(span: slice, step: int) -> Iterator[tuple[int, slice, slice]]:
+    """Each chunk that a span meets along an axis, and their overlap in the one and the other."""
+    for number in range(span.start // step, -(-span.stop // step)):
+        first = number * step
+        start, stop = max(span.start, first), min(span.stop, first + step)
+        yield (
+            number,
+            slice(start - first, stop - first),
+            slice(start - span.start, stop - span.start),
+        )
+
+
+def create(path: Path, contents: Contents, plan: Plan, identity: str, slot_bytes: int) -> None:
+    """Lay out a file with no draws, and no checkpoint."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    access.set_file_locking(False, ignore_when_disabled=False)
+    # HDF5 would write this buffer when a dataset is collected, where h5py cannot raise an error.
+    access.set_sieve_buf_size(0)
+    with h5py.File(h5py.h5f.create(os.fsencode(path), fapl=access)) as file:
+        _fill(file, contents, plan, identity, slot_bytes)
+
+
+def _fill(file: h5py.File, contents: Contents, plan: Plan, identity: str, slot_bytes: int) -> None:
     versions = {name: metadata.version(name) for name in ("numba", "numpy", "h5py")}
     header = {"plan": archive.pack_plan(plan), "contents": json.dumps(contents.description)}
     file.create_group(GROUP).attrs.update(

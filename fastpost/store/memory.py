@@ -22,11 +22,14 @@ class MemoryStore(Store):
         check_memory(plan.stored_bytes(), self._remedy)
         self.plan, self._arrays = plan, _allocate(plan)
 
-    def view(self, name: str, place: tuple[Any, ...]) -> Floats | None:
-        return self._arrays[name][place] if self.plan.dtype == "float64" else None
+    def view(self, name: str, chain: int, rows: slice, columns: slice) -> Floats | None:
+        return self._place(name, chain, rows, columns) if self.plan.dtype == "float64" else None
 
-    def write(self, name: str, place: tuple[Any, ...], values: Floats) -> None:
-        self._arrays[name][place] = values
+    def write(self, name: str, chain: int, rows: slice, columns: slice, values: Floats) -> None:
+        self._place(name, chain, rows, columns)[:] = values
+
+    def _place(self, name: str, *box: Any) -> Array:
+        return np.asarray(self._arrays[name][box[: self._arrays[name].ndim]])
 
     def checkpoint(self, position: Position, strands: Sequence[Resumable]) -> None:
         self._position, self._strands = position, strands

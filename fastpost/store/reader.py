@@ -18,8 +18,8 @@ from ..checks import Array, InputError
 from ..progress import Progress
 from . import archive, checkpoints, disk, format_1, layout
 from .base import Saved
-from .draws import SavedInFile, StoredArray
-from .names import PathLike, final_path, partial_path
+from .disk import PathLike, final_path, partial_path
+from .draws import StoredArray
 
 # A fast writer may overwrite both checkpoints while they are being read.
 READ_ATTEMPTS = 20
@@ -34,10 +34,10 @@ class NewerFormatError(InputError):
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[h5py.File]:
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
     # HDF5 refuses to open a file twice with different locking, so a finished file, which the user
     # may have open in xarray, is opened the usual way.
-    locking = False if path.suffix == ".part" else None
+    locking = False if path.suffix in (".part", ".draft") else None
     try:
         file = disk.patiently(lambda: h5py.File(path, "r", locking=locking, rdcc_nbytes=0))
     except FileNotFoundError:
@@ -93,7 +93,7 @@ class ChainFile:
         self.path = final_path(source)
         self.partial = source != self.path
         for _ in range(READ_ATTEMPTS):
-            with _opened(source) as file:
+            with open_hdf5(source) as file:
                 self._read_header(file)
                 intact = checkpoints.intact(file, self.plan, self.version)
                 if checkpoint := next(itertools.islice(intact, age, None), None):
@@ -121,7 +121,7 @@ class ChainFile:
         for source in (partial_path(self.path), self.path)[not self.partial :]:
             with contextlib.ExitStack() as stack:
                 try:
-                    file = stack.enter_context(_opened(source))
+                    file = stack.enter_context(open_hdf5(source))
                 except MissingFileError:
                     if source == self.path:
                         raise
@@ -185,7 +185,7 @@ class ChainFile:
             )
             for index, (name, shape) in enumerate(self.plan.shapes().items())
         }
-        return SavedInFile(self.plan, position, arrays, moments, self.path, self.partial)
+        return Saved(self.plan, position, arrays, moments, self.path, self.partial)
 
     def verify(self) -> None:
         """Read every draw, and raise if any is damaged."""

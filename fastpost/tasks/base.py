@@ -17,7 +17,7 @@ from ..sampling.driver import Driver
 from ..sampling.interruption import writing
 from ..sampling.run import LazyRun
 from ..store.base import Position
-from ..store.names import checked_destination, partial_path
+from ..store.disk import checked_destination, partial_path
 from ..store.plan import NO_PLAN, Plan
 from ..values import Value
 from .options import Options

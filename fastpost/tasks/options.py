@@ -8,7 +8,7 @@ from ..checks import InputError
 from ..families import Family
 from ..parallel import check_executor, thread_count
 from ..priors import SeriesPrior
-from ..store.names import PathLike, checked_destination
+from ..store.disk import PathLike, checked_destination
 from ..values import UNSTORED, Value
 
 

@@ -15,7 +15,7 @@ from ...likelihoods import MOST_POINTS
 from ...priors import SeriesPrior
 from ...progress import Progress, bars_shown
 from ...sampling.driver import plan_for
-from ...store.names import PathLike
+from ...store.disk import PathLike
 from ..base import Needs, Prepared, Task
 from ..inputs import label
 from ..options import Options, checked_labels
