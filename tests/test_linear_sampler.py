@@ -53,11 +53,11 @@ def calibration(family, replications=300, moves=4):
     """The least p-value of Geweke's test: moves must keep the joint law of parameters and data.
 
     Each replication starts from its own exact draw, so they are independent. Rejection sampling
-    applies the prior's slab and wall.
+    applies the prior's slab.
     """
     rng = np.random.default_rng(1)
-    data, wall, floor = np.zeros(12), 2.0, -1.0
-    likelihood = LinearLikelihood(BLUR, data, WEIGHTS, wall, floor)
+    data, floor = np.zeros(12), -0.5
+    likelihood = LinearLikelihood(BLUR, data, WEIGHTS, floor)
     prior, slab = BandPrior(PYRAMID, CENTRES, 0.4), np.array([0.05, 0.1, 0.5])
     model = SeriesModel(likelihood, prior, family, "db2", slab, np.zeros(16))
     target, out = (
@@ -70,8 +70,7 @@ def calibration(family, replications=300, moves=4):
             log_scales = CENTRES + np.cumsum([0.8, 0.4, 0.4] * rng.standard_normal(3))
             log_scales += 0.4 * rng.standard_normal() * np.arange(3)
             coefficients = np.exp(log_scales)[PYRAMID.bands] * SAMPLERS[family](rng)
-            depths = wall * np.minimum(target.basis.synthesise(coefficients) - floor, 0)
-            if rng.exponential() > (target.slab @ coefficients**2 + depths @ depths) / 2:
+            if rng.exponential() > target.slab @ coefficients**2 / 2:
                 return coefficients, log_scales
 
     def statistics(coefficients, log_scales, noise):
@@ -82,7 +81,7 @@ def calibration(family, replications=300, moves=4):
     for _ in range(replications):
         coefficients, log_scales = exact_draw()
         state = {"coefficients": coefficients, "log_scales": log_scales, "step": np.full(1, 1.5)}
-        data[:] = BLUR.apply(target.basis.synthesise(coefficients))
+        data[:] = BLUR.apply(np.maximum(target.basis.synthesise(coefficients), floor))
         data += rng.standard_normal(12) / np.maximum(WEIGHTS, 1)
         model.advance(state, rng, range(moves), 0, out)
         noise = WEIGHTS * (data - out["fitted"][-1])

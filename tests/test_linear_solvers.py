@@ -8,9 +8,10 @@ import fastpost as fp
 from fastpost import student
 from fastpost.models.deconvolution import dense, positivity, tiles
 from fastpost.models.deconvolution.components import Components
-from fastpost.models.deconvolution.galerkin import VAGUENESS, Galerkin
+from fastpost.models.deconvolution.galerkin import Galerkin
 from fastpost.models.deconvolution.maps import BlurMap, laplacian
 from fastpost.models.deconvolution.splitting import DECAY
+from fastpost.models.deconvolution.variances import VAGUENESS, Usage
 from tests.test_deconvolve import LOPSIDED, bell, blurred, noise, wave
 
 
@@ -55,9 +56,10 @@ def test_given_its_variances_the_posterior_is_the_normal_one(rows):
     data = matrix @ wave(np.arange(60) / 60) + noise(rows)
     galerkin = Galerkin(matrix, data, None)
     fitted = galerkin.fit()
-    mean, root = galerkin.posterior(fitted._replace(undetected=0 * fitted.undetected), 1)
+    mean, root = galerkin.posterior(fitted, 2)
 
-    prior = whole(galerkin.components.covariance(fitted.learnt.variances)) + galerkin.trend
+    variances, matrix, data = fitted.learnt.variances + fitted.undetected, matrix / 2, data / 2
+    prior = whole(galerkin.components.covariance(variances)) + galerkin.trend
     prior = prior @ np.linalg.inv(np.eye(60) + prior / (VAGUENESS * 60))
     gain = np.linalg.solve(matrix @ prior @ matrix.T + np.eye(rows), matrix @ prior).T
     covariance = prior - gain @ matrix @ prior
@@ -66,8 +68,7 @@ def test_given_its_variances_the_posterior_is_the_normal_one(rows):
 
 
 def test_the_evidence_compares_noise_levels_as_the_normal_density_does(monkeypatch):
-    free = dict.fromkeys(["smooth", "wave", "bump", "edge"], 0.0)
-    monkeypatch.setattr("fastpost.models.deconvolution.galerkin.PRICES", free)
+    monkeypatch.setattr(Usage, "log_prior", lambda usage: 0.0)
     misses = []
     for gain in 3, 30:
         matrix = gain * linalg.convolution_matrix(LOPSIDED, 40, "valid")

@@ -70,6 +70,10 @@ class Components:
         rows = [_differences(size, order) for order in (1, 2)]
         self.roughness = np.choose(self.orders - 1, [abs(self.traces(r.toarray())) for r in rows])
 
+    def by_kind(self, table: dict[str, float]) -> Floats:
+        """Each component's entry."""
+        return np.repeat([table[f.kind] for f in self.families], [f.size for f in self.families])
+
     def covariance(self, variances: Floats) -> Floats:
         matrix = np.zeros((self.size, self.size))
         for edges in True, False:

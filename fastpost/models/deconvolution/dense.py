@@ -22,6 +22,10 @@ def solved(root: Floats, vector: Floats) -> Floats:
     return np.asarray(lapack.dpotrs(root, vector, lower=1)[0])
 
 
+def product(upper: Floats, vector: Floats) -> Floats:
+    return np.asarray(blas.dsymv(1.0, upper.T, vector, lower=1))
+
+
 def inverse(root: Floats) -> Floats:
     """That of the matrix whose factor this is. The factor is overwritten."""
     _invert_triangle(root)

@@ -4,9 +4,11 @@ Distance is the posterior's own, so a draw still fits the data as well as the co
 it is exactly zero wherever the constraint binds or the data cannot tell it from zero.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from ... import student
 from ...checks import Array, Floats
@@ -15,6 +17,8 @@ from ..base import IndependentModel, Variable
 
 # In opposite pairs, whose mean errs by less than a twentieth of the sd.
 PAIRS = 160
+# Expectation propagation moves this far towards each new site.
+DAMPING = 0.4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +39,23 @@ class DrawnModel(IndependentModel, kind="drawn"):
             np.random.default_rng(seed).integers(len(self.examples)) for seed in seeds.tolist()
         ]
         return self.examples[picks]
+
+
+def revised_sites(sites: Floats, mean: Floats, variance: Floats, floor: float) -> Floats:
+    """Normal factors, as precisions and pulls, that give f the moments of max(f, floor).
+
+    They let the constraint take part while the prior is learnt.
+    """
+    precision, pull = sites[0], sites[1] - sites[0] * floor
+    others = np.maximum(1 / variance - precision, 1e-6 / variance)
+    # Three sds below the floor, a value is held to a hundredth of its sd, which is enough.
+    z = np.maximum(((mean - floor) / variance - pull) / np.sqrt(others), -3)
+    above, density = special.ndtr(z), np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+    height = z * above + density
+    spread = np.minimum(above - height * (height - z), 1)
+    precision = precision + DAMPING * (others * (1 / spread - 1) - precision)
+    pull += DAMPING * (np.sqrt(others) * (height / spread - z) - pull)
+    return np.array([precision, pull + precision * floor])
 
 
 def projected_draws(mean: Floats, root: Floats, gram: Floats) -> Floats:

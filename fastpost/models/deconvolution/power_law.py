@@ -16,10 +16,10 @@ DIRECTIONS, SIZES, LOWEST = 6, 14, 0.025
 # Photographs' powers fall as frequency^-(axes + decay), with decays of about this mean and sd, and
 # stray from that law by about this log factor.
 DECAY, DECAY_SD, SCATTER = 0.5, 0.3, 0.25
-# An image's own blur, in samples. Optics and resampling leave most photographs under one sample,
-# and about one in seven is taken to be softer.
-OWN_BLURS = np.array([0, 0.5, 0.8, 1.1, 1.5, 2, 2.7, 3.6, 5, 7])
-OWN_CHANCES = np.r_[0.2, 0.35, 0.3, [0.15 / 7] * 7]
+# The variance of an image's own blur, in square samples, has the Cauchy law with the quartiles
+# that 37 photographs showed. It is negative for a texture that is finer than any power law's.
+_NODES = np.arange(-3, 5.1, 0.35)
+OWN_VARIANCES, OWN_CHANCES = 0.3 + 0.35 * np.sinh(_NODES), 1 / np.cosh(_NODES)
 
 
 class PowerLaw:
@@ -56,7 +56,7 @@ class PowerLaw:
         laws = (
             usual
             * squares ** (-scores * DECAY_SD / 2)
-            * np.exp(-(OWN_BLURS[:, None, None] ** 2) * squares)
+            * np.exp(-OWN_VARIANCES[:, None, None] * squares)
         )
         counts = self._counts[:-1].reshape(DIRECTIONS, SIZES)
         # Under the taper, about a quarter of the frequencies are independent.

@@ -21,8 +21,6 @@ WAVELET = "sym5"
 SLOPE, SPREAD, NO_SPREAD = 0.9, 0.7, 1e-6
 # The least scale, in the function's units. Smaller ones would overflow when inverted.
 LEAST_LOG_SCALE = -60.0
-# The wall at zero is this thin beside the noise that one value of f is measured with.
-WALL_THICKNESS = 0.15
 
 
 def under_prior(
@@ -35,7 +33,7 @@ def under_prior(
         isinstance(prior, SeriesPrior),
     )
     pyramid = WaveletGrid.around(operator.domain, getattr(operator, "periodic", False))
-    offset = 0.0 if as_given else float(mean.mean())
+    offset = 0.0 if as_given or solver.nonnegative else float(mean.mean())
     unit = root_mean_square(mean - offset) or float(settled.sd.max())
     guess, y, slab = (mean - offset) / unit, settled.y, np.zeros(pyramid.counts.size)
     if isinstance(prior, SeriesPrior):
@@ -50,14 +48,8 @@ def under_prior(
     weights = (
         ~np.isnan(y) * unit / settled.sd * math.sqrt(rho / settled.noise.spectrum(np.zeros(1))[0])
     )
-    stiffness = math.sqrt(operator.information(weights**2)[0].mean()) / WALL_THICKNESS
-    likelihood = LinearLikelihood(
-        operator,
-        np.nan_to_num(y - offset * flat) / unit,
-        weights,
-        stiffness if solver.nonnegative else 0.0,
-        -offset / unit,
-    )
+    floor = 0.0 if solver.nonnegative else -math.inf
+    likelihood = LinearLikelihood(operator, np.nan_to_num(y - offset * flat) / unit, weights, floor)
     family = prior.family if isinstance(prior, SeriesPrior) else prior
     return SeriesModel(likelihood, bands, family, WAVELET, slab, guess, offset, unit)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...checks import Floats
-from ...models.deconvolution.maps import BlurMap, LinearMap, frequencies
+from ...models.deconvolution.maps import BlurMap, LinearMap
 from ...models.deconvolution.solver import LEAST_NOISE, Solution, Solver, root_mean_square
 from ...noise import tails
 from ...noise.estimate import estimate_noise, live_points, white_sd
@@ -78,7 +78,7 @@ class NoiseSearch:
     found: Noise
 
     @classmethod
-    def of(cls, data: Measured, operator: LinearMap) -> "NoiseSearch":
+    def of(cls, data: Measured) -> "NoiseSearch":
         y, sigma, kind, _ = data
         seen = ~np.isnan(y)
         if sigma is not None:
@@ -93,10 +93,9 @@ class NoiseSearch:
         if not found.sd.all():
             return cls(data, Noise(np.full(y.shape, max(white_sd(y), least))), False, found)
         data = data._replace(y=_without_padding(y))
-        # Otherwise a signal's evidence will judge whether the noise is correlated.
-        surely = found.spectra is not None and _outruns(found, operator)
-        spectra = found.spectra if surely or y.ndim > 1 or kind == "correlated" else None
-        return cls(data, Noise(np.maximum(found.sd, least), spectra), surely, found)
+        # A signal's evidence will judge whether the noise is correlated.
+        spectra = found.spectra if y.ndim > 1 or kind == "correlated" else None
+        return cls(data, Noise(np.maximum(found.sd, least), spectra), False, found)
 
     def settled(self, solver: Solver) -> Settled:
         now = self._with_spikes_or_without(solver)
@@ -206,13 +205,3 @@ def _without_padding(y: Floats) -> Floats:
         return y
     ends = np.minimum.accumulate(dead) | np.minimum.accumulate(dead[::-1])[::-1]
     return np.where(ends, np.nan, y)
-
-
-def _outruns(noise: Noise, operator: LinearMap) -> bool:
-    """Whether a signal's noise has higher frequencies than even a white f would after the blur."""
-    if not isinstance(operator, BlurMap) or len(operator.domain) > 1:
-        return False
-    (waves,) = frequencies(operator.domain)
-    powers = noise.spectrum(waves), abs(operator.transfer) ** 2
-    own, passed = (np.average(waves, weights=power) for power in powers)
-    return bool(own > passed)

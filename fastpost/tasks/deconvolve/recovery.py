@@ -33,7 +33,7 @@ from .solvers import solvers_for
 CHAINS, DRAWS = 2, 400
 # Draws are cut, as far as this, to hold at most this many values.
 FEWEST_DRAWS, MOST_VALUES = 100, 2**26
-# The memory that the work takes for each value of a signal and of an image, as measured.
+# The memory that the work takes for each value of a signal and of an image, roughly.
 SIGNAL_BYTES, IMAGE_BYTES = 6000, 600
 MOST_UNKNOWNS = 2**24
 DOUBT_EXAMPLES = 32
@@ -133,7 +133,7 @@ class LinearTask(Task):
         self, operator: LinearMap, data: Measured, positions: Floats | None, threads: int | None
     ) -> tuple[Solver, Settled]:
         with Progress("measuring the noise"):
-            search = NoiseSearch.of(data, operator)
+            search = NoiseSearch.of(data)
         sd = float(np.median(search.first.sd))
         solvers = solvers_for(operator, data.y, sd, positions, self.nonnegative, threads)
         found = [(solver, search.settled(solver)) for solver in solvers]

@@ -1,6 +1,7 @@
-"""How far a function is from explaining the data."""
+"""How far a series is from explaining the data."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +10,10 @@ from ....checks import Floats
 from ....values import Value
 from ..maps import LinearMap
 
-# A point this many wall thicknesses above the floor still touches the wall in some draws.
-REACH = 6.0
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearLikelihood(Value, kind="linear_likelihood"):
-    """The misfit |W (A f - data)|^2 / 2 + |wall min(f - floor, 0)|^2 / 2.
+    """The misfit |W (A f - data)|^2 / 2 of the function f = max(series, floor).
 
     W multiplies by `weights`: one over each point's noise level, and zero where it is missing.
     """
@@ -23,36 +21,32 @@ class LinearLikelihood(Value, kind="linear_likelihood"):
     operator: LinearMap
     data: Floats
     weights: Floats
-    wall: float = 0.0
-    floor: float = 0.0
+    floor: float = -math.inf
 
-    def predicted(self, values: Floats) -> Floats:
-        return self.operator.apply(values).reshape(self.data.shape)
+    def predicted(self, function: Floats) -> Floats:
+        return self.operator.apply(function).reshape(self.data.shape)
 
-    def misfit(self, values: Floats) -> tuple[float, Floats]:
+    def misfit(self, series: Floats) -> tuple[float, Floats]:
         """The misfit and its gradient."""
-        residuals = self.predicted(values) - self.data
-        weighted, depths = (
-            self._precisions * residuals,
-            self.wall * np.minimum(values - self.floor, 0),
-        )
-        misfit = float(np.vdot(residuals, weighted) + np.vdot(depths, depths)) / 2
-        return misfit, self.operator.adjoint(weighted) + self.wall * depths
+        scores = self.weights * (self.predicted(np.maximum(series, self.floor)) - self.data)
+        gradient = self.operator.adjoint(self.weights * scores) * (series > self.floor)
+        return float(np.vdot(scores, scores)) / 2, gradient
 
-    def curvature(self, direction: Floats, near: Floats) -> Floats:
-        """The misfit's Hessian at `near`, times a direction."""
-        product = self.operator.adjoint(self._precisions * self.predicted(direction))
-        return product + self._stiffness(near) ** 2 * direction
+    def curvature(self, direction: Floats, above: Floats) -> Floats:
+        """The misfit's mean Hessian times a direction, given each value's chance to count."""
+        product = above * self.operator.adjoint(self.weights**2 * self.predicted(above * direction))
+        return product + self._flicker(above) * direction
 
-    def probe(self, near: Floats, rng: np.random.Generator) -> Floats:
-        """A normal vector whose covariance is the misfit's Hessian at `near`."""
-        probe = self.operator.adjoint(self.weights * rng.standard_normal(self.data.shape))
-        return probe + self._stiffness(near) * rng.standard_normal(near.shape)
+    def probe(self, above: Floats, rng: np.random.Generator) -> Floats:
+        """A normal vector whose covariance is that Hessian."""
+        probe = above * self.operator.adjoint(self.weights * rng.standard_normal(self.data.shape))
+        return probe + np.sqrt(self._flicker(above)) * rng.standard_normal(above.shape)
+
+    def _flicker(self, above: Floats) -> Floats:
+        """A value that is only sometimes above the floor cannot cancel its neighbours."""
+        return above * (1 - above) * self._diagonal
 
     @functools.cached_property
-    def _precisions(self) -> Floats:
-        return self.weights**2
-
-    def _stiffness(self, near: Floats) -> Floats:
-        """The wall's strength at the points that lie close enough to touch it."""
-        return np.where((near - self.floor) * self.wall < REACH, self.wall, 0.0)
+    def _diagonal(self) -> Floats:
+        power, local = self.operator.information(self.weights**2)
+        return power.mean() * local

@@ -34,13 +34,13 @@ class Curvature(NamedTuple):
 
 
 def measure_curvature(
-    likelihood: LinearLikelihood, basis: GridBasis, near: Floats, variances: Floats
+    likelihood: LinearLikelihood, basis: GridBasis, above: Floats, variances: Floats
 ) -> Curvature:
-    """The curvature at the function `near`, for coefficients of about these prior variances."""
+    """For coefficients of about these prior variances."""
     rng, diagonal = np.random.default_rng(0), np.zeros(len(variances))
     for _ in range(PROBES):
         stop_if_asked()
-        diagonal += basis.analyse(likelihood.probe(near, rng)) ** 2 / PROBES
+        diagonal += basis.analyse(likelihood.probe(above, rng)) ** 2 / PROBES
     information = diagonal * variances
     best = np.argsort(-information)[:LARGEST_CORE]
     core = np.sort(best[: max(np.count_nonzero(information > LEAST_INFORMATION), 1)])
@@ -49,7 +49,7 @@ def measure_curvature(
         stop_if_asked()
         unit = np.zeros(len(variances))
         unit[index] = 1
-        block[:, column] = basis.analyse(likelihood.curvature(basis.synthesise(unit), near))[core]
+        block[:, column] = basis.analyse(likelihood.curvature(basis.synthesise(unit), above))[core]
     diagonal[core] = abs(block.diagonal())
     np.fill_diagonal(block, diagonal[core] * (1 + JITTER))
     return Curvature(diagonal, core, block)

@@ -23,11 +23,14 @@ STEP = Adaptation(target=0.8, rate=1.5, delay=2.0)
 QUARTER_TURN = math.pi / 2
 MOST_STEPS = 6
 REACHES = (0.25, 0.9)
+# For the mass matrix alone: a value's chance to lie above the floor rises from the least, where the
+# guess is on it, to 1 where the guess is this share of its size higher.
+LEAST_CHANCE, SURE_HEIGHT = 0.1, 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SeriesModel(Model, kind="linear_series"):
-    """f = offset + unit * the series. What passes a likelihood's wall is cut off.
+    """f = offset + unit * max(the series, the likelihood's floor).
 
     `slab` is the precision of a normal factor that trims each band's tails. `guess` is a series
     near the posterior; it starts the chains and tunes them, and leaves the posterior as it is.
@@ -81,15 +84,19 @@ class SeriesModel(Model, kind="linear_series"):
             coefficients[:], log_scales[:] = point.coefficients, point.log_scales
             factor = step_factor(STEP, sweep, warmup, acceptance)
             state["step"][0] = min(state["step"][0] * factor, 2 * QUARTER_TURN)
-            function = self.offset + self.unit * point.values
-            shown = function[likelihood.operator.shown]
-            shown = shown + self.unit * self.further.draw(rng) if self.further else shown
-            out["f"][row] = np.maximum(shown, 0) if likelihood.wall else shown
-            out["fitted"][row], out[ACCEPTANCE][row] = likelihood.predicted(function), acceptance
+            shown = point.values[likelihood.operator.shown]
+            further = self.further.draw(rng) if self.further else 0
+            out["f"][row] = self._function(shown + further)
+            out["fitted"][row] = likelihood.predicted(self._function(point.values))
+            out[ACCEPTANCE][row] = acceptance
+
+    def _function(self, series: Floats) -> Floats:
+        return self.offset + self.unit * np.maximum(series, self.likelihood.floor)
 
     @functools.cached_property
     def target(self) -> BasisPosterior:
-        curvature = measure_curvature(self.likelihood, self._basis, self.guess, self._variances)
+        above = np.clip((self.guess - self.likelihood.floor) / SURE_HEIGHT, LEAST_CHANCE, 1)
+        curvature = measure_curvature(self.likelihood, self._basis, above, self._variances)
         # A log scale that k coefficients inform is known to about 1 / sqrt(k).
         seen = self.prior.pyramid.sums(1 - 1 / (1 + curvature.diagonal * self._variances))
         reach, slab = np.clip(3 / np.sqrt(1 + seen), *REACHES), self.slab[self.prior.pyramid.bands]
