@@ -49,4 +49,4 @@ class LinearLikelihood(Value, kind="linear_likelihood"):
     @functools.cached_property
     def _diagonal(self) -> Floats:
         power, local = self.operator.information(self.weights**2)
-        return power.mean() * local
+        return np.asarray(power.mean() * local)
