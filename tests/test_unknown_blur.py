@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import pywt
-from scipy import linalg, signal
+from scipy import linalg, signal, special
 
 import fastpost as fp
 from tests.test_deconvolve import bell, blurred, coverage, error, noise
@@ -35,6 +35,25 @@ def test_edges_show_the_width(measured):
     assert error(fit, truth) < 2 * error(fp.deconvolve(y, gaussian(3)), truth)
     assert fit.kernel.mean[fit.kernel.x == 0] == pytest.approx(gaussian(3).max(), rel=0.02)
     assert fit.notes[0].startswith("Theta is ")
+
+
+def test_theta_agrees_with_quadrature_that_is_told_where_the_edges_are():
+    t = np.linspace(0, 1, 260)
+    levels = np.floor(6 * t + 0.3)[:, None] == np.arange(7)
+    basis, widths = np.column_stack([levels, t]), np.linspace(4.5, 5.5, 401)
+    y = np.convolve(stairs(t), gaussian(5), "valid") + 0.01 * noise(220)
+
+    def log_evidence(width):
+        design = signal.convolve(basis, gaussian(width)[:, None], "valid") / 0.01
+        misfit = np.linalg.lstsq(design, y / 0.01)[1][0]
+        return -(misfit + np.linalg.slogdet(design.T @ design)[1] + ((width - 4.2) / 0.8) ** 2) / 2
+
+    chances = special.softmax([log_evidence(width) for width in widths])
+    mean = chances @ widths
+    sd = np.sqrt(chances @ (widths - mean) ** 2)
+    theta = fp.deconvolve(y, gaussian, theta=4.2, theta_sigma=0.8, sigma=0.01).theta
+    assert abs(theta.mean() - mean) < 2 * sd
+    assert 1 < theta.std() / sd < 4  # It knows less, and spares the highest edge.
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,9 @@ class Components:
         self.first_variances[sizes[0] - 1] /= 100
         self.sharp_edges = self.edges & np.repeat([f.width == 0 for f in self.families], sizes)
 
+        if not soft_edges:  # Edges would be slow to take over from smooth parts under a wide blur.
+            self.first_variances = self.first_variances / 100 + self.sharp_edges * 6 / size
+
         def filtered(taps: list[Floats]) -> sparse.csr_array:
             return sparse.block_diag(list(map(_filter, taps, sizes)), "csr")
 

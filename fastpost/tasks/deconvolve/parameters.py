@@ -155,7 +155,7 @@ class Parametric:
             )
             covariance = np.linalg.inv(information + np.eye(centre.size))
             centre = centre + covariance @ (score - centre)
-        worse = settled.solution.log_evidence < best.solution.log_evidence - MARGIN
+        worse = _less_places(settled) < _less_places(best) - MARGIN
         # The highest edge counts only as far as the others bear it out.
         _, score, information = solver.edge_information(
             settled.y, settled.noise, settled.solution, slopes, spare=1
@@ -196,6 +196,13 @@ class Parametric:
         chances = special.softmax(logs)
         scores = np.random.default_rng(0).choice(nodes, THETA_DRAWS, p=chances)
         return np.median(scores, axis=0) if law else 0 * nodes[0], scores
+
+
+def _less_places(settled: Settled) -> float:
+    """A signal's log evidence, less the log of the number of ways to place its edges."""
+    size, edges = settled.solution.mean.size, settled.solution.state.edge_freedom
+    ways = -special.betaln(size - edges + 1, edges + 1) - math.log(size + 1)
+    return float(settled.solution.log_evidence - ways)
 
 
 def _sharpness(operator: LinearMap) -> float:
