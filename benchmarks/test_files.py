@@ -1,5 +1,6 @@
 """Reading beside pandas, start-up, and each command from end to end."""
 
+import io
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ import pytest
 
 import fastpost as fp
 from benchmarks.measure import best_of, in_fresh_process
-from fastpost.files.arrow import format_rows
+from fastpost.files.writers import write_csv
 
 RUN_COMMAND = "import sys; from fastpost.cli import main; main(sys.argv[1:])"
 ROWS = 10**7
@@ -23,11 +24,16 @@ DIALECTS = {
 }
 
 
+def format_rows(x, y):
+    write_csv(file := io.BytesIO(), {"x": x, "y": y}, header=False)
+    return file.getvalue()
+
+
 @pytest.fixture(scope="module")
 def rows():
     """An axis and a signal to six decimals, as an instrument would write them."""
     signal = np.random.default_rng(0).normal(size=ROWS).round(6)
-    return b"x,y\n" + format_rows([np.arange(ROWS) / 100, signal], ",")
+    return b"x,y\n" + format_rows(np.arange(ROWS) / 100, signal)
 
 
 @pytest.fixture
@@ -89,7 +95,7 @@ def save_sample(path, count, size=10**6):
     pieces, index = (rng.normal(size=size) for _ in range(count)), np.arange(size)
     if path.suffix == ".csv":
         with path.open("wb") as file:
-            file.writelines(format_rows([index, piece], ",") for piece in pieces)
+            file.writelines(format_rows(index, piece) for piece in pieces)
     elif path.suffix == ".parquet":
         schema = pyarrow.schema({"i": "int64", "v": "float64"})
         with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=False) as writer:

@@ -30,7 +30,7 @@ def test_invert_gives_an_image_or_says_what_is_wrong(run):
     assert run("invert a.csv m.npy --shape 5,6 -o f.npz --plot f.png").code == 0
     assert np.load("f.npz")["mean"].shape == (5, 6)
     assert "the matrix has 96 rows" in run("invert kernel.csv m.npy").err
-    assert "--shape five" in run("invert a.csv m.npy --shape five").err
+    assert "'--shape': give numbers" in run("invert a.csv m.npy --shape five").err
 
 
 def test_a_kernel_by_name(run):

@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import tifffile
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import fastpost as fp
@@ -84,7 +84,7 @@ def test_a_dataset_is_chosen_by_name(tmp_path):
         (np.ones((2, 2, 2)), r"shape \(2, 2, 2\)"),
         (np.array(["a"]), "no numbers"),
         (np.array([{}]), "cannot be read"),
-        (np.array([1, np.inf]), r"\[1\] is infinite"),
+        (np.array([1, np.inf]), r"\[1\].* is infinite"),
     ],
 )
 def test_arrays_that_are_no_data(tmp_path, array, message):
@@ -144,7 +144,22 @@ def test_sixteen_bit_colour_is_never_cut_to_eight(tmp_path):
     header = chunk(b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0))
     pixel = chunk(b"IDAT" + zlib.compress(b"\0" + b"\x12\x34" * 3))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + pixel + chunk(b"IEND"))
-    with pytest.raises(InputError, match="16-bit colour"):
+    assert fp.read(tmp_path / "a.png").y == 0x1234
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_colour_of_a_picture_is_what_pillow_reads(tmp_path, name):
+    Image.fromarray(np.dstack([PIXELS, PIXELS // 2, PIXELS // 3]).astype("u1")).save(
+        tmp_path / name
+    )
+    expected = np.asarray(Image.open(tmp_path / name))[..., 1]
+    assert_allclose(fp.read(tmp_path / name, dataset="green"), expected, atol=1)
+
+
+def test_an_animation_is_not_cut_to_its_first_frame(tmp_path):
+    first, second = (Image.fromarray((PIXELS >> shift).astype("u1")) for shift in (0, 8))
+    first.save(tmp_path / "a.png", save_all=True, append_images=[second])
+    with pytest.raises(InputError, match="known format"):
         fp.read(tmp_path / "a.png")
 
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpost as fp
 from fastpost.checks import InputError
-from fastpost.cli.input_options import Axes, Reading
-from fastpost.cli.linear import KernelFile
-from fastpost.cli.tasks import read_signal
+from fastpost.cli import inputs, tasks
+from fastpost.cli.commands import app
+from fastpost.cli.options import Arguments
 from fastpost.files import stream, text
 
 X = 400.0 + 5 * np.arange(30)
@@ -28,16 +28,19 @@ def lines(*columns, delimiter=","):
 @pytest.fixture(params=["line by line", "in bulk"])
 def path(request, monkeypatch, tmp_path):
     if request.param == "in bulk":
-        monkeypatch.setattr(text, "SHORT_CHARACTERS", 40)
+        monkeypatch.setattr(text, "SHORT_BYTES", 40)
     return tmp_path / "table.txt"
+
+
+def given(command, *words):
+    return Arguments(**app.commands[command].make_context(command, list(map(str, words))).params)
 
 
 def signal(path, options=""):
     """What a command reads, given its options."""
-    words = shlex.split(options)
-    given = {key.lstrip("-"): value for key, value in zip(words[::2], words[1::2], strict=True)}
-    axes = {key: given.pop(key) for key in ("x", "y", "sigma", "image") if key in given}
-    return read_signal(str(path), Reading(**given), Axes(**axes))
+    arguments = given("denoise", path, *shlex.split(options))
+    with inputs.opened(str(path), arguments, whole=True) as source:
+        return inputs.read_signal(source, arguments)
 
 
 def question(path, options=""):
@@ -144,7 +147,7 @@ def test_spectra_in_rows_under_their_axis(path, corner, labels, delimiter):
     path.write_text(f"{axis}\n{lines(*labels, *CURVES.T, delimiter=delimiter)}")
     assert re.search("12 spectra of 30 points.*--y.* 4 'line 4'", question(path))
     assert_array_equal([signal(path, "--y 4").x, signal(path, "--y 4").y], [X, CURVES[2]])
-    assert_array_equal(signal(path, "--image yes").y, CURVES)
+    assert_array_equal(signal(path, "--image").y, CURVES)
     assert_array_equal(fp.read(path).arrays, [X, *CURVES])
 
 
@@ -154,13 +157,13 @@ def test_a_table_with_two_axes_can_be_read_either_way(path, corner):
     assert "--curves rows" in question(path)
     assert_array_equal(signal(path, "--y 2").y, CURVES[:, 0])
     assert_array_equal(signal(path, "--curves rows --y 2").y, CURVES[0])
-    assert_array_equal(signal(path, "--image yes").y, CURVES)
+    assert_array_equal(signal(path, "--image").y, CURVES)
 
 
 def test_an_image_is_advised_only_where_every_number_is_a_pixel(path):
     path.write_text(lines(*CURVES))
     assert "--image" in question(path)
-    assert_array_equal(signal(path, "--image yes").y, CURVES.T)
+    assert_array_equal(signal(path, "--image").y, CURVES.T)
     path.write_text(lines(X, *CURVES))
     assert "--image" not in question(path)
 
@@ -238,7 +241,25 @@ def test_a_line_break_in_the_first_row_loses_no_row(path):
 def test_a_kernel_beside_another_channel_is_chosen_by_its_own_option(path):
     path.write_text(lines(CURVES[1], Y))
     with pytest.raises(InputError, match="no axis: choose the values with --kernel-y"):
-        KernelFile(str(path), Reading(), None, "0").read(False, ())
-    kernel = KernelFile(str(path), Reading(), "2", "0").read(False, ())
+        tasks.Deconvolving(given("deconvolve", "data", path)).kernel(False)
+    kernel = tasks.Deconvolving(given("deconvolve", "data", path, "--kernel-y", 2)).kernel(False)
     assert kernel.x is None
     assert_array_equal(kernel.y, Y)
+
+
+@pytest.mark.parametrize(
+    "x", [np.where(X == 410, np.nan, X), X // 15 + X // 10, np.tile(X[:15], 2)]
+)
+def test_a_flawed_axis_is_not_taken_for_a_channel(path, x):
+    path.write_text(lines(x, *CURVES[:3]))
+    assert "column 1 may be the axis: pass --x 1" in question(path, "--channels")
+    if np.isnan(x).any():
+        assert "line 3, column 1" in question(path, "--channels --x 1")
+    else:
+        assert_array_equal(signal(path, "--channels --x 1").y, CURVES[:3].T)
+
+
+def test_a_smooth_curve_before_its_axis_is_advised_the_other_column(path):
+    path.write_text(lines(np.sin(X / 40).round(3), X))
+    assert question(path).endswith("--x 2")
+    assert_array_equal(signal(path, "--x 2").x, X)

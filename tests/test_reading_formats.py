@@ -2,8 +2,10 @@
 
 import bz2
 import gzip
+import importlib
 import io
 import lzma
+import math
 import sys
 
 import h5py
@@ -20,6 +22,7 @@ from scipy.io import wavfile
 
 import fastpost as fp
 from fastpost.checks import InputError
+from fastpost.files import instruments
 
 X = 400.0 + 2 * np.arange(24)
 COUNTS = np.repeat(np.random.default_rng(0).integers(-300, 3000, 12), 2)
@@ -196,19 +199,70 @@ def test_real_jcamp_files_agree_with_their_own_headers(shared_data, name, points
     assert_allclose(found, stated, rtol=1e-3)
 
 
-def test_a_microscopes_map_gives_its_spectra_on_their_axis(tmp_path):
-    from rsciio import hspy
+def write_with_rosetta(plugin, path, values, spectral=True, **options):
+    """A spectrum, one at each point of a map, or an image."""
+    axes = [
+        {
+            "name": name,
+            "size": size,
+            "offset": 0.0,
+            "scale": 1.0,
+            "units": "nm",
+            "navigate": spectral,
+        }
+        for name, size in zip("zyx"[-values.ndim :], values.shape, strict=True)
+    ]
+    if spectral:
+        axes[-1] |= {"name": "Energy", "navigate": False, "offset": 400.0, "scale": 2.0}
+    axes = [axis | {"index_in_array": index} for index, axis in enumerate(axes)]
+    empty = {
+        key: {} for key in ("original_metadata", "learning_results", "models", "tmp_parameters")
+    }
+    metadata = {"General": {"title": "scan"}, "Signal": {"signal_type": ""}}
+    signal = empty | {"data": values, "axes": axes, "attributes": {"_lazy": False}}
+    signal |= {"metadata": metadata, "package_info": {"name": "", "version": ""}}
+    importlib.import_module(f"rsciio.{plugin}").file_writer(str(path), signal, **options)
 
-    spectra = np.arange(1, 7).reshape(2, 3, 1) * Y
-    axes = [{"name": name, "size": size, "navigate": True} for name, size in [("y", 2), ("x", 3)]]
-    axes += [{"name": "Energy", "size": 24, "navigate": False, "offset": 400, "scale": 2}]
-    empty = {key: {} for key in ("original_metadata", "learning_results", "models")}
-    signal = empty | {"data": spectra, "axes": axes, "attributes": {"_lazy": False}}
-    signal |= {"metadata": {"General": {"title": "map"}}, "tmp_parameters": {}}
-    hspy.file_writer(tmp_path / "a.hspy", signal | {"package_info": {"name": "", "version": ""}})
-    table = fp.read(tmp_path / "a.hspy")
-    assert table.names[0] == "Energy"
-    assert_allclose(table.arrays, [X, *spectra.reshape(6, -1)])
+
+@pytest.mark.parametrize(
+    ("plugin", "name", "grid"),
+    [
+        ("hspy", "a.hspy", (2, 3)),
+        ("emd", "a.EMD", ()),
+        ("digitalsurf", "a.pro", ()),
+        ("digitalsurf", "a.sur", (2, 3)),
+        ("msa", "a.msa", ()),
+    ],
+)
+def test_vendors_spectra_are_on_their_axis(tmp_path, plugin, name, grid):
+    spectra = np.arange(1, math.prod(grid) + 1).reshape(*grid, 1) * Y
+    write_with_rosetta(plugin, tmp_path / name, spectra)
+    expected = [X, *spectra.reshape(-1, len(X))]
+    assert_allclose(fp.read(tmp_path / name).arrays, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "name"), [("hspy", "a.hspy"), ("emd", "a.emd"), ("digitalsurf", "a.sur")]
+)
+def test_vendors_images_keep_their_rows_and_columns(tmp_path, plugin, name):
+    write_with_rosetta(plugin, tmp_path / name, np.outer(X, Y[:9]), spectral=False)
+    assert_allclose(fp.read(tmp_path / name), np.outer(X, Y[:9]), atol=1e-4)
+
+
+def test_an_mrc_image(tmp_path):
+    pixels, header = np.outer(X, Y[:9]).astype("<f4"), np.zeros(256, "<i4")
+    header[[0, 1, 2, 3, 7, 8, 9, 16, 17, 18]] = 9, 24, 1, 2, 9, 24, 1, 1, 2, 3
+    header.view("S4")[52:54] = b"MAP ", b"DD"
+    (tmp_path / "a.mrc").write_bytes(header.tobytes() + pixels.tobytes())
+    assert_array_equal(fp.read(tmp_path / "a.mrc"), pixels)
+
+
+@pytest.mark.parametrize("suffix", instruments.VENDORS.pattern[3:-1].split("|"))
+@pytest.mark.filterwarnings("ignore")
+def test_a_vendors_file_goes_to_its_plugin_and_is_never_a_table(tmp_path, suffix):
+    (tmp_path / f"a.{suffix}").write_text(TEXTS["table"])
+    with pytest.raises(InputError, match=r"cannot be read: .|holds no data"):
+        fp.read(tmp_path / f"a.{suffix}")
 
 
 @pytest.mark.parametrize("seed", range(3))

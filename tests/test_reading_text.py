@@ -26,7 +26,7 @@ def read(tmp_path):
 @pytest.fixture(params=["line by line", "in bulk"])
 def either_parser(request, monkeypatch):
     if request.param == "in bulk":
-        monkeypatch.setattr(text, "SHORT_CHARACTERS", 40)
+        monkeypatch.setattr(text, "SHORT_BYTES", 40)
         monkeypatch.setattr(text, "HEAD_BYTES", 2000)
         monkeypatch.setattr(text, "BLOCK_BYTES", 700)
 

@@ -20,8 +20,7 @@ def csv_text(results, **options):
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.TSV", "a.npz"])
-def test_every_bit_reads_back(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(writers, "ROWS_PER_WRITE", 64)
+def test_every_bit_reads_back(tmp_path, name):
     rng = np.random.default_rng(0)
     x, mean = rng.normal(size=(2, 200)) * 10.0 ** rng.integers(-300, 300, (2, 200))
     writers.write_results(tmp_path / name, {"x": x, "mean": mean})

@@ -1,6 +1,7 @@
-"""Run a task on each file, and deliver the results."""
+"""Run a task on each file, or take up a file of chains, and deliver the results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -10,69 +11,84 @@ import fastpost as fp
 
 from .. import checks
 from ..checks import InputError
-from .destinations import Destinations, plan
+from .destinations import check_plot, plan
 from .messages import in_command_terms, say
-from .options import Sampling, Writing
-from .results import print_csv, print_json, save, say_notes
-from .tasks import Job, Task
+from .options import Arguments
+from .results import deliver, print_json, save_figure
+from .tasks import Job
 
 FAMILIES = ("Horseshoe", "Cauchy", "Student", "Laplace", "PExponential", "Gaussian")
 DECAYS = ("LevelPower", "Geometric", "Polynomial", "LogPower")
 
+Task = Callable[[str, Arguments], AbstractContextManager[Job]]
 
-def fit_each(
-    task: Task,
-    files: Sequence[str],
-    sampling: Sampling,
-    writing: Writing,
-    also_read: Sequence[str] = (),
-) -> None:
+
+def fit_each(task: Task, given: Arguments, *also_read: str) -> None:
     """One bad file among many is reported, and the others are still fitted."""
-    checks.fraction("--level", writing.level)
-    options = _task_options(sampling, writing)
-    prints_csv = (
-        not (writing.output or writing.peaks or writing.json) or Path("-") in writing.output
-    )
-    failures = printed = 0
-    for file, destinations in zip(files, plan(files, writing, also_read), strict=True):
+    files, options, failures = given.files, _task_options(given), 0
+    for number, (file, to) in enumerate(zip(files, plan(files, given, *also_read), strict=True)):
         try:
-            with task.prepare(file) as job:  # A lazy fit reads its file as it is saved.
-                fit, report = _fit(job, options, destinations, writing)
-                results = save(fit, destinations, writing)
+            with task(file, given) as job:  # A lazy fit reads its file as it is saved.
+                to.check_holds(given, job.is_image, job.has_channels)
+                if isinstance(job.report, str) and not given.quiet:
+                    say(job.report)
+                fit = job.fit(out=to.chains, labels=job.labels, **options)
+                report = job.report() if callable(job.report) else job.report
+                if callable(job.report) and not given.quiet:
+                    say(report)
+                deliver(fit, to, given, source=file if files[1:] else "", header=number == failures)
         except InputError as error:
             if len(files) == 1:
                 raise
-            message = in_command_terms(error)
+            message, failures = in_command_terms(error), failures + 1
             say(f"Error: {message}" if file in message else f"Error: {file}: {message}")
-            failures += 1
             continue
-        if writing.json:
-            print_json(_summary(file, report, fit, writing, destinations))
-        if prints_csv:
-            print_csv(results, source=file if len(files) > 1 else None, header=not printed)
-            printed += 1
+        if given.json:
+            written = {"written": list(map(str, to.paths))}
+            print_json({"file": file, "read": report} | _summary(fit, given) | written)
     if failures:
         raise InputError(f"{failures} of {len(files)} files could not be fitted")
 
 
-def _task_options(sampling: Sampling, writing: Writing) -> dict[str, Any]:
-    options = {
-        "rho": checks.fraction("--rho", sampling.rho, or_one=True),
-        "seed": checks.count("--seed", sampling.seed, least=0),
-        "threads": None
-        if sampling.threads is None
-        else checks.count("--threads", sampling.threads),
-        "overwrite": writing.overwrite,
-        "progress": False if writing.quiet else None,
-    }
-    if sampling.prior is None:
-        if sampling.scales:
-            raise InputError("--scales needs --prior, such as --prior student:3")
-        return options
-    prior = _build("--prior", sampling.prior, FAMILIES)
-    if sampling.scales:
-        prior = fp.SeriesPrior(prior, _build("--scales", sampling.scales, DECAYS))
-    return options | {"prior": prior}
+def summarise(given: Arguments) -> None:
+    if given.plot:
+        check_plot(given.plot, str(given.run))
+    _print_summary(run := fp.load(given.run), given.json)
+    if given.plot:
+        save_figure(run.plot_trace(), given.plot)
+
+
+def carry_on(given: Arguments) -> None:
+    """Finish a run. Its task's result is written if asked for, and its summary is printed."""
+    to = plan([str(given.run)], given)[0]._replace(prints=Path("-") in given.output)
+    progress = False if given.quiet else None
+    run = fp.resume(given.run, given.draws, threads=given.threads, progress=progress)
+    if given.output or given.plot or given.peaks:
+        fit = run.fit()
+        to.check_holds(given, is_image=fit.mean.ndim > 1 and fit.axis is None)
+        deliver(fit, to, given)
+    if given.json or not (given.quiet or to.prints):
+        _print_summary(run, given.json)
+
+
+def _print_summary(run: "fp.Run", as_json: bool) -> None:
+    if as_json:
+        print_json(run.summary().to_dict())
+    else:
+        print(run.summary())
+
+
+def _task_options(given: Arguments) -> dict[str, Any]:
+    checks.fraction("--rho", given.rho, or_one=True)
+    checks.count("--seed", given.seed, least=0)
+    options = given.only("rho", "seed", "threads", "overwrite")
+    options["progress"] = False if given.quiet else None
+    if given.scales and not given.prior:
+        raise InputError("--scales needs --prior, such as --prior student:3")
+    prior = given.prior and _build("--prior", given.prior, FAMILIES)
+    if given.scales:
+        prior = fp.SeriesPrior(prior, _build("--scales", given.scales, DECAYS))
+    return options | {"prior": prior} if prior else options
 
 
 def _build(option: str, word: str, classes: Sequence[str]) -> Any:
@@ -83,45 +99,19 @@ def _build(option: str, word: str, classes: Sequence[str]) -> Any:
     try:
         return kind(*map(float, parameters))
     except (TypeError, ValueError) as error:
-        cause = (
-            error if isinstance(error, InputError) else "write it like student:3 or levelpower:1.5"
-        )
+        cause = error if isinstance(error, InputError) else "write it like student:3 or logpower:1"
         raise InputError(f"{option} {word}: {cause}") from None
 
 
-def _fit(
-    job: Job, options: dict[str, Any], destinations: Destinations, writing: Writing
-) -> tuple["fp.Fit", str]:
-    destinations.check_holds(writing, image=job.is_image, several=not job.is_one_signal)
-    if not (writing.quiet or job.is_streamed):
-        say(job.report())
-    fit = job.fit(out=destinations.chains, labels=job.labels, **options)
-    if not writing.quiet:
-        if job.is_streamed:
-            say(job.report())
-        say_notes(fit)
-    return fit, job.report()
-
-
-def _median(values: Any) -> Any:
-    """That of a lazy array would take the whole work again."""
-    return None if hasattr(values, "dask") else np.median(values)
-
-
-def _summary(
-    file: str, report: str, fit: "fp.Fit", writing: Writing, destinations: Destinations
-) -> dict[str, Any]:
+def _summary(fit: "fp.Fit", given: Arguments) -> dict[str, Any]:
+    """The median of a lazy array would take the whole work again."""
     return {
-        "file": file,
-        "read": report,
         "shape": fit.mean.shape,
-        "sigma": _median(fit.sigma),
-        "sd": _median(fit.sd),
-        "level": writing.level,
-        "simultaneous": writing.simultaneous,
+        "sigma": None if hasattr(fit.sigma, "dask") else np.median(fit.sigma),
+        "sd": None if hasattr(fit.sd, "dask") else np.median(fit.sd),
+        **given.only("level", "simultaneous"),
         "notes": fit.notes,
         "details": fit.details or {},
         "theta": None if fit.theta is None else np.median(fit.theta, axis=0),
         "theta_sd": None if fit.theta is None else np.std(fit.theta, axis=0),
-        "written": list(map(str, destinations.paths)),
     }

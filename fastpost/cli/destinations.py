@@ -4,75 +4,87 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from ..checks import InputError
-from ..files.reader import STANDARD_INPUT
-from ..files.writers import IMAGE_SUFFIXES, PLOT_SUFFIXES, RESULT_SUFFIXES, check_writable
-from ..store.disk import checked_destination
-from .options import Writing
+import numpy as np
+
+from ..checks import Array, InputError, fraction
+from ..files.reader import opened
+from ..files.source import STANDARD_INPUT, Request
+from ..files.writers import IMAGE_SUFFIXES, TABLE_SUFFIXES
+from ..store.disk import check_writable, checked_destination
+from .options import Arguments
 
 NAME = "{}"
+PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 
 
-@dataclass(frozen=True)
-class Destinations:
+class Destinations(NamedTuple):
+    """Files, whether the command also `prints` its result, and any `positions` to give it at."""
+
     results: list[Path]
     plot: Path | None
     peaks: Path | None
     chains: Path | None
+    prints: bool
+    positions: Array | None
 
     @property
     def paths(self) -> list[Path]:
         return [path for path in (*self.results, self.plot, self.peaks, self.chains) if path]
 
-    def check_holds(self, writing: Writing, *, image: bool, several: bool = False) -> None:
-        if (image or several) and (writing.peaks or writing.at or writing.derivative):
-            raise InputError(
-                "--peaks, --at and --derivative are for signals, not images or channels"
-            )
+    def check_holds(self, given: Arguments, is_image: bool, has_channels: bool = False) -> None:
+        if (is_image or has_channels) and (given.peaks or given.at or given.derivative):
+            raise InputError("--peaks, --at and --derivative are not for images or channels")
         for path in self.results:
-            if path.suffix.lower() in IMAGE_SUFFIXES and not image:
+            if path.suffix.lower() in IMAGE_SUFFIXES and not is_image:
                 raise InputError(f"cannot write {path}: TIFF is for images; use .csv or .npz")
 
 
-def plan(files: Sequence[str], writing: Writing, also_read: Sequence[str]) -> list[Destinations]:
+def plan(files: Sequence[str], given: Arguments, *also_read: str) -> list[Destinations]:
     """Where each file's results go. No path may be unwritable, used twice, or an input."""
-    inputs = [*files, *also_read, *filter(None, [writing.at])]
+    fraction("--level", given.level)
+    inputs = [*files, *also_read, *filter(None, [given.at])]
     if inputs.count(STANDARD_INPUT) > 1:
         raise InputError("standard input (-) can be read only once")
-    outputs = [path for path in writing.output if str(path) != "-"]
+    outputs = [path for path in given.output if str(path) != "-"]
+    positions = None if given.at is None else _positions(given.at)
     plans = [
         Destinations(
-            [_named(path, file, ".csv") for path in outputs],
-            writing.plot and _named(writing.plot, file, ".png"),
-            writing.peaks and _named(writing.peaks, file, "_peaks.csv"),
-            writing.chains_out and _named(writing.chains_out, file, ".h5"),
+            [_named(path, file, ".csv", TABLE_SUFFIXES + IMAGE_SUFFIXES) for path in outputs],
+            given.plot and _named(given.plot, file, ".png", PLOT_SUFFIXES),
+            given.peaks and _named(given.peaks, file, "_peaks.csv", TABLE_SUFFIXES),
+            given.chains_out and _named(given.chains_out, file, ".h5"),
+            Path("-") in given.output or not (given.output or given.peaks or given.json),
+            positions,
         )
         for file in files
     ]
-    check_outputs([path for each in plans for path in each.paths], inputs)
-    for each in plans:
-        for path in each.results:
-            check_suffix(path, RESULT_SUFFIXES)
-        if each.plot:
-            check_suffix(each.plot, PLOT_SUFFIXES)
-        if each.peaks:
-            check_suffix(each.peaks, [s for s in RESULT_SUFFIXES if s not in IMAGE_SUFFIXES])
-        if each.chains:
-            _check_chains(each.chains, writing.overwrite)
+    _check_outputs([path for each in plans for path in each.paths], inputs)
+    for chains in filter(None, (each.chains for each in plans)):
+        checked_destination(chains, given.overwrite)
     return plans
 
 
-def check_plot(path: Path, inputs: Sequence[str] = ()) -> None:
-    check_outputs([path], inputs)
-    check_suffix(path, PLOT_SUFFIXES)
+def _positions(word: str) -> Array:
+    """The numbers or the dates that --at lists, or that its file's first column holds."""
+    if os.path.isfile(word):
+        with opened(Request(Path(word))) as source:
+            return source.load(source.usable[:1], x=source.usable[0])[0]
+    for kind in float, "datetime64":
+        with suppress(ValueError):
+            return np.array(word.replace(" ", "").split(","), kind)
+    raise InputError(f"--at {word}: give a file, or dates or numbers with commas between")
 
 
-def check_outputs(paths: Sequence[Path], inputs: Sequence[str]) -> None:
-    read = set(filter(None, map(_identity, inputs)))
-    written: set[Path] = set()
+def check_plot(path: Path, *inputs: str) -> None:
+    check_writable(path)
+    _check_outputs([_named(path, "", "", PLOT_SUFFIXES)], inputs)
+
+
+def _check_outputs(paths: Sequence[Path], inputs: Sequence[str]) -> None:
+    read, written = set(map(_identity, inputs)), set()
     for path in paths:
         check_writable(path)
         if path.is_file() and _identity(path) in read:
@@ -85,24 +97,14 @@ def check_outputs(paths: Sequence[Path], inputs: Sequence[str]) -> None:
         written.add(path.resolve())
 
 
-def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
-    if path.suffix.lower() not in suffixes:
-        raise InputError(
-            f"cannot write {path}: its name must end in {', '.join(filter(None, suffixes))}"
-        )
-
-
-def _check_chains(path: Path, overwrite: bool) -> None:
-    if path.exists() and not path.is_file():
-        raise InputError(f"cannot write {path}: chains need an ordinary file")
-    checked_destination(path, overwrite)
-
-
-def _named(pattern: Path, file: str, suffix: str) -> Path:
+def _named(pattern: Path, file: str, ending: str, suffixes: Sequence[str] = ()) -> Path:
     name = "stdin" if file == STANDARD_INPUT else Path(file).stem
-    if os.path.isdir(pattern):
-        return pattern / f"{name}{suffix}"
-    return Path(str(pattern).replace(NAME, name))
+    path = Path(str(pattern).replace(NAME, name))
+    path = pattern / f"{name}{ending}" if os.path.isdir(pattern) else path
+    if suffixes and path.suffix.lower() not in suffixes:
+        endings = ", ".join(filter(None, suffixes))
+        raise InputError(f"cannot write {path}: its name must end in {endings}")
+    return path
 
 
 def _identity(file: str | Path) -> tuple[int, int] | None:

@@ -3,8 +3,16 @@
 import re
 import sys
 
-OPTIONS = {"overwrite=True": "--overwrite", "out=": "--chains-out", "draws=": "--draws"}
-PHRASES = {"channel_axis=-1": "--channels", "spacing=(1, 1, 1)": "--spacing 1,1,1"}
+# The keywords that the library's messages advise, and the options that stand for them.
+OPTIONS = {
+    r"(?<= )overwrite=True": "--overwrite",
+    r"(?<= )out=(?=,|$)": "--chains-out",
+    r"(?<= )draws=(?=,|$)": "--draws",
+    r"channel_axis=-1": "--channels",
+    r"spacing=\(1, 1, 1\)": "--spacing 1,1,1",
+    r'noise="(\w+)"': r"--noise \1",
+    r"(?<=ass )sigma": "--sigma",
+}
 
 
 def say(message: str) -> None:
@@ -14,15 +22,10 @@ def say(message: str) -> None:
         print("".join(shown), file=sys.stderr, flush=True)
 
 
-def with_options(note: str) -> str:
-    """A fit's note, with options in place of the keywords that it advises."""
-    return re.sub(r'noise="(\w+)"', r"--noise \1", re.sub(r"(?<=ass )sigma", "--sigma", note))
-
-
-def in_command_terms(error: Exception) -> str:
-    """An error's message, with options in place of the keywords that it advises."""
-    message = getattr(error, "strerror", None) if getattr(error, "filename", "") is None else None
-    message = message or str(error)
-    for keyword, option in PHRASES.items():
-        message = message.replace(keyword, option)
-    return re.sub(rf"(?<= )({'|'.join(OPTIONS)})(?=,|$)", lambda word: OPTIONS[word[0]], message)
+def in_command_terms(note: str | Exception) -> str:
+    """A note or an error's message, with options in place of the keywords that it advises."""
+    is_bare = isinstance(note, OSError) and note.filename is None
+    message = getattr(note, "strerror", None) if is_bare else None
+    for keyword, option in OPTIONS.items():
+        message = re.sub(keyword, option, message or str(note))
+    return str(message)

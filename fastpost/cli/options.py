@@ -1,17 +1,35 @@
-"""The options that several commands share. Each group reaches its command as one dataclass."""
+"""The options that several commands share."""
 
-# ruff: noqa: RUF009 (`option` returns a dataclass field)
-
-import functools
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import click
 
-Command = Callable[..., None]
+Option = Callable[[Any], Any]
+
+
+class Arguments(SimpleNamespace):
+    """What a command was given, by the names of its options. Not all commands have these."""
+
+    channels = overwrite = is_kernel = False
+    chains_out = None
+
+    def only(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+    def but(self, **changes: Any) -> "Arguments":
+        return Arguments(**vars(self) | changes)
+
+
+def option(usage: str, text: str, **settings: Any) -> Option:
+    """The option that is used like "--output -o PATH". One that takes no value is a flag."""
+    names = [word for word in usage.split() if word.startswith("-")]
+    value = " ".join(usage.split()[len(names) :])
+    kind: dict[str, Any] = {"metavar": value} if value else {"is_flag": True}
+    return click.option(*names, help=text, **kind, **settings)
 
 
 def path(word: str) -> Path:
@@ -21,105 +39,70 @@ def path(word: str) -> Path:
     return Path(word)
 
 
-def spacings(word: str) -> tuple[float, ...]:
-    try:
-        return tuple(map(float, word.split(",")))
-    except ValueError:
-        raise click.BadParameter("give numbers with commas between, such as 2,0.5,0.5") from None
+def numbers(kind: type) -> Callable[[str], Any]:
+    """The type of an option that takes a number, or one for each axis."""
+
+    def parse(word: str) -> Any:
+        try:
+            first, *others = map(kind, str(word).split(","))
+        except ValueError:
+            raise click.BadParameter(f"give numbers with commas between, not {word}") from None
+        return (first, *others) if others else first
+
+    return parse
 
 
-def option(*names: str, default: Any = None, **settings: Any) -> Any:
-    """A field that an option fills."""
-    return field(default=default, metadata={"names": names, "settings": settings})
-
-
-def add_option(group: type, name: str) -> Callable[[Command], Command]:
-    """Give a command one option of a group."""
-    (each,) = (each for each in fields(group) if each.name == name)
-    names, settings = each.metadata["names"], each.metadata["settings"]
-    return click.option(*names, name, default=each.default, **settings)
-
-
-def add_group(group: type, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Give a command the options of a group, as the argument named after it."""
-    names = [each.name for each in fields(group) if each.name not in without]
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def gather(**values: Any) -> None:
-            chosen = group(**{name: values.pop(name) for name in names})
-            command(**values, **{group.__name__.lower(): chosen})
-
-        for name in reversed(names):
-            add_option(group, name)(gather)
-        return gather
-
-    return decorate
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """What every task takes."""
-
-    prior: str | None = option(
-        "--prior",
-        metavar="FAMILY",
-        help="horseshoe, cauchy, student:DF, laplace, pexponential:P or gaussian.",
-    )
-    scales: str | None = option(
-        "--scales",
-        metavar="DECAY",
-        help="The prior's scales: levelpower:A, geometric:S, polynomial:S or logpower:A.",
-    )
-    rho: float = option("--rho", default=1.0, help="Temper the likelihood by this power in (0, 1].")
-    seed: int = option("--seed", default=0, help="The same seed gives the same result.")
-    threads: int | None = option("--threads", type=int, help="By default, one for each core.")
-
-
-@dataclass(frozen=True)
-class Writing:
-    """Where results go."""
-
-    output: tuple[Path, ...] = option(
-        "--output",
-        "-o",
-        default=(),
+FILES = click.argument("files", metavar="FILE...", nargs=-1, required=True)
+AXES = (
+    option("--x COLUMN", "The positions, by name or number, or 'none'."),
+    option("--y COLUMN", "The values, by name or number."),
+    option("--sigma SD", "The noise's sd, as a number or a column. Estimated by default."),
+    option("--image", "Take the whole table as one image."),
+)
+READING = (
+    option("--delimiter NAME", "comma, semicolon, tab, space or bar."),
+    option("--decimal MARK", "The decimal mark, '.' or ','."),
+    option("--lines FIRST:LAST", "The lines that hold the data."),
+    option("--dataset --sheet NAME", "The array, spectrum, sheet, page or colour."),
+    option("--curves WHERE", "rows or columns, for a table under an axis."),
+    option("--missing CODE", "A number for a missing value, or 'none'; repeatable.", multiple=True),
+)
+NOISE = (
+    click.option(
+        "--noise",
+        type=click.Choice(["gaussian", "white", "correlated", "robust", "poisson"]),
+        default="gaussian",
+        help="white and correlated say what it is, robust removes spikes, poisson is for counts.",
+    ),
+    option("--draws N", "The length of each chain.", type=int),
+)
+NONNEGATIVE = option("--nonnegative", "Allow no value below zero.")
+THREADS = option("--threads N", "By default, one for each core.", type=int)
+SAMPLING = (
+    option("--prior FAMILY", "horseshoe, cauchy, student:DF, laplace, pexponential:P or gaussian."),
+    option("--scales DECAY", "The prior's: levelpower:A, geometric:S, polynomial:S or logpower:A."),
+    option("--rho POWER", "Temper the likelihood by this power in (0, 1].", default=1.0),
+    option("--seed N", "The same seed gives the same result.", default=0),
+    THREADS,
+    option("--chains-out PATH", "Stream the chains to an HDF5 file.", type=path),
+    option("--overwrite", "Replace existing chains."),
+)
+PLOT = option("--plot PATH", "Draw a picture, as .png, .pdf or .svg.", type=path)
+JSON = option("--json", "Print a summary as JSON.")
+WRITING = (
+    option(
+        "--output -o PATH",
+        "Write .csv, .tsv, .npz, .h5 or, for an image, .tif; may be repeated. "
+        "For many inputs, give a folder, or {} for each one's name.",
         type=path,
         multiple=True,
-        help="Write .csv, .tsv, .npz, .h5 or, for an image, .tif; may be repeated. "
-        "For many inputs, give a folder, or {} for each one's name.",
-    )
-    plot: Path | None = option("--plot", type=path, help="Draw a picture, as .png, .pdf or .svg.")
-    peaks: Path | None = option(
-        "--peaks", type=path, help="Write each peak's position, height, width and area, with sds."
-    )
-    at: str | None = option(
-        "--at",
-        metavar="X,...",
-        help="Give the result at these positions, or at those in a file's first column.",
-    )
-    derivative: int | None = option(
-        "--derivative",
-        type=click.IntRange(1, 2),
-        metavar="ORDER",
-        help="Give the result's first or second derivative.",
-    )
-    chains_out: Path | None = option(
-        "--chains-out", type=path, help="Stream the chains to an HDF5 file."
-    )
-    overwrite: bool = option(
-        "--overwrite", default=False, is_flag=True, help="Replace existing chains."
-    )
-    level: float = option(
-        "--level", default=0.95, show_default=True, help="The band's probability."
-    )
-    simultaneous: bool = option(
-        "--simultaneous",
-        default=False,
-        is_flag=True,
-        help="A band that holds the whole curve at once.",
-    )
-    json: bool = option("--json", default=False, is_flag=True, help="Print a summary as JSON.")
-    quiet: bool = option(
-        "--quiet", "-q", default=False, is_flag=True, help="Say only what went wrong."
-    )
+    ),
+    PLOT,
+    option("--peaks PATH", "Write each peak's position, height, width and area.", type=path),
+    option("--at X,...", "Give the result at these positions, or at those in a file."),
+    option("--derivative ORDER", "Give its first or second derivative.", type=click.IntRange(1, 2)),
+    option("--level P", "The band's probability.", default=0.95, show_default=True),
+    option("--simultaneous", "A band that holds the whole curve at once."),
+    JSON,
+    option("--quiet -q", "Say only what went wrong."),
+)

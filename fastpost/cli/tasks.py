@@ -1,109 +1,68 @@
-"""Each task as the command line runs it: read a file's data, and fit them."""
+"""Each task as the command line runs it: from a file and the options to a call of its function."""
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, dataclass, replace
+import functools
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import fastpost as fp
 
 from ..checks import Array, Floats, InputError
-from ..files import reader
 from ..files.arrays import ArraySource
-from ..files.columns import (
-    IMAGE_WIDTH,
-    Column,
-    check_axis,
-    choose_axes,
-    find_column,
-    is_monotonic,
-    listing,
-    restarts,
-)
-from ..files.stacks import Stack
-from ..files.table import Source
-from . import stacks
-from .input_options import Axes, Reading
+from ..files.reader import sample_columns
+from ..files.source import Source
+from ..files.table import Column, find_column
+from .inputs import CHANNEL_ADVICE, IMAGE_ADVICE, Signal, opened, read_signal, report
+from .options import Arguments, numbers
 
-CHANNEL_ADVICE = "; or, to denoise them together, pass --channels"
-IMAGE_ADVICE = "pass --image if the table is one image, or "
+# Spacings that differ by less than this are the same but for rounding in the files.
+SPACING_TOLERANCE = 0.05
 
 
-@dataclass(frozen=True)
-class Job:
-    """Data that are ready to be fitted."""
+class Job(NamedTuple):
+    """Data that are ready to be fitted. A stream's `report` can be made only after the fit."""
 
     fit: Callable[..., "fp.Fit"]
     labels: tuple[str, str]
-    report: Callable[[], str]
-    """What was read. A stream knows this only after the fit."""
+    report: str | Callable[[], str]
     is_image: bool = False
-    is_streamed: bool = False
-    is_one_signal: bool = True
-
-
-class Task(Protocol):
-    def prepare(self, file: str) -> AbstractContextManager[Job]: ...
-
-
-@dataclass(frozen=True)
-class Signal:
-    y: Floats
-    x: Array | None
-    sigma: Floats | float | None
-    labels: tuple[str, str]
-    report: str
     has_channels: bool = False
 
 
-@dataclass(frozen=True)
-class Denoising:
-    reading: Reading
-    axes: Axes
-    channels: bool
-    may_be_lazy: bool
-    options: dict[str, Any]
-
-    @contextmanager
-    def prepare(self, file: str) -> Iterator[Job]:
-        # The file stays open, since a large array is read as it is fitted.
-        with reader.opened(file, **asdict(self.reading), whole=True) as source:
-            data = _several(file, source, self.axes, self.channels, self.may_be_lazy)
-            data = data or _signal(file, source, self.axes)
-            y = data.y if self.may_be_lazy else np.asarray(data.y)
-            axis = -1 if data.has_channels else None
-            fit = partial(fp.denoise, y, data.x, data.sigma, channel_axis=axis, **self.options)
-            is_image = y.ndim - data.has_channels > 1
-            yield Job(fit, data.labels, lambda: data.report, is_image, is_one_signal=y.ndim == 1)
+@contextmanager
+def denoising(file: str, given: Arguments) -> Iterator[Job]:
+    # Only HDF5 is written a tile at a time, and for that the input stays open.
+    suffixes = {path.suffix.lower() for path in given.output}
+    lazy = suffixes == {".h5"} and not (given.plot or given.simultaneous)
+    with opened(file, given, whole=True) as source:
+        y, words, x, sigma, labels, has_channels = read_signal(source, given, lazy)
+        options = given.only("noise", "draws", "spacing", "wavelet")
+        fit = partial(fp.denoise, y, x, sigma, channel_axis=-1 if has_channels else None, **options)
+        yield Job(fit, labels, words, y.ndim - has_channels > 1, has_channels)
 
 
-@dataclass(frozen=True)
-class DensityEstimation:
-    reading: Reading
-    column: str | None
-    weights: str | None
-    bounds: tuple[float, float] | None
-
-    @contextmanager
-    def prepare(self, file: str) -> Iterator[Job]:
-        with reader.opened(file, **asdict(self.reading), streaming=True) as source:
-            weights = None if self.weights is None else find_column(source.columns, self.weights)
-            columns = reader.sample_columns(source, self.column, weights)
-            if weights and (len(columns) > 1 or weights.kind != "numbers"):
-                raise InputError("--weights needs a column of numbers, and --column the sample's")
-            roles = {"sample": columns[0] if len(columns) == 1 else None, "weights": weights}
-            chunks = _Chunks(source, columns, weights)
-            samples = chunks if (whole := chunks.whole()) is None else whole
-            yield Job(
-                partial(fp.density, samples, bounds=self.bounds),
-                (columns[0].label, ""),
-                lambda: _report(file, f"{chunks.count:,} values", source, roles),
-                is_streamed=True,
-            )
+@contextmanager
+def estimating_density(file: str, given: Arguments) -> Iterator[Job]:
+    with opened(file, given, streaming=True) as source:
+        weights = None if given.weights is None else find_column(source.columns, given.weights)
+        columns = sample_columns(source, given.column, weights)
+        if weights and (len(columns) > 1 or weights.kind != "numbers"):
+            raise InputError("--weights needs a column of numbers, and --column the sample's")
+        chunks, array = _Chunks(source, columns, weights), None
+        if isinstance(source, ArraySource) and not (weights or source.is_image):
+            array = source.array(columns)  # `density` reads that faster.
+        roles = {"sample": None if columns[1:] else columns[0], "weights": weights}
+        yield Job(
+            partial(fp.density, chunks if array is None else array, bounds=given.bounds),
+            (columns[0].label, ""),
+            lambda: report(source, f"{chunks.size_hint or chunks.count:,} values", **roles),
+        )
 
 
 @dataclass
@@ -111,7 +70,7 @@ class _Chunks:
     """A sample as `density` streams it."""
 
     source: Source
-    columns: Sequence[Column]
+    columns: list[Column]
     weights: Column | None
     count: int = 0
 
@@ -119,139 +78,101 @@ class _Chunks:
     def size_hint(self) -> int | None:
         return self.source.rows and self.source.rows * len(self.columns)
 
-    def whole(self) -> Any:
-        """The sample as one array on disk, which `density` reads faster, if it is stored so."""
-        source, (column, *others) = self.source, self.columns
-        if self.weights or others or source.missing.codes or not isinstance(source, ArraySource):
-            return None
-        next(source.chunks(self.columns))  # This asks about a code for missing values.
-        array = source.whole(column)
-        self.count = 0 if array is None else len(array)
-        return array
-
     def __iter__(self) -> Iterator[Floats | tuple[Floats, Floats]]:
         for chunk in self.source.chunks([*self.columns, *filter(None, [self.weights])]):
-            values = chunk[0] if len(self.columns) == 1 else np.concatenate(chunk)
+            values = np.concatenate(chunk[: len(self.columns)]) if self.columns[1:] else chunk[0]
             self.count += len(values)
             yield (values, chunk[1]) if self.weights else values
 
 
-def read_signal(
-    file: str, reading: Reading, axes: Axes, *, is_kernel: bool = False, whole: bool = False
-) -> Signal:
-    """With `whole`, it may also be a volume, or have channels."""
-    with reader.opened(file, **asdict(reading), whole=whole) as source:
-        data = _several(file, source, axes, False, False) or _signal(file, source, axes, is_kernel)
-        return replace(data, y=np.asarray(data.y))
+class Deconvolving:
+    """The kernel is read once for all the data, since it may come down a pipe."""
+
+    def __init__(self, given: Arguments) -> None:
+        from ..tasks.deconvolve.by_shape import NAMED
+
+        is_named = given.kernel in NAMED and not Path(given.kernel).exists()
+        if given.theta is None and (is_named or given.theta_sigma):
+            raise InputError("a kernel by name needs its width in samples, such as --theta 3")
+        sigma = None if given.kernel_sigma == "poisson" else given.kernel_sigma
+        own = given.but(y=given.kernel_y, sigma=sigma, is_kernel=True)
+        self.kernel = functools.cache(lambda image: _second_file("kernel", own.but(image=image)))
+
+    @contextmanager
+    def __call__(self, file: str, given: Arguments) -> Iterator[Job]:
+        with opened(file, given, whole=True) as source:
+            y, words, x, sigma, labels, has_channels = read_signal(source, given)
+        if has_channels:
+            raise InputError("holds colours or channels: choose one with --dataset")
+        options = given.only("noise", "draws", "nonnegative", "boundary", "normalise")
+        origin = given.origin or "peak"
+        origin = numbers(int)(origin) if re.fullmatch(r"-?\d+(,-?\d+)*", origin) else origin
+        if given.theta is not None:
+            blur, options = [given.kernel], options | given.only("theta", "theta_sigma")
+        else:
+            kernel = _aligned(self.kernel(y.ndim > 1), x)
+            lags = np.asarray(kernel.x if _spacing(kernel.x) else 0)
+            if not given.origin and lags.min() < 0 < lags.max():
+                origin = int(abs(lags).argmin())  # The kernel's own axis says where its zero is.
+            blur = [kernel.y, "poisson" if kernel.sigma is None else kernel.sigma]
+            words += f"\n{kernel.report}"
+        options["origin"] = origin
+        fit = partial(fp.deconvolve, y, *blur, **options, x=x, sigma=sigma)
+        yield Job(fit, labels, words, y.ndim > 1)
 
 
-def _several(file: str, source: Source, axes: Axes, channels: bool, lazy: bool) -> Signal | None:
-    if isinstance(source, Stack):
-        found = stacks.from_stack(source, axes, channels)
-    elif channels:
-        found = stacks.from_table(source, axes)
-    elif not lazy or (found := stacks.on_disk(source, axes)) is None:  # type: ignore[assignment]
-        return None
-    level, column = _noise(axes, source.columns[:1])
-    if column:
-        raise InputError("the noise of these data must be given as a number")
-    report = _report(file, found.size, source, {})
-    return Signal(found.y, found.x, level, found.labels, report, found.has_channels)
+class Inverting:
+    """The matrix is read once for all the data, and every number in it is an entry."""
+
+    def __init__(self, given: Arguments) -> None:
+        own = given.but(y=None, sigma=None, image=True, missing="none")
+        self.matrix = functools.cache(lambda: _second_file("matrix", own))
+
+    @contextmanager
+    def __call__(self, file: str, given: Arguments) -> Iterator[Job]:
+        with opened(file, given) as source:
+            data = read_signal(source, given)
+        matrix, options = self.matrix(), given.only("noise", "draws", "nonnegative", "shape")
+        if data.y.size != len(matrix.y):
+            raise InputError(
+                f"has {data.y.size:,} values, but the matrix has {len(matrix.y):,} rows"
+            )
+        fit = partial(fp.invert, data.y, matrix.y, given.matrix_sigma, sigma=data.sigma, **options)
+        keeps_shape = given.shape is None and matrix.y.shape[-1] == data.y.size
+        is_image = np.size(given.shape) > 1 or (keeps_shape and data.y.ndim > 1)
+        words = f"{data.report}\n{matrix.report.replace('an image of', 'a matrix of')}"
+        yield Job(fit, ("", ""), words, is_image)
 
 
-def _signal(file: str, source: Source, axes: Axes, is_kernel: bool = False) -> Signal:
-    level, sigma = _noise(axes, source.columns)
-    if axes.image or (source.is_image and axes.x is None and axes.y is None):
-        if sigma:
-            raise InputError("the noise of an image must be given as a number")
-        pixels = _pixels(source)
-        size = "an image of {:,} x {:,}".format(*pixels.shape)
-        return Signal(pixels, None, level, ("", ""), _report(file, size, source, {}))
-    if axes.y is None and len(source.usable) >= IMAGE_WIDTH:
-        raise InputError(_many_curves(source))
-    x, y = choose_axes(source.columns, axes.x, axes.y, taken=sigma)
-    sigma = sigma and replace(sigma, may_be_infinite=True)
-    table = source.load([column for column in (x, y, sigma) if column], complete=x)
-    arrays = dict(zip(table.columns, table.arrays, strict=True))
-    values, noise = _weighted(arrays[y], arrays[sigma]) if sigma else (arrays[y], level)
-    missing = int(np.isnan(values).sum())
-    if missing == len(table):
-        raise InputError(f"column {y} has no values" + " with a finite sigma" * bool(sigma))
-    if x and is_kernel and not is_monotonic(arrays[x]):  # It has no option for its x.
-        if axes.y is None or restarts(arrays[x]):
-            advice = "choose the values with --y, or one run with --lines"
-            raise InputError(f"column {x} is no axis: {advice}")
-        x = None
-    elif x and axes.x is None:
-        check_axis(x, arrays[x], y, table.lines)
-    elif x and (starts := restarts(arrays[x])) and not _swept(arrays[x]):
-        warnings.warn(f"the {len(starts) + 1:,} runs of column {x} are pooled", stacklevel=2)
-    size = f"{len(table):,} points" + (f", {missing:,} of them missing" if missing else "")
-    report = _report(file, size, source, {"x": x, "y": y, "sigma": sigma})
-    positions, x_label = (arrays[x], x.label) if x else (None, "")
-    if positions is not None and positions.dtype.kind == "m":  # CSV has no type for durations.
-        positions, x_label = positions / np.timedelta64(1, "s"), f"{x_label} [s]"
-    return Signal(values, positions, noise, (x_label, y.label), report)
-
-
-def _swept(x: Array) -> bool:
-    """Sweeps both ways are not pooled, and the fit says so itself."""
-    from ..tasks.denoise.grid import sweeps_both_ways
-
-    return sweeps_both_ways(x.astype(float))
-
-
-def _pixels(source: Source) -> Floats:
-    """The numbers as they lie in the file, without an axis beside or above them."""
-    arrays = source.load([column for column in source.usable if not column.is_axis]).arrays
-    return np.stack(arrays, axis=0 if isinstance(source, ArraySource) and source.in_rows else 1)
-
-
-def _weighted(y: Floats, sigma: Floats) -> tuple[Floats, Floats]:
-    """A point whose sigma is infinite or missing has no weight, and so is itself missing."""
-    is_known = sigma < np.inf
-    return np.where(is_known, y, np.nan), np.where(
-        is_known, sigma, sigma.max(where=is_known, initial=0)
-    )
-
-
-def _many_curves(source: Source) -> str:
-    """What to do with a wide table. Only one with no names and no axis can be an image."""
-    first, *others = source.usable
-    table = source.load([first])
-    if first.is_axis:
-        return (
-            f"holds {len(others):,} spectra of {len(table):,} points ({source.form}): "
-            f"choose one with --y, by name or number, from {listing(others)}{CHANNEL_ADVICE}"
-        )
-    is_table = any(column.name for column in source.columns) or is_monotonic(table[0])
-    return (
-        f"{'' if is_table else IMAGE_ADVICE}choose columns with --x and --y, "
-        f"by name or number, from {listing(source.columns)}{CHANNEL_ADVICE}"
-    )
-
-
-def _noise(axes: Axes, columns: Sequence[Column]) -> tuple[float | None, Column | None]:
-    """A noise level, or the column that holds it."""
-    if (word := axes.sigma) is None:
-        return None, None
+def _second_file(role: str, given: Arguments) -> Signal:
+    """The kernel or the matrix. Advice names the options that apply to it."""
+    file, lines, dataset = given.only(role, f"{role}_lines", f"{role}_dataset").values()
+    own = given.but(x=None, curves=None, lines=lines, dataset=dataset)
     try:
-        level = float(word)
-    except ValueError:
-        return None, find_column(columns, word.removeprefix("column:"))
-    used = [find_column(columns, key) for key in (axes.x, axes.y) if key and key != "none"]
-    spare = [column for column in columns if column not in used] if used else columns[2:]
-    if len(columns) > 2 and word in [str(column.index + 1) for column in spare]:
+        with opened(file, own, whole=own.image and own.is_kernel) as source:
+            return read_signal(source, own)
+    except InputError as error:
+        advice = str(error).replace("--x and --y", "--y").replace("--sheet", "--dataset")
+        advice = advice.replace(IMAGE_ADVICE, "").replace(CHANNEL_ADVICE, "")
+        raise InputError(re.sub(r"--(y|lines|dataset|sigma)\b", rf"--{role}-\1", advice)) from error
+
+
+def _aligned(kernel: Signal, x: Array | None) -> Signal:
+    """The kernel in the data's direction, where both have an axis. Another spacing is refused."""
+    ours, theirs = _spacing(x), _spacing(kernel.x)
+    if ours and theirs and np.isclose(theirs, -ours, rtol=SPACING_TOLERANCE, atol=0):
+        fields: Any = {name: getattr(kernel, name) for name in ("y", "x", "sigma")}
+        flipped = {name: own[::-1] for name, own in fields.items() if np.ndim(own)}
+        return kernel._replace(**flipped, report=f"{kernel.report}; reversed to run as the data do")
+    numbers_its_points = theirs == 1
+    if ours and theirs and not numbers_its_points and abs(theirs / ours - 1) > SPACING_TOLERANCE:
         raise InputError(
-            f"--sigma {word} could be a level or a column: write {word}.0 or column:{word}"
+            f"the kernel's points are {abs(theirs):.4g} apart and the data's {abs(ours):.4g}: "
+            "sample the kernel at the data's spacing, or pass --x none to ignore the axes"
         )
-    return level, None
+    return kernel
 
 
-def _report(file: str, size: str, source: Source, roles: dict[str, Column | None]) -> str:
-    parts = [f"Read {reader.display_name(file)} ({source.describe()}): {size}"]
-    if len(source.columns) > 1 or source.columns[0].label:
-        parts += [f"{role} is column {column}" for role, column in roles.items() if column]
-    if text := [column for column in source.columns if column.kind == "text"]:
-        parts.append(f"passed over the text in column {listing(text)}")
-    return "; ".join(parts)
+def _spacing(x: Array | None) -> float | None:
+    is_numbers = x is not None and len(x) > 1 and x.dtype.kind == "f"
+    return float(np.mean(np.diff(np.asarray(x)))) if is_numbers else None

@@ -1,150 +1,156 @@
-"""Arrays as columns, and the containers of bare arrays: NumPy's, HDF5 and MATLAB's."""
+"""Arrays as columns, and the containers of bare arrays: NumPy's, HDF5, MATLAB's and Parquet."""
 
-import os
-import zipfile
+import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from ..checks import InputError, floats
-from .columns import IMAGE_WIDTH, Column, Kind, is_monotonic, pick
-from .table import Chunk, Request, Source, check_size
+from ..checks import Array, InputError, floats
+from .source import Request, Source, check_size
+from .table import IMAGE_WIDTH, Column, Kind, is_monotonic
 
 VALUES_PER_CHUNK = 2**20
+UNNAMED_INDEX = "__index_level_"
+KINDS: dict[str, Kind] = {**dict.fromkeys("biufc", "numbers"), "M": "dates", "m": "dates"}
+PARQUET_KINDS: dict[Kind, str] = {"numbers": "u?int|half|float|doub|dec", "dates": "times|date|dur"}
 
 
 class Variable(NamedTuple):
+    """An array, which may still be on disk, and the positions along its last dimension."""
+
     values: Any
-    """An array, which may still be on disk."""
     name: str = ""
     unit: str = ""
     axis: "Variable | None" = None
-    """The positions along its last dimension."""
 
 
 class ArraySource(Source):
-    """Variables side by side. One that is 2-D, or has fields, makes several columns."""
+    """Variables side by side. A 2-D one, or one with fields, is several columns; a volume, one."""
 
-    rows: int
-
-    def __init__(self, form: str, *variables: Variable, is_image: bool = False) -> None:
-        """A 2-D variable's rows are its columns if they lie along an axis, or if it is flat."""
-        shape, axis = variables[0].values.shape, variables[0].axis
-        if len(shape) not in (1, 2) or 0 in shape:
-            raise InputError(f"holds an array of shape {shape}, not a list of values or an image")
-        self.in_rows = bool(axis) or (not is_image and shape[0] < min(IMAGE_WIDTH, shape[-1]))
-        self.form, self.rows = form, shape[-1 if self.in_rows else 0]
-        self.is_image = is_image or (len(shape) == 2 and min(shape) >= IMAGE_WIDTH and not axis)
-        self.columns: list[Column] = []
+    def __init__(self, request: Request, form: str, *variables: Variable) -> None:
+        super().__init__(request, form)
+        self.shape, axis = variables[0].values.shape, variables[0].axis
+        if not min(self.shape, default=0) or (len(self.shape) > 2 and not request.whole):
+            raise InputError(f"holds an array of shape {self.shape}, not a list or an image")
+        is_flat = len(self.shape) == 2 and not self.is_image and min(self.shape) < IMAGE_WIDTH
+        self.is_image = len(self.shape) == 2 and not (is_flat or axis)
+        self.in_rows = bool(axis) or (is_flat and self.shape[0] < self.shape[1])
+        self.rows = self.shape[-1 if self.in_rows else 0]
         self._parts: list[tuple[Any, Any]] = []
         for values, name, unit, _ in [axis, *variables] if axis else variables:
-            width = values.shape[0 if self.in_rows else -1] if values.ndim == 2 else None
-            for part in values.dtype.names or (range(width) if width else [...]):
+            width = values.shape[0 if self.in_rows else 1] if values.ndim == 2 else 0
+            for part in values.dtype.names or range(width) or [...]:
                 is_field, index = isinstance(part, str), len(self.columns)
-                kind = _kind(values.dtype[part] if is_field else values.dtype)
+                kind = KINDS.get((values.dtype[part] if is_field else values.dtype).kind, "text")
                 label = str(part) if is_field else "" if width else name
                 self.columns.append(Column(index, kind, label, unit, (), bool(axis) and not index))
                 self._parts.append((values, part))
 
-    def whole(self, column: Column) -> Any:
-        """The column as an array that is still on disk, or None if it is part of a larger one."""
-        values, part = self._parts[column.index]
-        return values if part is ... else None
+    def array(self, columns: Sequence[Column]) -> Any:
+        """The one array that these columns make up, unread, if its values need no change."""
+        values, part = self._parts[columns[0].index]
+        is_whole = len(columns) == (self.shape[1] if self.is_image else part is ...)
+        if not is_whole or values.dtype.names or self.codes:
+            return None
+        next(self.chunks(columns))  # This asks about a code for missing values.
+        return values
 
-    def only_array(self) -> Any:
-        """The array of which all the columns are parts, if there is one."""
-        first = self._parts[0][0]
-        is_plain = all(values is first for values, _ in self._parts) and not first.dtype.names
-        return first if is_plain and (self.is_image or first.ndim == 1) else None
-
-    def stored(self, columns: Sequence[Column], complete: Column | None) -> Iterator[Chunk]:
+    def stored(self, columns: Sequence[Column]) -> Iterator[list[Array]]:
         parts = [self._parts[column.index] for column in columns]
-        arrays = {id(values): values for values, _ in parts}
-        step = max(1, VALUES_PER_CHUNK // len(self.columns))
-        for start in range(0, self.rows, step):
-            rows = slice(start, start + step)
-            blocks = {key: self._block(values, rows) for key, values in arrays.items()}
-            where = f"[{start}:]" if start else ""
-            pieces = zip(columns, (blocks[id(values)][part] for values, part in parts), strict=True)
-            yield [
-                np.array(piece)
-                if column.kind == "dates"
-                else floats(f"column {column}{where}", piece, infinite=column.may_be_infinite)
-                for column, piece in pieces
-            ]
+        arrays, rows = {id(values): values for values, _ in parts}, self.rows or 0
+        step = max(1, VALUES_PER_CHUNK * rows // math.prod(self.shape))
+        for start in range(0, rows, step):
+            span = slice(start, start + step)
+            blocks = {key: self._block(values, span) for key, values in arrays.items()}
+            pieces = (blocks[id(values)][part].ravel() for values, part in parts)
+            yield [p if p.dtype.kind in "mM" else floats("data", p, infinite=True) for p in pieces]
 
     def _block(self, values: Any, rows: slice) -> Any:
         if isinstance(values, np.memmap):  # A map keeps every page that it has touched in memory.
             values = np.load(str(values.filename), mmap_mode="r")
-        return np.asanyarray(values[..., rows]) if self.in_rows else np.asanyarray(values[rows]).T
+        block = np.asanyarray(values[..., rows] if self.in_rows else values[rows])
+        return block.T if block.ndim == 2 and not self.in_rows else block
+
+
+class ParquetSource(Source):
+    def __init__(self, request: Request) -> None:
+        from pyarrow import parquet
+
+        super().__init__(request, "Parquet")
+        file = parquet.ParquetFile(request.path, buffer_size=VALUES_PER_CHUNK)
+        self._file, self.rows = request.keep(file), file.metadata.num_rows
+        # pandas stores its index last, or of a range only the ends. Unnamed integers number rows.
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        self._ranges = {r["name"]: r for r in index if isinstance(r, dict) and r["name"]}
+        self._fields = dict.fromkeys(self._ranges, "int") | {
+            field.name: str(field.type)
+            for field in sorted(file.schema_arrow, key=lambda field: field.name not in index)
+            if not (field.name.startswith(UNNAMED_INDEX) and pa.types.is_integer(field.type))
+        }
+        for number, (name, stored) in enumerate(self._fields.items()):
+            kinds = (kind for kind, start in PARQUET_KINDS.items() if re.match(start, stored))
+            self.columns.append(Column(number, next(kinds, "text"), name.split(UNNAMED_INDEX)[0]))
+
+    def stored(self, columns: Sequence[Column]) -> Iterator[list[Array]]:
+        names, done = [[*self._fields][column.index] for column in columns], 0
+        # One row group at a time: a reader of the whole file holds on to every buffer it has read.
+        for group in range(self._file.num_row_groups):
+            for batch in self._file.iter_batches(VALUES_PER_CHUNK, [group], [*{*names}]):
+                rows = np.arange(done, done := done + len(batch), dtype=float)
+                made = {name: r["start"] + r["step"] * rows for name, r in self._ranges.items()}
+                yield [made[name] if name in made else from_arrow(batch[name]) for name in names]
+
+
+def from_arrow(array: Any) -> Array:
+    """Numbers as float64, with NaN for nulls. The usual way imports pandas, which is slow."""
+    if pa.types.is_timestamp(array.type) and not array.null_count:
+        return np.from_dlpack(array.view(pa.int64())).view(f"datetime64[{array.type.unit}]")
+    if pa.types.is_temporal(array.type):
+        return np.asarray(array)
+    numbers = array if array.type == pa.float64() else array.cast(pa.float64(), safe=False)
+    if not numbers.null_count:
+        return np.from_dlpack(numbers)
+    return np.ravel(pa.RecordBatch.from_arrays([numbers], [""]).to_tensor(null_to_nan=True))
 
 
 def open_npy(request: Request) -> Source:
-    return ArraySource("NumPy array", Variable(np.load(request.path, mmap_mode="r")))
-
-
-def npz_arrays(request: Request) -> Any:
-    with zipfile.ZipFile(request.path) as archive:
-        check_size(sum(member.file_size for member in archive.infolist()) // np.float64().itemsize)
-    return np.load(request.path)
+    return ArraySource(request, "NumPy array", Variable(np.load(request.path, mmap_mode="r")))
 
 
 def open_npz(request: Request) -> Source:
-    with npz_arrays(request) as arrays:
-        return choose_arrays("NumPy archive", variables_in(arrays), request.dataset)
+    with np.load(request.path) as arrays:
+        check_size(sum(member.file_size for member in arrays.zip.infolist()) // 8)
+        return choose_arrays(request, "NumPy archive", variables_in(arrays))
 
 
 def open_matlab(request: Request) -> Source:
     from pymatreader import read_mat
 
-    own = {name: item for name, item in read_mat(request.path).items() if name[0] != "_"}
-    variables = sorted(variables_in(own), key=lambda variable: variable.name)
-    return choose_arrays("MATLAB", variables, request.dataset)
-
-
-def hdf5_file(request: Request) -> Any:
-    """The file, whoever else has it open. In one process HDF5 allows only one way of opening it."""
-    import h5py
-
-    for file in h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_FILE):
-        if os.path.exists(file.name) and os.path.samefile(file.name, request.path):
-            return h5py.File(file)
-    return request.stack.enter_context(h5py.File(request.path, "r", locking=False))
+    own = {name: item for name, item in sorted(read_mat(request.path).items()) if name[0] != "_"}
+    return choose_arrays(request, "MATLAB", variables_in(own))
 
 
 def variables_in(group: Any, path: str = "", above: tuple[Any, ...] = ()) -> Iterator[Variable]:
-    """The arrays in nested groups, by path. A link back to a group `above` is not followed."""
-    for name, item in group.items():
-        if isinstance(item, list):  # MATLAB's cells
-            yield from variables_in(
-                {str(n): cell for n, cell in enumerate(item, 1)}, f"{path}{name}/"
-            )
-        elif not isinstance(item, Mapping):
-            yield Variable(item, path + name)
-        elif (identity := getattr(item, "id", id(item))) not in above:
-            yield from variables_in(item, f"{path}{name}/", (*above, identity))
+    """The arrays in nested groups and MATLAB's cells. A link to a group `above` is not followed."""
+    for name, item in enumerate(group, 1) if isinstance(group, list) else group.items():
+        if getattr(item, "shape", ()):
+            yield Variable(item, f"{path}{name}")
+        elif isinstance(item, Mapping | list) and getattr(item, "id", path) not in above:
+            yield from variables_in(item, f"{path}{name}/", (*above, getattr(item, "id", None)))
 
 
-def choose_arrays(form: str, variables: Iterable[Variable], dataset: str | None) -> Source:
+def choose_arrays(request: Request, form: str, variables: Iterable[Variable]) -> Source:
     """Several 1-D arrays on one axis are a table's columns. Otherwise one array is the data."""
-    arrays = [each for each in variables if getattr(each.values, "shape", ())]
-    if dataset is None:  # A link gives an HDF5 dataset a second name.
+    arrays = [each for each in variables if each.values.shape]
+    if request.dataset is None:  # A link gives an HDF5 dataset a second name.
         arrays = list({getattr(each.values, "id", each.name): each for each in arrays}.values())
-    axes = {(each.values.shape, each.axis and each.axis.name) for each in arrays}
-    if dataset is None and len(arrays) > 1 and len(axes) == 1 and arrays[0].values.ndim == 1:
-        if len(arrays) == 2:  # Their order means nothing: HDF5's is that of the alphabet.
-            arrays.sort(key=lambda array: not _could_be_axis(array.values))
-        return ArraySource(form, *arrays)
-    chosen = arrays[pick([array.name for array in arrays], dataset and dataset.lstrip("/"))]
-    return ArraySource(f"{form}, dataset {chosen.name!r}", chosen)
-
-
-def _could_be_axis(values: Any) -> bool:
-    return values.dtype.kind in "iufmM" and is_monotonic(np.asarray(values[:VALUES_PER_CHUNK]))
-
-
-def _kind(dtype: np.dtype[Any]) -> Kind:
-    if dtype.kind == "c":
-        raise InputError("holds complex numbers: save their real part, imaginary part or magnitude")
-    return "dates" if dtype.kind in "mM" else "numbers" if dtype.kind in "biuf" else "text"
+        axes = {(each.values.shape, each.axis and each.axis.name) for each in arrays}
+        if len(arrays) > 1 and len(axes) == 1 and arrays[0].values.ndim == 1:
+            if len(arrays) == 2:  # Their order means nothing: HDF5's is that of the alphabet.
+                arrays.sort(key=lambda a: not is_monotonic(np.asarray(a.values[:VALUES_PER_CHUNK])))
+            return ArraySource(request, form, *arrays)
+    chosen = arrays[request.pick([array.name for array in arrays])]
+    return ArraySource(request, f"{form}, dataset {chosen.name!r}", chosen)

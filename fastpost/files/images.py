@@ -1,71 +1,75 @@
-"""Images as arrays of their stored values: TIFF by tifffile, and PNG and JPEG by Pillow."""
+"""Images as arrays of their stored values: TIFF by tifffile, and PNG and JPEG by imagecodecs."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..checks import Array, InputError
+from ..checks import Array
 from .arrays import ArraySource, Variable
-from .columns import listing, pick
-from .table import Request, Source, check_size
+from .source import Request, Source, check_size
+from .table import listing
 
 COLOURS = ["red", "green", "blue", "alpha"]
 
 
-def picture_pixels(request: Request) -> tuple[str, Array]:
-    from PIL import Image
+class ImageSource(ArraySource):
+    """The chosen band, the one that all share but for a uniform transparency, or else all."""
 
-    with Image.open(request.path) as image:
-        if getattr(image, "n_frames", 1) > 1:
-            raise InputError("holds several frames: save the one to use by itself")
-        if len(image.getbands()) > 1 and any(";16" in str(tile.args) for tile in image.tile):
-            raise InputError("has 16-bit colour or transparency: save it as grey, or as a TIFF")
-        is_coded = image.mode in ("P", "PA", "CMYK", "YCbCr")
-        pixels = np.atleast_3d(np.asarray(image.convert("RGB") if is_coded else image))
-    return f"{image.format} image", pixels
+    is_image = True
+
+    def __init__(self, request: Request, form: str, pixels: Array, bands: list[str]) -> None:
+        is_opaque = pixels.shape[-1] in (2, 4) and np.ptp(pixels[..., -1].astype(float)) == 0
+        colours = pixels[..., :-1] if is_opaque else pixels
+        differ = bool((colours[..., 1:] != colours[..., :1]).any())
+        self.has_channels = differ and request.whole and not request.dataset
+        if not self.has_channels:
+            index = request.pick(bands) if request.dataset or differ else 0
+            colours, form = pixels[..., index], f"{form}, band {bands[index]}" if differ else form
+        super().__init__(request, f"{form}, {pixels.dtype}", Variable(colours))
 
 
 def open_picture(request: Request) -> Source:
-    form, pixels = picture_pixels(request)
+    import imagecodecs
+
+    pixels = np.atleast_3d(imagecodecs.imread(request.path, codec=["png", "jpeg8"]))
     bands = COLOURS if pixels.shape[-1] > 2 else ["grey", "alpha"]
-    return _band(form, pixels, bands[: pixels.shape[-1]], request.dataset)
+    return ImageSource(request, "picture", pixels, bands[: pixels.shape[-1]])
 
 
 def open_tiff(request: Request) -> Source:
     """Pages count from 1, as they lie in the file. A band of one of many pages is PAGE:BAND."""
     import tifffile
 
-    file = request.stack.enter_context(tifffile.TiffFile(request.path))
+    file = request.keep(tifffile.TiffFile(request.path))
+    kinds = sorted({f"{series.dtype} {series.keyframe.shape}" for series in file.series})
+    if request.whole and not request.dataset and len(kinds) == 1:
+        check_size(sum(series.size for series in file.series))
+        first, *more = file.series  # A hyperstack's channels are told from its planes.
+        pixels = np.concatenate([*map(_planes, file.series)]) if more else _bands_last(first, "SC")
+        return ImageSource(request, "TIFF image", pixels, [])
     # A long stack may have a header for its first page only.
     stacks: list[Any] = list(file.series if len(file.pages) == 1 else file.pages)
     depths = [s.size // s.keyframe.size * s.keyframe.imagedepth for s in stacks]
     pages = [(s, plane) for s, depth in zip(stacks, depths, strict=True) for plane in range(depth)]
-    key, number, form, prefix = request.dataset, 0, "TIFF image", ""
+    number, prefix = 0, ""
     if len(pages) > 1:
-        page_key, _, band = (key or "").partition(":")
-        kinds = listing([*dict.fromkeys(f"{stack.dtype} {stack.shape}" for stack in stacks)])
-        numbers = [str(number + 1) for number in range(len(pages))]
-        number = pick(numbers, page_key or None, about=f"holds pages of {kinds}: ")
-        key, form, prefix = key if band else None, f"TIFF page {number + 1}", f"{number + 1}:"
+        page, _, band = (request.dataset or "").partition(":")
+        about, numbers = f"holds pages of {listing(kinds)}: ", range(1, len(pages) + 1)
+        number = replace(request, dataset=page).pick([*map(str, numbers)], about=about)
+        request, prefix = replace(request, dataset=band and request.dataset), f"{number + 1}:"
     stack, plane = pages[number]
+    count = stack.keyframe.samplesperpixel
+    is_colour = stack.keyframe.photometric.name in ("RGB", "YCBCR") and count <= len(COLOURS)
+    bands = [f"{prefix}{COLOURS[band] if is_colour else band + 1}" for band in range(count)]
+    return ImageSource(request, f"TIFF page {number + 1}", _planes(stack)[plane], bands)
+
+
+def _bands_last(stack: Any, band_axes: str) -> Array:
     check_size(stack.size)
-    pixels, page, count = stack.asarray(), stack.keyframe, stack.keyframe.samplesperpixel
-    pixels = np.moveaxis(pixels, stack.axes.index("S"), -1) if "S" in stack.axes else pixels
-    pixels = pixels.reshape(-1, page.imagelength, page.imagewidth, count)[plane]
-    is_colour = page.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
-    names = COLOURS if is_colour and count <= len(COLOURS) else range(1, count + 1)
-    return _band(form, pixels, [f"{prefix}{name}" for name in names[:count]], key)
+    pixels, axis = stack.asarray(), max(map(stack.axes.find, band_axes))
+    return np.expand_dims(pixels, -1) if axis < 0 else np.moveaxis(pixels, axis, -1)
 
 
-def without_uniform_alpha(pixels: Array) -> Array:
-    is_opaque = pixels.shape[-1] in (2, 4) and np.ptp(pixels[..., -1].astype(float)) == 0
-    return pixels[..., :-1] if is_opaque else pixels
-
-
-def _band(form: str, pixels: Array, bands: list[str], key: str | None) -> Source:
-    """The user's choice, or the band that all share, leaving aside a uniform transparency."""
-    colours, index = without_uniform_alpha(pixels), 0
-    if key or (colours[..., 1:] != colours[..., :1]).any():
-        index = pick(bands, key)
-        form += f", band {bands[index]}" * (len(bands) > 1)
-    return ArraySource(f"{form}, {pixels.dtype}", Variable(pixels[..., index]), is_image=True)
+def _planes(stack: Any) -> Array:
+    return (pixels := _bands_last(stack, "S")).reshape(-1, *pixels.shape[-3:])

@@ -2,50 +2,38 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import InputError
-from .cells import (
-    COMMA,
-    DELIMITERS,
-    POINT,
-    Dialect,
-    Notation,
-    day_orders,
-    is_damaged,
-    is_date,
-    is_missing,
-    is_number,
-    is_text,
-    is_time,
-    is_value,
-    split,
-    uncomment,
-)
-from .columns import AXIS_ROWS, Column, Kind, is_monotonic
-from .header import find_headings
+from ..checks import Floats, InputError
+from . import cells as syntax
+from .cells import COMMA, POINT, Notation, day_orders, is_damaged, is_text, is_value, split
+from .source import Request
+from .table import AXIS_ROWS, IMAGE_WIDTH, Column, Kind, is_monotonic
 
 SAMPLED_LINES = 150
+HEADER_LINES = 4  # Group names, names, units and a marker such as "Begin data".
 NUMERIC_SHARE = 0.25
 # A setting counts this much less than a row, so that a long list of them hides no short table.
 SETTING_DISCOUNT = 10
 
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|median|min|max|count|sd|std\w*):?")
 _SETTING = re.compile(r"\s*[^\W\d][^=:]*(?:=|:\s)")
-_PLAIN = re.compile(r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
-_SUMMARY = re.compile(
-    r"(?:grand )?(?:totals?|sum|mean|average|median|min|max|count|sd|std\w*):?", re.I
-)
 # A number with a sign or unit attached, such as "12 %"; or with anything but : and / after it.
 _QUANTITY = re.compile(r"[<>~$€£(]?\s*[+-]?\d[\d., ]*(?:[%)$€£-]| \D{1,4})?")
 _STARTS_AS_NUMBER = re.compile(r"\(?[+-]?\.?\d[^:/]*")
 _PHRASE = re.compile(r"[^\W\d] \d|\d [^\W\d]")
+_UNIT = re.compile(
+    r"|-+|[\[(].*[\])]|(?:1/)?[kMGmµμunpfc]?(?:s|m|g|V|A|W|Hz|eV|K|Pa|J|N|T|mol|L)(?:\^?-?\d|/\w+)?"
+    r"|%|Volts?|°[CF]?|Å|deg|rad|min|h|days?|ppm|dB|cps|counts|a\.?u\.?|arb\.?(?: units)?"
+)
+_NAME_WITH_UNIT = re.compile(r'"[^"]*"|\S+(?:\s+[\[(][^\])]*[\])])?')
+_JCAMP_UNITS = re.compile(r"^#*([XY])UNITS[\t=,; ]+(.*\S)", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """How a table's rows divide into cells, and which of the cells hold values and not text."""
 
     delimiter: str
@@ -63,229 +51,204 @@ class Shape:
     def claims(self, cells: list[str]) -> bool:
         """Whether the cells are meant as a row of data, flawed or not."""
         values = self.values(cells)
-        if not values:
-            return False
-        return is_value(values[0]) or (is_missing(values[0]) and not any(map(is_text, values)))
+        return bool(values and (is_value(values[0]) or not any(map(is_text, values))))
 
 
 class Layout:
-    """How a table is written, as its first `rows` show. It has `start` lines above it."""
+    """How a table is written, as its first `rows` show, and the lines `above` it."""
 
-    def __init__(
-        self, shape: Shape, notation: Notation, rows: list[list[str]], above: list[str]
-    ) -> None:
-        self.shape, self.notation, self.rows, self.start = shape, notation, rows, len(above)
+    def __init__(self, lines: list[str], request: Request) -> None:
+        self.shape, self.rows, self.above = _find_rows(lines, request, request.delimiter)
+        is_open = not (request.delimiter or request.decimal or '"' in lines[len(self.above)])
+        if is_open and self._commas_divide():
+            self.shape, self.rows, self.above = _find_rows(lines, request, ",")
+        self.notation = Notation(request.decimal, True) if request.decimal else self._notation()
+        self.filled = {i for i in range(self.shape.width) if any(row[i] for row in self.rows)}
+        first = split(lines[len(self.above)], self.shape.delimiter)
+        rest = self.rows[1:] if first == self.rows[0] else self.rows
+        is_named = request.first_line or any(name for name, _, _ in self._headings())
+        if rest and not is_named and self._is_heading(first, rest, request.curves):
+            self.above, self.rows = lines[: len(self.above) + 1], rest
         self.day_orders: dict[int, list[bool]] = {}
         self.times: set[int] = set()  # Columns that hold the time of day of the dates before them.
-        filled = {index for index in range(shape.width) if any(cells[index] for cells in rows)}
-        headings = find_headings(above, shape.delimiter, shape.width, max(filled) + 1)
-        self.unused = [i for i in range(shape.width) if i not in filled and not headings[i].name]
         self.columns = [
             Column(index, self._kind(index), *heading)
-            for index, heading in enumerate(headings)
-            if index not in self.unused and index not in self.times
+            for index, heading in enumerate(self._headings())
+            if (index in self.filled or heading[0]) and index not in self.times
         ]
-        self.filled = max([self.columns[-1].index, *self.times]) + 1
+        used = self.times | {column.index for column in self.columns}
+        self.unused, self.shortest = {*range(self.shape.width)} - used, max(used) + 1
         # Labels such as "Total" close a table, unless they are among the labels of its rows.
-        self.labels = [index for index in range(shape.width) if index not in shape.valued]
-        summaries = list(map(self.is_summary, rows))
-        if summaries[0] or summaries != sorted(summaries):
-            self.labels = []
+        self.labels = {*range(self.shape.width)} - {*self.shape.valued}
+        if (summaries := [*map(self.is_summary, self.rows)])[0] or summaries != sorted(summaries):
+            self.labels = set()
 
     def is_summary(self, cells: list[str]) -> bool:
         return any(_SUMMARY.fullmatch(cells[i]) for i in self.labels if i < len(cells))
 
+    def heading(self) -> str:
+        """The last line above the rows."""
+        return syntax.COMMENT.sub("", next(filter(str.strip, reversed(self.above)), ""))
+
+    def axis(self, cells: list[str], fewest: int = IMAGE_WIDTH) -> Floats:
+        """The numbers that end some cells, if there are so many and they rise or fall."""
+        numbers = takewhile(self.notation.matches, filter(None, reversed(cells)))
+        axis = np.array([*map(self.notation.parse, numbers)][::-1])
+        return axis if len(axis) >= fewest and is_monotonic(axis) else axis[:0]
+
+    def starts_with_axis(self, rows: list[list[str]]) -> bool:
+        return len(self.axis([row[0] for row in rows], max(len(rows), 3))) > 0
+
+    def _commas_divide(self) -> bool:
+        """Whether what seems one column of numbers like `12,5` is two."""
+        numbers, heading, shape = [row[0] for row in self.rows], self.heading(), self.shape
+        pairs = [number.split(",") for number in numbers if "," in number]
+        if not pairs or shape.valued != (0,) or (shape.width > 1 and shape.delimiter != " "):
+            return False
+        steps = set(np.diff([float(pair[0]) for pair in pairs if pair[0].isdecimal()]))
+        is_axis = len(pairs) >= AXIS_ROWS and bool(steps) and (min(steps) > 0 or max(steps) < 0)
+        one = len(numbers) - len(pairs) > 1 or any(re.match(r"-0,|,|.*,0\d", n) for n in numbers)
+        two = len(split(heading, ",")) == len(pairs[0]) or (is_axis and len(steps) == 1 and not one)
+        if not (one or two):
+            one = len(heading.split()) == 1 and not is_axis
+            two = not one and any("." in number for number in numbers)
+        if one == two:
+            advice = "pass --decimal ',' for one column of decimal commas, or --delimiter ','"
+            raise InputError(f"{','.join(pairs[0])!r} could be one number or two: {advice} for two")
+        return two
+
+    def _notation(self) -> Notation:
+        """Numbers that only one decimal mark explains decide it, and if thousands are marked."""
+        columns = list(zip(*map(self.shape.values, self.rows), strict=True))
+        numbers = {cell for column in columns for cell in column if not cell.isdigit()}
+        points, commas = set(filter(POINT.matches, numbers)), set(filter(COMMA.matches, numbers))
+        decimal = "," if len(commas) > len(points) else "."
+        if len(points) == len(commas):
+            unclear = sorted(number for number in numbers if "," in number)
+            if unclear and self.shape.delimiter == ";" and "." not in "".join(numbers):
+                decimal, unclear = ",", []
+            for column in columns if self.shape.delimiter != "," else ():  # 1.024 beside 987
+                pointed = [cell for cell in column if "." in cell]
+                has_hundreds = any(len(cell) == 3 and cell.isdigit() for cell in column)
+                unclear += pointed if has_hundreds and commas.issuperset(pointed) else []
+            if unclear:
+                advice = "could mark decimals or thousands: pass --decimal ',' or --decimal '.'"
+                raise InputError(f"the comma or point in {unclear[0]!r} {advice}")
+        own, other = (points, commas) if decimal == "." else (commas, points)
+        plain = Notation(decimal, grouped=False)
+        marked = {number for number in own if not plain.matches(number)}
+        return Notation(decimal, any(n not in other or not re.search("[.,]", n) for n in marked))
+
+    def _is_heading(self, first: list[str], rest: list[list[str]], curves: str | None) -> bool:
+        """Whether a first line of numbers is an axis, or names such as pandas' 0, 1, ..."""
+        if len(axis := self.axis(first)):
+            is_indented = sum(map(bool, first)) == len(axis) <= max(self.filled)
+            if curves == "rows" or is_indented or not any(len(self.axis(row)) for row in rest):
+                return True
+        names = first[1:] if first[0] == "" else first
+        is_numbering = names == list(map(str, range(len(names))))
+        if self.above or first[0] == "" or not is_numbering:  # What has no position is a name.
+            return not (self.above or first[0]) and (is_numbering or self.starts_with_axis(rest))
+        if len(names) > 2 and not any(map(str.isdigit, rest[0])):
+            return True
+        plain = (row for row in rest if all(map(self.notation.matches, row)))
+        below = np.array([list(map(self.notation.parse, row)) for row in plain])
+        is_unlike = len(below) >= AXIS_ROWS and below[1, 0] != 2 * below[0, 0]  # No axis from 0.
+        if is_unlike and abs(below[:, -1] - int(names[-1])).min() > np.ptp(below[:, -1]):
+            advice = "names: pass --lines 1: to keep it, or --lines 2: to leave it out"
+            raise InputError(f"line 1, {' '.join(first)!r}, could be data or the columns' {advice}")
+        return False
+
+    def _headings(self) -> list[tuple[str, str, tuple[str, ...]]]:
+        """Each column's name, unit and aliases, from the nearest lines that have one for each."""
+        nearest = [line for line in self.above if line.strip()][-HEADER_LINES:]
+        rows = [names for line in nearest if (names := self._names(line))]
+        axes, blank = dict(_JCAMP_UNITS.findall("\n".join(self.above))), [""] * self.shape.width
+        rows = [[axes["X"], axes["Y"]]] if self.shape.width == len(axes) == 2 else rows or [blank]
+        units = rows.pop() if rows[1:] and all(map(_UNIT.fullmatch, rows[-1])) else blank
+        columns = zip(units, zip(*rows, strict=True), strict=True)
+        return [(names[-1], unit.strip("[]()-"), names) for unit, names in columns]
+
+    def _names(self, line: str) -> list[str] | None:
+        """The line as a name for each column, if there is a way to cut it so."""
+        line, (delimiter, width, _) = syntax.COMMENT.sub("", line), self.shape
+        cells, filled = split(line, delimiter), max(self.filled) + 1
+        named, padding = list(filter(None, cells)), [""] * (width - filled)
+        cuts = [named + padding, cells, named]
+        if line.startswith('"') and width > 2:
+            cuts.append(["", *cells])  # R leaves its row names without a heading.
+        if padding and all(cells[:filled]):
+            cuts.append(cells[:filled] + padding)  # Settings may follow the names.
+        if delimiter == " ":
+            cuts += [re.split(r"\s{2,}|\t", line.strip()), _NAME_WITH_UNIT.findall(line)]
+        names = next((cut for cut in cuts if len(cut) == width), None)
+        if not names or line.startswith(("sep=", "```")) or not re.search(r"[^\W_]|%", line):
+            return None
+        is_setting = any(map(syntax.is_number, names if width == 2 else names[:1]))  # Gain: 2
+        return None if is_setting else [name.strip('"').lstrip("#").strip() for name in names]
+
     def _kind(self, index: int) -> Kind:
-        cells = [row[index] for row in self.rows if not is_missing(row[index])]
-        timed = index + 1 < self.shape.width and all(is_time(row[index + 1]) for row in self.rows)
-        dates = [" ".join(row[index : index + 2]) for row in self.rows] if timed else cells
-        if orders := day_orders(dates) or [False] * any(map(is_date, cells[:1])):
+        cells = [row[index] for row in self.rows if not syntax.is_missing(row[index])]
+        pairs = [row[index : index + 2] for row in self.rows]
+        timed = all(len(pair) == 2 and syntax.is_time(pair[1]) for pair in pairs)
+        orders = day_orders(list(map(" ".join, pairs)) if timed else cells)
+        if orders or any(map(syntax.is_date, cells[:1])):
             self.day_orders[index] = orders
             self.times |= {index + 1} if timed else set()
             return "dates"
-        if index in self.shape.valued or not any(map(is_text, cells)):
-            return "numbers"
         # Passing over a column such as "12 %" as text would let the one before it pose as the data.
-        is_numeric = _count(_QUANTITY, cells) > NUMERIC_SHARE * len(self.rows)
-        if self.shape.valued == (index - 1,):
-            is_numeric |= any(map(is_number, cells)) or (
-                _count(_STARTS_AS_NUMBER, cells) > NUMERIC_SHARE * len(cells)
-            )
-        return "numbers" if is_numeric else "text"
-
-    def __str__(self) -> str:
-        marks = [DELIMITERS[self.shape.delimiter]] if self.shape.width > 1 else []
-        marks += ["decimal commas"] if self.notation.decimal == "," else []
-        return " and ".join(marks)
+        is_second = self.shape.valued == (index - 1,)
+        pattern = _STARTS_AS_NUMBER if is_second else _QUANTITY
+        alike = sum(bool(_QUANTITY.fullmatch(cell) or pattern.fullmatch(cell)) for cell in cells)
+        is_numeric = alike > NUMERIC_SHARE * len(cells if is_second else self.rows)
+        is_numeric |= is_second and any(map(is_value, cells))
+        return "numbers" if is_numeric or not any(map(is_text, cells)) else "text"
 
 
-def _count(pattern: re.Pattern[str], cells: list[str]) -> int:
-    return sum(pattern.fullmatch(cell) is not None for cell in cells)
+def _find_rows(lines: list[str], request: Request, delimiter: str | None) -> Any:
+    """The table's shape, its flawless rows, and the lines above it."""
+    skipped = (request.first_line or 1) - 1
+    shape = _likeliest_shape(lines[skipped : request.last_line], delimiter)
+    cut = [split(line, shape.delimiter) for line in lines[skipped : request.last_line]]
+    # Mostly empty columns hold no data if they have text, such as settings, beside the rows.
+    rows = [number for number, cells in enumerate(cut) if shape.is_row(cells)]
+    dense = (i for i in shape.valued if 2 * sum(bool(cut[row][i]) for row in rows) > len(rows))
+    narrow = shape._replace(valued=tuple(dense))
+    if any(narrow.is_row(cut[number]) for number in {*range(rows[-1])} - {*rows}):
+        shape, rows = narrow, [number for number, cells in enumerate(cut) if narrow.is_row(cells)]
+    # The start moves up over flawed rows, so that they are reported and not taken for titles.
+    start, above = rows[0], [index for index in range(rows[0]) if any(cut[index])]
+    while above and _is_flawed_row([cut[index] for index in above], shape):
+        start = above.pop()
+    return shape, [cut[row] for row in rows], lines[: skipped if request.first_line else start]
 
 
-def find_layout(lines: list[str], dialect: Dialect) -> Layout:
-    """The layout of the table in `lines`, or an error that names the option which settles it."""
-    skipped = (dialect.first_line or 1) - 1
-    candidates = lines[skipped : dialect.last_line]
-    shape = _likeliest_shape(candidates, dialect)
-    cut = [split(line, shape.delimiter) for line in candidates]
-    shape = _without_remarks(shape, cut)
-    first = next(index for index, cells in enumerate(cut) if shape.is_row(cells))
-    start = skipped if dialect.first_line else _include_flawed_rows(cut, first, shape)
-    rows = [cells for cells in cut[first:] if shape.is_row(cells)]
-    if first == 0 and not dialect.first_line and _numbers_the_columns(rows):
-        start, rows = 1, rows[1:]
-    may_hide_commas = shape.width == 1 or (shape.delimiter == " " and shape.valued == (0,))
-    if may_hide_commas and not (dialect.delimiter or dialect.decimal):
-        unquoted = [cells[0] for cells in rows if '"' not in candidates[first]]
-        if _commas_are_delimiters(unquoted, lines[:start]):
-            return find_layout(lines, replace(dialect, delimiter=",", decimal="."))
-    return Layout(shape, _notation(rows, shape, dialect), rows, lines[:start])
-
-
-def starts_with_axis(rows: list[list[str]]) -> bool:
-    """Whether the first cells of three rows or more are numbers that rise, or fall."""
-    cells = [row[0].replace(",", ".") for row in rows]
-    is_plain = len(cells) > 2 and all(map(_PLAIN.fullmatch, cells))
-    return is_plain and is_monotonic(np.array(cells, float))
-
-
-def _likeliest_shape(lines: list[str], dialect: Dialect) -> Shape:
-    """The shape that puts most characters in numbers. Ties go to the first of `DELIMITERS`."""
-    lines = [line for line in lines if line.strip()]
-    sample = lines[:: len(lines) // SAMPLED_LINES + 1]
+def _likeliest_shape(lines: list[str], delimiter: str | None) -> Shape:
+    """The shape that puts most characters in numbers. Ties go to the first of the delimiters."""
+    lines = list(filter(str.strip, lines))
     explained: Counter[Shape] = Counter()
-    for delimiter in [dialect.delimiter] if dialect.delimiter else DELIMITERS:
-        for line in sample:
-            if delimiter == " " and "\t" in line and _PHRASE.search(line):
-                continue  # Between tabs, "run 7" is one cell.
-            cells = split(line, delimiter)
-            if any(map(is_value, cells)):
+    for mark in delimiter or syntax.DELIMITERS:
+        for line in lines[:: len(lines) // SAMPLED_LINES + 1]:
+            is_phrase = mark == " " and "\t" in line and _PHRASE.search(line)  # such as "run 7"
+            if not is_phrase and any(map(is_value, cells := split(line, mark))):
                 characters = sum(len(c) + 1 for c in cells if is_value(c) or day_orders([c]))
                 weight = 1 if _SETTING.match(line) else SETTING_DISCOUNT
                 valued = tuple(index for index, cell in enumerate(cells) if not is_text(cell))
-                explained[Shape(delimiter, len(cells), valued)] += characters * weight
+                explained[Shape(mark, len(cells), valued)] += characters * weight
     if not explained:
         raise InputError("found no rows of numbers; if they start far down, pass --lines FIRST:")
     return max(explained, key=explained.__getitem__)
 
 
-def _without_remarks(shape: Shape, cut: list[list[str]]) -> Shape:
-    """Mostly empty columns hold no data if they have text, such as settings, beside the rows."""
-    rows = [number for number, cells in enumerate(cut) if shape.is_row(cells)]
-    dense = [i for i in shape.valued if 2 * sum(bool(cut[row][i]) for row in rows) > len(rows)]
-    if len(dense) == len(shape.valued):
-        return shape
-    narrow = replace(shape, valued=tuple(dense))
-    has_remarks = any(narrow.is_row(cells) and not shape.is_row(cells) for cells in cut[: rows[-1]])
-    return narrow if has_remarks else shape
-
-
-def _include_flawed_rows(cut: list[list[str]], first: int, shape: Shape) -> int:
-    """Move the start up over flawed rows, so that they are reported and not taken for titles."""
-    above = [index for index in range(first) if any(cut[index])]
-    while above and _is_flawed_row([cut[index] for index in above], shape):
-        first = above.pop()
-    return first
-
-
 def _is_flawed_row(lines: list[list[str]], shape: Shape) -> bool:
     """Whether the last of `lines` is a row of data, rather than a title, a header or a setting."""
-    *earlier, cells = lines
-    values = shape.values(cells)
+    (*earlier, cells), values = lines, shape.values(lines[-1])
     if values and (is_damaged(values[0]) or (is_value(values[0]) and len(cells) == shape.width)):
         return True
     if all(map(is_value, cells)) and any(len(line) > 1 or is_value(line[0]) for line in lines[-2:]):
         return True
     if cells[0].endswith('"') and is_value(cells[-1]):
         return True  # The end of a row that a line break in a quoted cell has cut.
-    if not earlier or not any(map(is_value, values)):
-        return False
-    among_settings = any(len(line) == len(cells) and any(map(is_number, line)) for line in earlier)
-    below_header = len(earlier[-1]) == shape.width and not any(map(is_value, earlier[-1]))
-    return below_header and not among_settings
-
-
-def _numbers_the_columns(rows: list[list[str]]) -> bool:
-    """Whether the first row holds names, such as the 0, 1, ... of pandas' unnamed columns."""
-    first, *rest = rows
-    if first[0] == "" and starts_with_axis(rest):  # Whatever has no position is a name.
-        return True
-    names = first[1:] if first[0] == "" else first
-    if not rest or names != list(map(str, range(len(names)))):
-        return False
-    if names != first or (len(names) > 2 and not any(map(str.isdigit, rest[0]))):
-        return True
-    below = [list(map(float, cells)) for cells in rest if all(map(_PLAIN.fullmatch, cells))]
-    if len(below) < AXIS_ROWS or below[1][0] == 2 * below[0][0]:  # An axis that starts at 0.
-        return False
-    low, high = min(row[-1] for row in below), max(row[-1] for row in below)
-    if not 2 * low - high <= int(names[-1]) <= 2 * high - low:
-        raise InputError(
-            f"line 1, {' '.join(first)!r}, could be data or the columns' names: "
-            "pass --lines 1: to keep it, or --lines 2: to leave it out"
-        )
-    return False
-
-
-def _commas_are_delimiters(numbers: list[str], above: list[str]) -> bool:
-    """Whether lines like `12,5` are two columns rather than one."""
-    pairs = [number.split(",") for number in numbers if "," in number]
-    if not pairs:
-        return False
-    heading = uncomment(next((line for line in reversed(above) if line.strip()), "")).strip()
-    steps = {int(b[0]) - int(a[0]) for a, b in pairwise(pairs) if a[0].isdigit() and b[0].isdigit()}
-    is_axis = len(pairs) >= AXIS_ROWS and bool(steps) and (min(steps) > 0 or max(steps) < 0)
-    no_pair = any(re.match(r"-0,|,|.*,0\d", number) for number in numbers)
-    one = no_pair or len(numbers) - len(pairs) > 1
-    two = len(split(heading, ",")) == len(pairs[0]) or (is_axis and len(steps) == 1 and not one)
-    if one != two:
-        return two
-    if not one and len(heading.split()) == 1 and not is_axis:
-        return False
-    if not one and any("." in number for number in numbers):
-        return True
-    raise InputError(
-        f"{','.join(pairs[0])!r} could be one number or two: "
-        "pass --decimal ',' for one column of decimal commas, or --delimiter ',' for two columns"
-    )
-
-
-def _notation(rows: list[list[str]], shape: Shape, dialect: Dialect) -> Notation:
-    """Numbers that only one decimal mark explains decide it, and whether thousands are marked."""
-    if dialect.decimal:
-        return Notation(dialect.decimal, grouped=True)
-    numbers = [cell for cells in rows for cell in shape.values(cells) if not cell.isdigit()]
-    points, commas = set(filter(POINT.matches, numbers)), set(filter(COMMA.matches, numbers))
-    if len(points - commas) != len(commas - points):
-        decimal = "." if len(points) > len(commas) else ","
-    elif not (unclear := [number for number in numbers if "," in number]):
-        decimal = "."
-        if shape.delimiter != "," and (number := _pointed_thousand(rows, shape)):
-            raise _unclear_mark("point", number)
-    elif shape.delimiter == ";" and not any("." in number for number in numbers):
-        decimal = ","
-    else:
-        raise _unclear_mark("comma", unclear[0])
-    plain = Notation(decimal, grouped=False)
-    own, other = (points, commas) if decimal == "." else (commas, points)
-    marked = [number for number in own if not plain.matches(number)]
-    grouped = any(number not in other or not re.search("[.,]", number) for number in marked)
-    return Notation(decimal, grouped=grouped)
-
-
-def _pointed_thousand(rows: list[list[str]], shape: Shape) -> str | None:
-    """A number like 1.024 in a column of whole numbers like 987."""
-    for column in zip(*map(shape.values, rows), strict=True):
-        pointed: list[str] = [cell for cell in column if "." in cell]
-        has_hundreds = any(len(cell) == 3 and cell.isdigit() for cell in column)
-        if pointed and has_hundreds and all(map(COMMA.matches, pointed)):
-            return pointed[0]
-    return None
-
-
-def _unclear_mark(mark: str, number: str) -> InputError:
-    return InputError(
-        f"the {mark} in {number!r} could mark decimals or thousands: "
-        "pass --decimal ',' or --decimal '.'"
-    )
+    among_settings = any(len(line) == len(cells) and any(map(is_value, line)) for line in earlier)
+    is_headed = earlier and len(earlier[-1]) == shape.width and not any(map(is_value, earlier[-1]))
+    return bool(is_headed) and any(map(is_value, values)) and not among_settings

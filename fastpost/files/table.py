@@ -1,111 +1,53 @@
-"""Columns, whichever format holds them: a `Source` offers them and a `Table` has them in memory."""
+"""A file's columns, and the choice among them, which asks wherever it is not plain."""
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..checks import Array, Floats, InputError
-from ..parallel import threaded_map
-from .cells import Dialect
-from .columns import IMAGE_WIDTH, Column, Lines, check_axis, choose_axes, find_column, listing
-from .missing import MissingCodes
 
-MAX_VALUES = 2**28
+LISTED_NAMES = 30
+AXIS_ROWS = 10  # Noise rises or falls for so long once in two million tries.
+IMAGE_WIDTH = 8  # A 2-D array that is narrower than this is a list of columns, and no image.
 
-Chunk = list[Array]
+Kind = Literal["numbers", "dates", "text"]
 
 
 @dataclass(frozen=True)
-class Request:
-    """A file to open, what the user has said of it, and the stack that will close it."""
+class Column:
+    """Any of its `aliases`, the cells above it, selects it. The file may say that it `is_axis`."""
 
-    path: Path
-    dialect: Dialect
-    dataset: str | None
-    stack: ExitStack
-
-
-class Source(ABC):
-    """An open file."""
-
-    columns: Sequence[Column]
-    form: str
-    missing = MissingCodes(["none"])
-    header: Sequence[str] = ()
-    rows: int | None = None
-    """The number of rows, if the file states it."""
-    is_image: bool = False
-    """Whether the file's own form says that it is one 2-D array, and no list of columns."""
-
-    @abstractmethod
-    def stored(self, columns: Sequence[Column], complete: Column | None) -> Iterator[Chunk]:
-        """Yield `columns` piece by piece, once. The column `complete` may have no missing value."""
-
-    def lines(self) -> Lines | None:
-        """Where the rows that were loaded lie, if the file has lines."""
-        return None
-
-    def describe(self) -> str:
-        """How the file was understood, once it has been read."""
-        codes = [f"{code:.7g} marks missing values" for code in sorted(self.missing.found)]
-        return "; ".join([self.form, *codes])
+    index: int
+    kind: Kind
+    name: str = ""
+    unit: str = ""
+    aliases: tuple[str, ...] = ()
+    is_axis: bool = False
 
     @property
-    def usable(self) -> list[Column]:
-        return [column for column in self.columns if column.kind != "text"]
+    def label(self) -> str:
+        return f"{self.name} [{self.unit}]".strip() if self.unit else self.name
 
-    def chunks(self, columns: Sequence[Column], complete: Column | None = None) -> Iterator[Chunk]:
-        """The stored chunks, with NaN for codes. The first is searched for codes not yet known."""
-        with library_errors():
-            for number, stored in enumerate(self.stored(columns, complete)):
-                chunk = list(map(self.missing.blank, columns, stored))
-                if number == 0:
-                    self._check(columns, chunk)
-                yield chunk
-
-    def load(self, columns: Sequence[Column], complete: Column | None = None) -> "Table":
-        check_size(self.rows or 0, len(columns))
-        chunks, size = [], 0
-        for chunk in self.chunks(columns, complete):
-            chunks.append(chunk)
-            check_size(size := size + sum(map(len, chunk)))
-        if size == 0:
-            raise InputError("found no rows of numbers")
-        arrays = threaded_map(np.concatenate, list(zip(*chunks, strict=True)))
-        self._check(columns, arrays)
-        return Table(tuple(columns), tuple(arrays), self.describe(), self.lines())
-
-    def _check(self, columns: Sequence[Column], chunk: Chunk) -> None:
-        if self.is_image:
-            return
-        numbers = {
-            f"column {c}": v for c, v in zip(columns, chunk, strict=True) if v.dtype == float
-        }
-        if len(numbers) >= IMAGE_WIDTH:  # Of so many columns, one may end at 999 by chance.
-            numbers = {"the table": np.concatenate([*numbers.values()])}
-        for where, values in numbers.items():
-            self.missing.check(values, where)
+    def __str__(self) -> str:
+        return f"{self.index + 1} {self.label!r}" if self.label else str(self.index + 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """The numbers in a file, as float64 with NaN where one is missing. Dates are datetime64.
 
-    `table["name"]` or `table[0]` is a column, and `numpy.asarray(table)` all of them.
+    `table["name"]` or `table[0]` is a column, and `numpy.asarray(table)` all of them. `lines` are
+    those of a text's rows. If the user `has_chosen` the columns, x need not look like an axis.
     """
 
     columns: tuple[Column, ...]
     arrays: tuple[Array, ...]
     description: str
-    lines: Lines | None
-    is_chosen: bool = False
-    """Whether the user named the columns, so that x need not look like an axis."""
+    lines: tuple[slice | Array, ...] = ()
+    has_chosen: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -114,12 +56,18 @@ class Table:
     @property
     def x(self) -> Array | None:
         """The first of two columns, or None if there is only one."""
-        return self._curve()[0]
+        return self[x] if (x := self._axes()[0]) else None
 
     @property
     def y(self) -> Array:
         """The only column, or the second of two."""
-        return self._curve()[1]
+        return self[self._axes()[1]]
+
+    def _axes(self) -> tuple[Column | None, Column]:
+        x, y = choose_axes(self.columns)
+        if x and not self.has_chosen:
+            self.check_axis(x, y)
+        return x, y
 
     @property
     def values(self) -> Floats:
@@ -127,16 +75,33 @@ class Table:
         numbers = [array for array in self.arrays if array.dtype.kind == "f"]
         return numbers[0].copy() if len(numbers) == 1 else np.column_stack(numbers)
 
-    def _curve(self) -> tuple[Array | None, Array]:
-        x, y = choose_axes(self.columns)
-        arrays = dict(zip(self.columns, self.arrays, strict=True))
-        if x and not self.is_chosen:
-            check_axis(x, arrays[x], y, self.lines)
-        return arrays[x] if x else None, arrays[y]
+    def spans(self, starts: Any) -> str:
+        """The option that chooses each part, if the table is cut before the rows `starts`."""
+        return listing([f"--lines {p[0]}:{p[-1]}" for p in np.split(np.r_[*self.lines], starts)])
 
-    def __getitem__(self, key: str | int) -> Array:
-        index = self.columns.index(find_column(self.columns, key)) if isinstance(key, str) else key
-        return self.arrays[index]
+    def check_axis(self, column: Column, y: Column) -> None:
+        """Refuse to take a column as x unasked, unless it plainly is the axis of one curve."""
+        if is_monotonic(x := self[column]):
+            return
+        number, alone = column.index + 1, f"--x none --y {y.index + 1}"
+        if (starts := restarts(x)) and not is_monotonic(self[y]):
+            one = f"{self.spans(starts)} for one run, " if self.lines else ""
+            raise InputError(
+                f"column {column} turns round or starts again, in {len(starts) + 1:,} runs: pass "
+                f"{one}{alone} for all the rows in their order, or --x {number} to fit every run"
+            )
+        is_named = column.is_axis or column.kind == "dates" or column.name.lower() == "x"
+        is_scattered = (x[1:] > x[:-1]).any() and (x[1:] < x[:-1]).any()
+        if not is_named and (is_scattered or len(np.unique(x)) < min(AXIS_ROWS, len(x) / 2)):
+            raise InputError(
+                f"column {column} is no axis, as it neither rises nor falls throughout: pass "
+                f"{alone} or --x none --y {number} for one column by itself, "
+                f"or name the positions with --x {number} or --x {y.index + 1}"
+            )
+
+    def __getitem__(self, key: str | int | Column) -> Array:
+        key = find_column(self.columns, key) if isinstance(key, str) else key
+        return self.arrays[self.columns.index(key) if isinstance(key, Column) else key]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self.values, dtype)
@@ -149,21 +114,62 @@ class Table:
         return f"<Table of {len(self):,} rows ({self.description}), columns {columns}>"
 
 
-@contextmanager
-def library_errors() -> Iterator[None]:
-    """Each format's library has its own errors for a broken file, and may not be installed."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except ModuleNotFoundError as error:
-        extra = "excel" if error.name == "python_calamine" else "formats"
-        advice = f"in fastpost's folder, run pip install '.[{extra}]'"
-        raise InputError(f"is read by {error.name}, which is not installed: {advice}") from None
-    except Exception as error:
-        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
+def listing(items: Sequence[object]) -> str:
+    shown = ", ".join(map(str, items[:LISTED_NAMES]))
+    return f"{shown} and {len(items) - LISTED_NAMES:,} more" if len(items) > LISTED_NAMES else shown
 
 
-def check_size(*shape: int) -> None:
-    if math.prod(shape) > MAX_VALUES:
-        raise InputError(f"holds more than {MAX_VALUES:,} values, the most that is read at once")
+def find_column(columns: Sequence[Column], key: str | int) -> Column:
+    """A column by its name, in any letter case, or by its number counted from 1."""
+    word = str(key).strip()
+    folded = word.casefold()
+    matches = (
+        [c for c in columns if word == str(c.index + 1)]
+        or [c for c in columns if word in (c.name, c.label)]
+        or [c for c in columns if folded in map(str.casefold, (c.name, c.label, *c.aliases))]
+        or [c for c in columns if c.name.casefold().startswith((f"{folded} (", f"{folded} ["))]
+    )
+    if not matches or not word:
+        raise InputError(f"there is no column {word!r}; the columns are {listing(columns)}")
+    if len(matches) > 1:
+        raise InputError(f"{word!r} could be any of the columns {listing(matches)}: give a number")
+    if matches[0].kind == "text":
+        raise InputError(f"column {matches[0]} holds text, not numbers or dates like 2024-01-31")
+    return matches[0]
+
+
+def choose_axes(
+    columns: Sequence[Column], x: str | None = None, y: str | None = None, sd: Column | None = None
+) -> tuple[Column | None, Column]:
+    """The columns x and y, `sd` aside. Unasked, x is the file's axis or the first of two."""
+    free = [column for column in columns if column.kind != "text" and column != sd]
+    names, kinds = [column.name.lower() for column in free], [column.kind for column in free]
+    axis = next((column for column in free if column.is_axis and len(free) > 1), None)
+    if not axis and (names == ["y", "x"] or kinds == ["numbers", "dates"]):
+        free.reverse()
+    x_column = None if x is None or x.lower() == "none" else find_column(columns, x)
+    others = [column for column in free if column != x_column]
+    if y is None and (len(free) > 2 or not others):
+        options = "a column with --y" if axis else "columns with --x and --y"
+        choices = listing([column for column in columns if column != axis])
+        raise InputError(f"choose {options}, by name or number, from {choices}")
+    y_column = others[-1] if y is None else find_column(columns, y)
+    if y_column.kind == "dates" or (x is None and y_column == axis):
+        raise InputError(f"column {y_column} is the axis, or holds dates: choose another with --y")
+    if x is None and (axis or free[1:] == [y_column]):
+        x_column = axis or free[0]
+    return x_column, y_column
+
+
+def is_monotonic(values: Array) -> bool:
+    """Whether each value is above the one before it, or each is below."""
+    return bool((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all())
+
+
+def restarts(x: Array) -> list[int]:
+    """The rows at which `x` turns round or starts again, if it does so between long runs."""
+    rises = x[1:] > x[:-1]
+    moves = np.flatnonzero(rises | (x[1:] < x[:-1]))
+    turns = np.flatnonzero(np.diff(rises[moves])) + 1
+    rows = moves[turns[np.diff(turns, prepend=-1) > 1]] + 1  # A jump back turns twice.
+    return list(map(int, rows)) if max(len(rows) + 1, len(turns) / 2) * AXIS_ROWS <= len(x) else []

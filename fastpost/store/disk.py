@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, TypeVar
@@ -41,12 +42,26 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.part")
 
 
+def check_writable(path: Path) -> None:
+    """Refuse a path whose file could not be replaced, by trying one beside it."""
+    try:
+        if path.is_dir() or (path.is_file() and not os.access(path, os.W_OK)):
+            raise InputError(f"cannot write {path}: it is a folder, or is read-only")
+        if path.is_file() or not path.exists():
+            (trial := path.resolve().with_name(f".fastpost-{uuid.uuid4().hex}")).touch()
+            trial.unlink()
+    except FileNotFoundError:
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
 def checked_destination(out: PathLike, overwrite: bool) -> Path:
     """The final path of a file that can be written, and replaces none without the user's word."""
     path = final_path(out)
-    special = path.exists() and not path.is_file()
-    if special or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"out must name a plain file in a folder that can be written, not {path}")
+    check_writable(path)
+    if path.exists() and not path.is_file():
+        raise InputError(f"cannot write {path}: chains need an ordinary file")
     for taken in path, partial_path(path):
         if taken.exists() and not overwrite:
             raise ExistingFileError(
