@@ -11,9 +11,7 @@ from .checks import Array, Floats, InputError, floats
 def positions_on(axis: Array, x: Array) -> Floats:
     """x as floats. Times, in seconds, and vast integers count from the axis' least."""
     if (axis.dtype.kind in "mM" or x.dtype.kind in "mM") and axis.dtype.kind != x.dtype.kind:
-        raise InputError(
-            f"x must be of the same kind as the fit's own, {axis.dtype}, not {x.dtype}"
-        )
+        raise InputError(f"x must be of the same kind as the fit's, {axis.dtype}, not {x.dtype}")
     if axis.dtype.kind == "f":
         return np.asarray(x, np.float64)
     if axis.dtype.kind in "iu":
@@ -27,9 +25,9 @@ def on_axis(axis: Array, positions: Floats) -> Array:
     if axis.dtype.kind in "mM":
         origin = _in_seconds_or_finer(axis).min()
         return np.asarray(origin + (positions * 1e6).round().astype("timedelta64[us]"))
-    return (
-        positions if axis.dtype.kind == "f" else axis.min() + positions.round().astype(axis.dtype)
-    )
+    if axis.dtype.kind == "f":
+        return positions
+    return np.asarray(axis.min() + positions.round().astype(axis.dtype))
 
 
 def _in_seconds_or_finer(times: Array) -> Array:
@@ -42,14 +40,10 @@ def axis_array(x: Any) -> Array:
     """Copy positions into an array of float64, datetime64 (in UTC if zoned) or timedelta64."""
     is_zoned = getattr(getattr(x, "dtype", None), "tz", None) is not None
     array = _plain_times(np.asarray(x, "datetime64[us]" if is_zoned else None))
-    huge = (
-        array.dtype.kind in "iu" and max(-int(array.min(initial=0)), array.max(initial=0)) > 2**53
-    )
+    huge = array.dtype.kind in "iu" and abs(array.astype(float)).max(initial=0) >= 2**53
     shown = array.copy() if huge or array.dtype.kind in "mM" else floats("x", x)
-    if np.isnan(shown).any():
-        raise InputError(
-            f"x[{np.flatnonzero(np.isnan(shown))[0]}] is missing; every point needs a position"
-        )
+    if (missing := np.flatnonzero(np.isnan(shown))).size:
+        raise InputError(f"x[{missing[0]}] is missing; every point needs a position")
     return shown
 
 

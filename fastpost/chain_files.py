@@ -18,6 +18,7 @@ from .sampling.interruption import resume_command, writing
 from .sampling.run import Run
 from .store.archive import ForeignCodeError
 from .store.disk import PathLike
+from .store.plan import Plan
 from .store.reader import ChainFile, latest
 from .tasks.base import Task
 from .values import Value
@@ -101,7 +102,8 @@ def resume(
                 _task_in(file, threads, executor).finish(file.path)
                 file = ChainFile(file.path)
             if not _is_finished(file, draws):
-                _driver_for(file, draws, model, threads, executor).onward_from(file)
+                plan, remedy = _plan_for(file, draws), "ask for fewer with draws="
+                Driver(_model_for(file, model), plan, threads, executor, remedy).onward_from(file)
             return SavedRun(ChainFile(file.path))
 
 
@@ -112,25 +114,23 @@ def _is_finished(file: ChainFile, draws: int | None) -> bool:
     return draws_needed(run) == run.draws  # It may have been renamed between two rounds.
 
 
-def _driver_for(
-    file: ChainFile,
-    draws: int | None,
-    model: Posterior | None,
-    threads: int | None,
-    executor: Executor | None,
-) -> Driver:
-    plan = file.plan
-    if draws is not None:
-        begun = max(math.ceil((file.checkpoint.position.sweeps - plan.warmup) / plan.thin), 1)
-        plan = dataclasses.replace(plan, draws=checks.count("draws", draws, least=begun))
-    _check_known(file, file.description["model"]["kind"] if model is None else None)
-    if model is not None and not file.holds(model):
+def _plan_for(file: ChainFile, draws: int | None) -> Plan:
+    if draws is None:
+        return file.plan
+    begun = math.ceil((file.checkpoint.position.sweeps - file.plan.warmup) / file.plan.thin)
+    return dataclasses.replace(file.plan, draws=checks.count("draws", draws, least=max(begun, 1)))
+
+
+def _model_for(file: ChainFile, given: Posterior | None) -> Any:
+    if given is None:
+        _check_known(file, "model")
+    elif not file.holds(given):
         raise InputError(f"model is not the one that {file.path} was sampled from")
-    return Driver(model or _model_in(file), plan, threads, executor, "ask for fewer with draws=")
+    return given or _model_in(file)
 
 
-def _check_known(file: ChainFile, kind: str | None) -> None:
-    if kind is not None and _class_of(kind) is None:
+def _check_known(file: ChainFile, name: str) -> None:
+    if _class_of(kind := file.description[name]["kind"]) is None:
         raise InputError(
             f"{file.path} cannot be extended: it was sampled from a {kind!r}, which this release "
             "of fastpost no longer has, and another model's draws would not belong with its own. "
@@ -149,7 +149,7 @@ def _model_in(file: ChainFile) -> Any:
 
 
 def _task_in(file: ChainFile, threads: int | None, executor: Executor | None) -> Task:
-    _check_known(file, file.description["task"]["kind"])
+    _check_known(file, "task")
     try:
         task: Task = file.value("task", _build)
     except ForeignCodeError as error:

@@ -22,9 +22,7 @@ def floats(name: str, data: Any, *, copy: bool = True, infinite: bool = False) -
     """Real numbers as C-ordered float64. Masked entries, None and pandas' NA become NaN."""
     array = _plain_array(name, data)
     if array.dtype.kind == "c":
-        raise InputError(
-            f"{name} is complex: pass its real part, its imaginary part or its magnitude"
-        )
+        raise InputError(f"{name} is complex: pass its real part, imaginary part or magnitude")
     if array.dtype.kind not in "biuf":
         found = "text" if array.dtype.kind in "SUT" else f"values of type {array.dtype}"
         raise InputError(f"{name} must hold real numbers, not {found}")

@@ -28,10 +28,8 @@ def thread_count(threads: int | None) -> int:
 def check_executor(executor: object) -> None:
     """Refuse anything but an executor or None."""
     if not isinstance(executor, Executor | None):
-        raise checks.InputError(
-            "executor must be a concurrent.futures.Executor, such as a Dask client's "
-            f"get_executor(), not {type(executor).__name__}"
-        )
+        kind = "a concurrent.futures.Executor, such as a Dask client's get_executor()"
+        raise checks.InputError(f"executor must be {kind}, not {type(executor).__name__}")
 
 
 class _Stopped(BaseException):
@@ -45,9 +43,7 @@ def stop_if_asked() -> None:
 
 
 def threaded_map(
-    function: Callable[[Item], Result],
-    items: Sequence[Item],
-    threads: int | None = None,
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
 ) -> list[Result]:
     """The results in order. An error or Ctrl-C stops the other threads, at `stop_if_asked`.
 
@@ -56,14 +52,15 @@ def threaded_map(
     workers = min(thread_count(threads), len(items))
     if workers <= 1:
         return [function(item) for item in items]
-    waiting, results, stopped = deque(enumerate(items)), {}, threading.Event()
+    waiting = deque([*range(len(items)), *[None] * workers])  # Each worker stops at a None.
+    results, stopped = {}, threading.Event()
 
     def work() -> None:
         _stops.set((*_stops.get(), stopped))
         with contextlib.suppress(_Stopped), _set_on_error(stopped):
-            while taken := _pop(waiting):
+            for index in iter(waiting.popleft, None):
                 stop_if_asked()
-                results[taken[0]] = function(taken[1])
+                results[index] = function(items[index])
 
     with ThreadPoolExecutor(workers - 1) as pool, _set_on_error(stopped):
         helpers = [pool.submit(copy_context().run, work) for _ in range(workers - 1)]
@@ -81,13 +78,6 @@ def _set_on_error(event: threading.Event) -> Iterator[None]:
     except BaseException:
         event.set()
         raise
-
-
-def _pop(waiting: deque[Item]) -> Item | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
 
 
 def slices(size: int, longest: int) -> list[slice]:

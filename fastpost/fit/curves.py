@@ -15,8 +15,7 @@ from ..progress import Progress
 from ..sampling.run import Run
 from ..values import Value
 
-# The draws behind a summary: as many as hold this many values,
-# within these limits.
+# The draws behind a summary: as many as hold this many values, within these limits.
 SUMMARY_VALUES, FEWEST_DRAWS, SUMMARY_DRAWS = 2**27, 200, 1000
 # They are made in batches of about this many values, to bound memory.
 BATCH_VALUES = 2**23
@@ -36,9 +35,13 @@ class Curves(Value, ABC):
     def draws(self, run: Run | None, count: int, rng: np.random.Generator) -> Floats:
         """`count` curves, stacked along a new first axis."""
 
-    @abstractmethod
     def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
         """The ends of the central interval that holds `level` of the mass at each point."""
+        return self.student_band(*self.moments(run), level)
+
+    def student_band(self, centre: Floats, spread: Floats, level: float) -> tuple[Floats, Floats]:
+        reach = student.reach(level) * spread
+        return self.clip(centre - reach), self.clip(centre + reach)
 
     def batches(self, run: Run | None, size: int, seed: int) -> Iterator[Floats]:
         """The draws behind a summary of curves of this size, a few at a time."""
@@ -95,6 +98,4 @@ class StudentCurves(Curves, kind="student_curves"):
         return self.model.curves(count, rng)
 
     def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
-        centre, spread = self.model.moments()
-        reach = student.reach(level) * spread
-        return self.clip(centre - reach), self.clip(centre + reach)
+        return self.student_band(*self.model.moments(), level)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import checks
 from ..axes import axis_array, on_axis, positions_on
-from ..checks import Array, Floats
+from ..checks import Array, Floats, InputError
 from ..models.base import Posterior
 from ..sampling.run import Run
 from ..values import UNSTORED, Value
@@ -118,7 +118,7 @@ class Fit(Value, kind="fit"):
         """The central credible interval of any function of the curve."""
         level = checks.fraction("level", level)
         if not callable(functional):
-            raise checks.InputError(f"functional must be a function, not {functional!r}")
+            raise InputError(f"functional must be a function, not {functional!r}")
         values = self._over_draws(functional)
         lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
         return lower, upper
@@ -127,26 +127,22 @@ class Fit(Value, kind="fit"):
         """The fit at other positions within its range, in gaps too."""
         x, knots = np.atleast_1d(axis_array(x)), self._knots("at")
         if x.ndim != 1 or x.size == 0:
-            raise checks.InputError(f"x must be a list of positions, but has shape {x.shape}")
+            raise InputError(f"x must be a list of positions, but has shape {x.shape}")
         places, own = positions_on(self.x, x), positions_on(self.x, self.x)
         inside = (own.min() <= places) & (places <= own.max())
-        checks.require(
-            "x", x, inside, f"lie within the fit's range, {self.x.min()} to {self.x.max()}"
-        )
+        span = f"{self.x.min()} to {self.x.max()}"
+        checks.require("x", x, inside, f"lie within the fit's range, {span}")
         curves = ResampledCurves(knots=knots, x=own, order=0, seed=self.seed)
         # The knots of scattered points are near them, not at them.
-        order, misses = (
-            np.argsort(own),
-            self.mean - curves.through(knots.curves.moments(self.run)[0]),
-        )
-        shift = np.interp(places, own[order], misses[order])
+        misses = self.mean - curves.through(knots.curves.moments(self.run)[0])
+        shift = np.interp(places, np.sort(own), misses[np.argsort(own)])
         curves = replace(curves, x=places, shift=shift, nonnegative=self.curves.nonnegative)
         return self._derived(x, curves, self.labels)
 
     def derivative(self, order: int = 1) -> "Fit":
         """The first or the second derivative with respect to x, which for times is in seconds."""
         if checks.count("order", order) > 2:
-            raise checks.InputError(f"order must be 1 or 2, not {order}")
+            raise InputError(f"order must be 1 or 2, not {order}")
         knots, own = self._knots("derivative"), positions_on(self.x, self.x)
         curves = ResampledCurves(knots=knots, x=own, order=int(order), seed=self.seed)
         name = " of ".join(filter(None, ["second " * (order == 2) + "derivative", self.labels[1]]))
@@ -171,66 +167,19 @@ class Fit(Value, kind="fit"):
 
     def _knots(self, method: str) -> Knots:
         if self.mean.ndim != 1:
-            raise checks.InputError(
-                f"{method} is for one signal, but this fit has shape {self.mean.shape}"
-            )
+            raise InputError(f"{method} is for one signal, but the fit has shape {self.mean.shape}")
         if self.in_row_order:
-            raise checks.InputError(
-                f"{method} needs one value at each x: fit each sweep on its own"
-            )
+            raise InputError(f"{method} needs one value at each x: fit each sweep on its own")
         return Knots.of(self.curves, positions_on(self.x, self.x))
 
     def _derived(self, x: Array, curves: Curves, labels: tuple[str, str]) -> "Fit":
-        sigma = float(np.median(self.sigma))
-        return Fit(
-            x=x,
-            curves=curves,
-            sigma=sigma,
-            notes=self.notes,
-            labels=labels,
-            seed=self.seed,
-            run=self.run,
-        )
+        kept: Any = {"notes": self.notes, "seed": self.seed, "run": self.run}
+        return Fit(x=x, curves=curves, sigma=float(np.median(self.sigma)), labels=labels, **kept)
 
     def plot(self, ax: "Axes | None" = None, *, level: float = 0.95, draws: int = 0) -> "Axes":
         """Draw the data, the mean and the band, with `draws` single curves, over the residuals."""
         level, draws = checks.fraction("level", level), checks.count("draws", draws, least=0)
-        ax = plots.new_axes() if ax is None else ax
-        batch, mean = self.axis is not None, self.mean
-        if mean.ndim > 1 and not (batch and mean.size <= plots.MOST_SIGNALS * self.x.size):
-            if batch:
-                plots.draw_images(ax, self._rows(mean), self._rows(self.sd), "auto")
-            else:
-                plots.draw_arrays(ax, mean, self.sd, self.details or {})
-            return ax
-        shown, data = self._across_gaps(), None
-        if self.y is not None and not self.indirect:
-            assert self.fitted is not None
-            assert self.outliers is not None
-            fields = (
-                self.y,
-                self.y - self.fitted,
-                np.broadcast_to(self.sigma, self.y.shape),
-                self.outliers,
-            )
-            data = plots.Data(self.x, *map(self._rows, fields))
-            if self.origin is not None:
-                data = data._replace(fitted=self._rows(self.fitted))
-        picture = plots.Picture(
-            shown.x,
-            shown._rows(shown.mean),
-            np.array([shown._rows(end) for end in shown.band(level)]),
-            level,
-            data,
-            [shown._rows(curve) for curve in shown.draws(draws)] if draws else [],
-            self.histogram,
-            self.labels,
-            self.in_row_order,
-        )
-        plots.draw_curves(ax, picture)
-        if self.indirect and self.y is not None and self.fitted is not None and not batch:
-            plots.draw_indirect(ax, self.y, self.fitted)
-        return ax
+        return plots.draw(self, self._across_gaps, ax, level, draws)
 
     def _across_gaps(self) -> "Fit":
         """The fit on its own grid, if that has places where there are no points."""
@@ -240,11 +189,6 @@ class Fit(Value, kind="fit"):
         if curves is self.curves or x.size <= np.unique(self.x).size:
             return self
         return self._derived(on_axis(self.x, x), curves, self.labels)
-
-    def _rows(self, values: Array) -> Array:
-        """One row for each signal."""
-        along = -1 if self.axis is None else self.axis
-        return np.moveaxis(values, along, -1).reshape(-1, self.x.size)
 
     def _over_draws(self, function: Callable[[Floats], Any]) -> Floats:
         batches = self.curves.batches(self.run, self.mean.size, self.seed)

@@ -5,7 +5,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import student
 from ..checks import InputError
 from ..sampling.run import Run
 from .curves import Curves
@@ -28,10 +27,6 @@ class LazyCurves(Curves):
 
     def moments(self, run: Run | None) -> tuple[Any, Any]:
         return self.mean, self.sd
-
-    def pointwise(self, run: Run | None, level: float) -> tuple[Any, Any]:
-        reach = student.reach(level) * self.sd
-        return self.clip(self.mean - reach), self.clip(self.mean + reach)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

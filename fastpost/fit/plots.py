@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,71 +22,61 @@ MOST_SIGNALS = 10
 WILD_POINTS, WILDNESS = 4, 10
 
 
-class Data(NamedTuple):
-    """A row for each signal, of its values at x, their residuals, their noise and its outliers."""
+def draw(fit: Any, curve: Callable[[], Any], ax: Axes | None, level: float, draws: int) -> Axes:
+    """The picture of a `Fit`. `curve` gives that fit on a grid that also covers its gaps."""
+    if ax is None:
+        from matplotlib import pyplot
 
-    x: Array
-    values: Floats
-    residuals: Floats
-    sigma: Floats
-    outliers: Array
-    fitted: Floats | None = None
-
-
-class Picture(NamedTuple):
-    """What is drawn of some signals. Each array has a row for each of them, and `band` two such."""
-
-    x: Array
-    means: Floats
-    band: Floats
-    level: float
-    data: Data | None
-    draws: list[Floats]
-    histogram: tuple[Floats, Floats] | None
-    labels: tuple[str, str]
-    in_row_order: bool
-
-    def order(self, x: Array) -> Array:
-        return np.arange(x.size) if self.in_row_order else np.argsort(x, kind="stable")
-
-
-def new_axes() -> Axes:
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=INCHES, layout="constrained")[1]
+        ax = pyplot.subplots(figsize=INCHES, layout="constrained")[1]
+    if fit.mean.ndim > 1 and fit.axis is None:
+        _draw_arrays(ax, fit.mean, fit.sd, fit.details or {})
+    elif fit.mean.size > MOST_SIGNALS * fit.x.size:
+        _draw_images(ax, _rows(fit, fit.mean), _rows(fit, fit.sd), "auto")
+    else:
+        has_data = fit.y is not None and not fit.indirect
+        if fit.histogram is not None:
+            ax.stairs(*fit.histogram, fill=True, color="0.85", label="sample")
+        if has_data:
+            _draw_points(ax, fit, fit.y)
+        extents = _draw_curves(ax, curve(), level, draws)
+        if has_data:
+            for row in _rows(fit, fit.fitted)[:, _order(fit)] if fit.origin is not None else ():
+                ax.plot(fit.x[_order(fit)], row, color="C1", lw=0.9, zorder=2.5, label="fitted")
+            _show_the_bulk(ax, fit.x, _rows(fit, fit.y), *extents)
+        _label(ax, fit)
+        if has_data:
+            _draw_residuals(ax, fit)
+        elif fit.y is not None and fit.axis is None:
+            _draw_indirect(ax, fit.y, fit.fitted)
+    return ax
 
 
-def draw_curves(ax: Axes, picture: Picture) -> None:
-    order, alone = picture.order(picture.x), len(picture.means) == 1
-    x = picture.x[order]
-    if picture.histogram is not None:
-        ax.stairs(*picture.histogram, fill=True, color="0.85", label="sample")
-    if picture.data is not None:
-        _draw_points(ax, picture, picture.data.values)
-    for index, mean in enumerate(picture.means):
-        colour = f"C{index}"
-        band = _envelope(x, *picture.band[:, index, order])
-        label = f"{100 * picture.level:g}% band"
+def _rows(fit: Any, values: Array) -> Array:
+    """One row for each signal."""
+    return np.moveaxis(values, -1 if fit.axis is None else fit.axis, -1).reshape(-1, fit.x.size)
+
+
+def _order(fit: Any) -> Array:
+    return np.arange(fit.x.size) if fit.in_row_order else np.argsort(fit.x, kind="stable")
+
+
+def _draw_curves(ax: Axes, fit: Any, level: float, draws: int) -> list[Floats]:
+    """Returns the means and the ends of their bands."""
+    x = fit.x[order := _order(fit)]
+    means, lower, upper = (_rows(fit, each)[:, order] for each in (fit.mean, *fit.band(level)))
+    singles = [_rows(fit, curve)[:, order] for curve in fit.draws(draws)] if draws else []
+    for index, mean in enumerate(means):
+        band, colour = _envelope(x, lower[index], upper[index]), f"C{index}"
+        label = f"{100 * level:g}% band"
         ax.fill_between(*band, color=colour, alpha=0.3, lw=0, zorder=2, label=label)
-        for single in picture.draws:
-            shade = "C1" if alone else colour
-            ax.plot(x, single[index, order], color=shade, lw=0.5, alpha=0.5, label="draws")
-        ax.plot(x, mean[order], color=colour, lw=1.2, zorder=3, label="mean")
-    if picture.data is not None:
-        _draw_fitted(ax, picture, picture.data)
-        _show_the_bulk(ax, picture.data.x, picture.data.values, picture.means, *picture.band)
-    _finish_curves(picture, ax)
-    if picture.data is not None:
-        _draw_residuals(ax, picture, picture.data)
+        for single in singles:
+            shade = "C1" if len(means) == 1 else colour
+            ax.plot(x, single[index], color=shade, lw=0.5, alpha=0.5, label="draws")
+        ax.plot(x, mean, color=colour, lw=1.2, zorder=3, label="mean")
+    return [means, lower, upper]
 
 
-def _draw_fitted(ax: Axes, picture: Picture, data: Data) -> None:
-    order = picture.order(data.x)
-    for row in () if data.fitted is None else data.fitted:
-        ax.plot(data.x[order], row[order], color="C1", lw=0.9, zorder=2.5, label="fitted")
-
-
-def draw_indirect(ax: Axes, values: Floats, fitted: Floats) -> None:
+def _draw_indirect(ax: Axes, values: Floats, fitted: Floats) -> None:
     """Data that do not lie on the curve's axis, by their index, in a panel below."""
     below, size = _split(ax, beside=False), np.clip(140 / values.size**0.5, 1, 6)
     below.plot(values.ravel(), ".", color=DATA_COLOUR, markersize=size, markeredgewidth=0)
@@ -93,10 +84,9 @@ def draw_indirect(ax: Axes, values: Floats, fitted: Floats) -> None:
     below.set(xlabel="index of y", ylabel="data, fitted")
 
 
-def _draw_points(ax: Axes, picture: Picture, rows: Floats) -> None:
-    assert picture.data is not None
-    x, order = picture.data.x, picture.order(picture.data.x)
-    for index, (y, outliers) in enumerate(zip(rows, picture.data.outliers, strict=True)):
+def _draw_points(ax: Axes, fit: Any, values: Floats) -> None:
+    x, order, rows = fit.x, _order(fit), _rows(fit, values)
+    for index, (y, outliers) in enumerate(zip(rows, _rows(fit, fit.outliers), strict=True)):
         colour = DATA_COLOUR if len(rows) == 1 else f"C{index}"
         style: dict[str, Any] = {"color": colour, "zorder": 1, "label": "data"}
         if x.size <= MOST_POINTS:
@@ -105,19 +95,17 @@ def _draw_points(ax: Axes, picture: Picture, rows: Floats) -> None:
         else:
             ax.fill_between(*_envelope(x[order], y[order], y[order]), alpha=0.4, lw=0, **style)
         if outliers.any():
-            ax.plot(
-                x[outliers], y[outliers], "x", color="C3", markersize=5, zorder=4, label="outliers"
-            )
+            ax.plot(x[outliers], y[outliers], "C3x", markersize=5, zorder=4, label="outliers")
 
 
-def _draw_residuals(ax: Axes, picture: Picture, data: Data) -> None:
+def _draw_residuals(ax: Axes, fit: Any) -> None:
     """In a panel below, in units of the noise if there is any."""
-    below, scaled = _split(ax, beside=False), bool(np.all(data.sigma > 0))
-    residuals = data.residuals / data.sigma if scaled else data.residuals
+    below, scaled = _split(ax, beside=False), bool(np.all(fit.sigma > 0))
+    residuals = (fit.y - fit.fitted) / (fit.sigma if scaled else 1)
     below.sharex(ax)
     below.axhline(0, color="C0", lw=0.8)
-    _draw_points(below, picture, residuals)
-    _show_the_bulk(below, data.x, residuals)
+    _draw_points(below, fit, residuals)
+    _show_the_bulk(below, fit.x, _rows(fit, residuals))
     below.set_ylabel("residual / σ" if scaled else "residual")  # noqa: RUF001
     below.set_xlabel(ax.get_xlabel(), parse_math=False)
     ax.set_xlabel("")
@@ -160,37 +148,27 @@ def _frame_histogram(ax: Axes, heights: Floats, edges: Floats) -> None:
         ax.set_ylim(bottom=0)
 
 
-def _finish_curves(picture: Picture, ax: Axes) -> None:
+def _label(ax: Axes, fit: Any) -> None:
     """Limits, labels and the legend."""
     ax.margins(x=0.01)
-    if picture.histogram is not None:
-        _frame_histogram(ax, *picture.histogram)
-    given = picture.x if picture.data is None else picture.data.x
-    descending = given.size > 1 and np.all(given[1:] < given[:-1])
-    if descending and not ax.xaxis_inverted():
-        ax.invert_xaxis()
-    if picture.x.dtype.kind == "M":
+    if fit.histogram is not None:
+        _frame_histogram(ax, *fit.histogram)
+    if fit.x.size > 1 and np.all(fit.x[1:] < fit.x[:-1]):
+        ax.xaxis.set_inverted(True)
+    if fit.x.dtype.kind == "M":
         from matplotlib.dates import ConciseDateFormatter
 
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
     # A user's label is text, whatever dollar signs it holds.
-    ax.set_xlabel(picture.labels[0], parse_math=False)
-    ax.set_ylabel(
-        picture.labels[1] or "density" * (picture.histogram is not None), parse_math=False
-    )
+    ax.set_xlabel(fit.labels[0], parse_math=False)
+    ax.set_ylabel(fit.labels[1] or "density" * (fit.histogram is not None), parse_math=False)
     handles, labels = ax.get_legend_handles_labels()
     firsts = {label: handles[labels.index(label)] for label in labels}
-    ax.legend(
-        firsts.values(),
-        firsts,
-        loc="lower right",
-        bbox_to_anchor=(1, 1),
-        ncols=len(firsts),
-        frameon=False,
-    )
+    above: Any = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": len(firsts)}
+    ax.legend(firsts.values(), firsts, frameon=False, **above)
 
 
-def draw_arrays(ax: Axes, mean: Floats, sd: Floats, details: dict[str, Any]) -> None:
+def _draw_arrays(ax: Axes, mean: Floats, sd: Floats, details: dict[str, Any]) -> None:
     """An image, colours, or the slices through the middle of a volume or a cube."""
     channel = details.get("channel_axis")
     spacing = np.asarray(details.get("spacing", np.ones(mean.ndim - (channel is not None))))
@@ -201,14 +179,14 @@ def draw_arrays(ax: Axes, mean: Floats, sd: Floats, details: dict[str, Any]) -> 
         elif len(mean) in (3, 4):
             colours = np.moveaxis(mean[:3], 0, -1)
             colours = (colours - colours.min()) / (np.ptp(colours) or 1)
-            return draw_images(ax, colours, sd.mean(axis=0), spacing[0] / spacing[1])
+            return _draw_images(ax, colours, sd.mean(axis=0), spacing[0] / spacing[1])
         else:  # A spectrum has no length, so it is given half the image's.
             spacing = np.append(spacing[0] * mean.shape[1] / len(mean) / 2, spacing[:2])
     if mean.ndim == 2:
-        return draw_images(ax, mean, sd, spacing[0] / spacing[1])
+        return _draw_images(ax, mean, sd, spacing[0] / spacing[1])
     depth = np.clip(spacing[0] * len(mean), spacing[1:].max(), max(spacing[1:] * mean.shape[1:]))
     sheets = (_slices(field, *np.round(depth / spacing[1:]).astype(int)) for field in (mean, sd))
-    draw_images(ax, next(sheets), next(sheets), spacing[1] / spacing[2], ", middle slices")
+    _draw_images(ax, next(sheets), next(sheets), spacing[1] / spacing[2], ", middle slices")
 
 
 def _slices(volume: Floats, down: int, across: int) -> Floats:
@@ -222,7 +200,7 @@ def _slices(volume: Floats, down: int, across: int) -> Floats:
     return sheet
 
 
-def draw_images(ax: Axes, mean: Floats, sd: Floats, aspect: Any, remark: str = "") -> None:
+def _draw_images(ax: Axes, mean: Floats, sd: Floats, aspect: Any, remark: str = "") -> None:
     """The mean on `ax`, and the sd beside it."""
     for panel, title, field, colours in (
         (ax, "mean", mean, "gray"),
@@ -238,15 +216,9 @@ def draw_images(ax: Axes, mean: Floats, sd: Floats, aspect: Any, remark: str = "
 
 def _split(ax: Axes, *, beside: bool) -> Axes:
     """Give the right half of an Axes' place to a new one, or else the lowest quarter."""
-    if (place := ax.get_subplotspec()) is None:
-        box = ax.get_position()
-        kept, given = (
-            (half.shrunk(0.8, 1) for half in box.splitx(0.5))
-            if beside
-            else box.splity(0.22, 0.25)[::-2]
-        )
-        ax.set_position(kept)
-        return ax.figure.add_axes(given.bounds)
+    from matplotlib.gridspec import GridSpec
+
+    place = ax.get_subplotspec() or GridSpec(1, 1, None, *ax.get_position().extents)[0]
     loose = not ax.figure.get_constrained_layout()
     if beside:
         parts = place.subgridspec(1, 2, wspace=0.45 if loose else None)

@@ -1,11 +1,11 @@
 """Curves between their points, and their derivatives: by a cubic spline through each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import student
 from ..checks import Array, Floats, InputError
 from ..models.denoising.model import DenoisedModel
 from ..sampling.run import Run
@@ -46,20 +46,16 @@ class ResampledCurves(Curves):
 
         # Scaled, so that no power of a step overflows.
         origin, span = self.knots.x[0], np.ptp(self.knots.x)
-        spline = CubicSpline(
-            (self.knots.x - origin) / span, values[..., self.knots.indices], axis=-1
-        )
-        found = spline((self.x - origin) / span, self.order) / span**self.order
-        return self.clip(found + self.shift)
+        places, heights = (self.knots.x - origin) / span, values[..., self.knots.indices]
+        found = CubicSpline(places, heights, axis=-1)((self.x - origin) / span, self.order)
+        return self.clip(found / span**self.order + self.shift)
 
     def moments(self, run: Run | None) -> tuple[Floats, Floats]:
         mean = self.through(self.knots.curves.moments(run)[0])
         unit, squares, count = abs(mean).max() or 1, np.zeros(mean.shape), 0
-        for batch in self.batches(run, max(self.knots.x.size, self.x.size), self.seed):
-            squares, count = (
-                squares + np.sum(((batch - mean) / unit) ** 2, axis=0),
-                count + len(batch),
-            )
+        for batch in self._batches(run):
+            squares += np.sum(((batch - mean) / unit) ** 2, axis=0)
+            count += len(batch)
         return mean, unit * np.sqrt(squares / count)
 
     def draws(self, run: Run | None, count: int, rng: np.random.Generator) -> Floats:
@@ -67,11 +63,10 @@ class ResampledCurves(Curves):
 
     def pointwise(self, run: Run | None, level: float) -> tuple[Floats, Floats]:
         if isinstance(self.knots.curves, StudentCurves):
-            mean, sd = self.moments(run)
-            reach = student.reach(level) * sd
-            return self.clip(mean - reach), self.clip(mean + reach)
-        draws = np.concatenate(
-            list(self.batches(run, max(self.knots.x.size, self.x.size), self.seed))
-        )
+            return super().pointwise(run, level)
+        draws = np.concatenate([*self._batches(run)])
         lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
         return lower, upper
+
+    def _batches(self, run: Run | None) -> Iterator[Floats]:
+        return self.batches(run, max(self.knots.x.size, self.x.size), self.seed)

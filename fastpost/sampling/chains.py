@@ -37,18 +37,15 @@ class Chains:
         self.plan, self.path, self.chains = plan, saved.path, plan.chains
         #: The draws of each chain so far, and whether those are all that will be made.
         self.draws = plan.draws_after(position.sweeps)
-        self.complete = 0 < plan.sweeps <= position.sweeps and not (
-            saved.underway and plan.target_ess
-        )
+        may_grow = saved.underway and plan.target_ess
+        self.complete = 0 < plan.sweeps <= position.sweeps and not may_grow
         #: Each chain's share of proposals accepted since warm-up.
         self.acceptance: Floats = position.accepted / max(position.sweeps - plan.warmup, 1)
         self._arrays, self._moments = saved.arrays, dict(saved.moments)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._arrays:
-            raise NotStoredError(
-                f"the run stores no draws of {name!r}, only of {list(self._arrays)}"
-            )
+            raise NotStoredError(f"the run stores no draws of {name!r}, only of {list(self)}")
         return self._arrays[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -134,9 +131,7 @@ class Chains:
 
     def _require_draws(self) -> None:
         if self.draws == 0:
-            raise InputError(
-                "the run has no draws yet: it is still warming up, or was stopped then"
-            )
+            raise InputError("the run has no draws yet: it is warming up, or was stopped then")
 
 
 def _reading_all(draws: Any) -> Any:

@@ -116,7 +116,7 @@ def verdict(run: Chains, suspects: Callable[[str], list[Suspect]]) -> str | None
 
 def worst_of(rhats: Floats, sizes: Floats) -> list[Suspect]:
     """The scalars with the largest R-hat and the least ESS. NaN is no sign of trouble."""
-    rhats, sizes = np.nan_to_num(rhats), np.nan_to_num(sizes, nan=np.inf)
+    rhats, sizes = np.nan_to_num(rhats).ravel(), np.nan_to_num(sizes, nan=np.inf).ravel()
     return [Suspect(int(at), rhats[at], sizes[at]) for at in (rhats.argmax(), sizes.argmin())]
 
 

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from ..store.layout import Contents
     from ..store.reader import ChainFile
 
-DTYPES = ("float64", "float32")
 MOST_CHAINS = 1024
 # Full diagnostics of this much take about a second.
 CLOSELY_CHECKED_BYTES = 2**28
@@ -86,12 +85,13 @@ def sample(
     """
     if not isinstance(model, Posterior):
         raise InputError(f"model must be a model such as SequenceModel, not {type(model).__name__}")
-    plan = plan_for(model, draws, chains, checks.seed(seed), keep)
+    with contextlib.suppress(TypeError):
+        dtype = np.dtype(dtype).name
     plan = dataclasses.replace(
-        plan,
+        plan_for(model, draws, chains, checks.seed(seed), keep),
         warmup=model.warmup if warmup is None else checks.count("warmup", warmup, least=0),
         thin=checks.count("thin", thin),
-        dtype=_dtype_name(dtype),
+        dtype=checks.choice("dtype", dtype, ("float64", "float32")),
         target_ess=None if target_ess is None else checks.positive("target_ess", target_ess),
     )
     if plan.target_ess and not plan.kept:
@@ -121,12 +121,6 @@ def plan_for(model: Posterior, draws: int, chains: int, seed: int, keep: Keep = 
         dtype="float64",
         independent=isinstance(model, IndependentModel),
     )
-
-
-def _dtype_name(dtype: DTypeLike) -> str:
-    with contextlib.suppress(TypeError):
-        dtype = np.dtype(dtype).name
-    return checks.choice("dtype", dtype, DTYPES)
 
 
 @dataclasses.dataclass(frozen=True)

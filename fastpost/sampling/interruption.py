@@ -27,11 +27,8 @@ def writing(out: PathLike) -> Iterator[None]:
 
 def resume_command(path: str) -> str:
     """Quoted for this system's shell. No name on Windows can hold a double quote."""
-    return (
-        f'fastpost resume "{path}"'
-        if sys.platform == "win32"
-        else shlex.join(["fastpost", "resume", path])
-    )
+    quoted = f'"{path}"' if sys.platform == "win32" else shlex.quote(path)
+    return f"fastpost resume {quoted}"
 
 
 @contextlib.contextmanager

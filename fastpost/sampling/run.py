@@ -9,7 +9,7 @@ from ..models.base import Posterior
 from ..store.base import Saved
 from ..store.plan import Plan
 from .chains import Chains
-from .summary import Summary, summarise
+from .summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +29,7 @@ class Run(Chains):
 
     @functools.cached_property
     def _summary(self) -> Summary:
-        return summarise(self)
+        return Summary(self)
 
     def summary(self) -> Summary:
         """Means, quantiles, R-hat, ESS and Monte Carlo errors, with a verdict on convergence."""

@@ -1,8 +1,7 @@
 """The table of a run's statistics."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +16,6 @@ ROWS_SHOWN = 8
 FORMATS = dict.fromkeys(COLUMNS, ".4g") | {"ess_bulk": ".0f", "ess_tail": ".0f", "rhat": ".3f"}
 
 
-class Row(NamedTuple):
-    label: str
-    values: dict[str, float]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Summary:
     """`summary["f"]["rhat"]` is an array over the stored scalars, as is each of `COLUMNS`.
 
@@ -30,14 +23,25 @@ class Summary:
     `problem` says why the run has not converged, and `rows` are the scalars that get printed.
     """
 
-    tables: dict[str, dict[str, Floats]]
-    rows: list[Row]
-    problem: str | None
-    chains: int
-    draws: int
-    planned: int
-    acceptance: Floats
-    independent: bool
+    def __init__(self, run: Chains) -> None:
+        self.chains, self.draws, self.planned = run.chains, run.draws, run.plan.draws
+        self.acceptance, self.independent = run.acceptance, run.plan.independent
+        self.tables: dict[str, dict[str, Floats]] = {}
+        self.rows: dict[str, dict[str, float]] = {}
+        if run.plan.kept:
+            run[ACCEPTANCE][:]  # Damage shows as draws are read whole, and the rest are read below.
+        for name in run.plan.variables if run.draws else ():
+            statistics = _statistics(run, name)
+            shape = run.plan.shapes().get(name, run.plan.variables[name].shape)
+            self.tables[name] = dict(zip(COLUMNS, statistics.reshape(-1, *shape), strict=True))
+            for index in np.sort(np.argsort(-np.nan_to_num(statistics[-1]))[:ROWS_SHOWN]):
+                row = dict(zip(COLUMNS, statistics[:, index].tolist(), strict=True))
+                self.rows[diagnostics.scalar_label(run, name, index)] = row
+        self.problem = diagnostics.verdict(
+            run, lambda name: diagnostics.worst_of(self[name]["rhat"], self[name]["ess_bulk"])
+        )
+        if not (self.problem or self.independent) and math.isnan(self.largest_rhat):
+            self.problem = "nothing to judge by: that takes moving draws, or two chains' moments"
 
     def __getitem__(self, name: str) -> dict[str, Floats]:
         return self.tables[name]
@@ -73,7 +77,7 @@ class Summary:
             "acceptance": self.acceptance.tolist(),
             "rows": {
                 label: {column: _finite(value) for column, value in values.items()}
-                for label, values in self.rows
+                for label, values in self.rows.items()
             },
         }
 
@@ -83,7 +87,7 @@ class Summary:
         lines = [f"{self.chains} chains x {self.draws}{planned} draws, acceptance {rates}"]
         cells = [
             [label, *(format(values[column], FORMATS[column]) for column in COLUMNS)]
-            for label, values in self.rows
+            for label, values in self.rows.items()
         ]
         if cells:
             widths = [max(map(len, column)) for column in zip(["", *COLUMNS], *cells, strict=True)]
@@ -91,47 +95,14 @@ class Summary:
         if hidden := len(self._all("rhat")) - 1 - len(cells):
             lines.append(f"and {hidden} more, with lower R-hat")
         extremes = f"largest R-hat {self.largest_rhat:.3f}, least ESS {self.least_ess:.0f}"
-        sound = (
-            "The draws are independent by construction"
-            if self.independent
-            else f"Converged: {extremes}"
-        )
+        exact = "The draws are independent by construction"
+        sound = exact if self.independent else f"Converged: {extremes}"
         lines.append(f"NOT CONVERGED: {self.problem}" if self.problem else sound)
         return "\n".join(lines)
 
 
 def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
-
-
-def summarise(run: Chains) -> Summary:
-    """Diagnose every scalar of a run."""
-    tables, rows, worst = {}, [], {}
-    if run.plan.kept:
-        run[ACCEPTANCE][:]  # Damage shows as draws are read whole, and the rest are read below.
-    for name in run.plan.variables if run.draws else ():
-        flat = dict(zip(COLUMNS, _statistics(run, name), strict=True))
-        shape = run.plan.shapes().get(name, run.plan.variables[name].shape)
-        tables[name] = {column: values.reshape(shape) for column, values in flat.items()}
-        worst[name] = diagnostics.worst_of(flat["rhat"], flat["ess_bulk"])
-        for index in np.sort(np.argsort(-np.nan_to_num(flat["rhat"]))[:ROWS_SHOWN]):
-            values = {column: float(flat[column][index]) for column in COLUMNS}
-            rows.append(Row(diagnostics.scalar_label(run, name, index), values))
-    problem = diagnostics.verdict(run, worst.__getitem__)
-    if not (problem or run.plan.independent) and all(
-        np.isnan(table["rhat"]).all() for table in tables.values()
-    ):
-        problem = "there is nothing to judge by: that takes moving draws, or two chains' moments"
-    return Summary(
-        tables,
-        rows,
-        problem,
-        run.chains,
-        run.draws,
-        run.plan.draws,
-        run.acceptance,
-        run.plan.independent,
-    )
 
 
 def _statistics(run: Chains, name: str) -> Floats:
