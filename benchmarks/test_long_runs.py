@@ -61,7 +61,7 @@ def test_a_billion_updates(benchmark, report, path, size):
     os.sync()
     seconds, peak = benchmark.pedantic(in_fresh_process, (RUN, path, size, draws, 1))
     floor = max((alone, "sampling alone"), (raw, "raw write and sync"))
-    missed = "sampling, checksums and the system's copy all share the cores" * (os.cpu_count() <= 2)
+    missed = "the system's copy and the check of the chains share two cores" * (os.cpu_count() <= 2)
     report(f"{label}, s", seconds, floor[1], floor[0], "<= 1.3", missed=missed)
     report(f"{label}, peak MB", peak, "a tenth as long", short_peak, limit="< 400")
     *times, peak = in_fresh_process(READ, path)

@@ -183,6 +183,9 @@ def test_many_files_and_a_bad_one_among_them(run):
         ("denoise a.csv wide.csv -o fit.csv", "written twice"),
         ("deconvolve a.csv kernel.csv -o kernel.csv", "it is an input"),
         ("deconvolve a.csv wide.csv", "with --kernel-y"),
+        ("deconvolve a.csv", "FILE of data must come first"),
+        ("denoise a.csv --peaks - -o -", "only one table"),
+        ("denoise a.csv --at 2,x", "numbers with commas"),
         ("deconvolve - -", "only once"),
         ("density a.csv", "--column from 1 't', 2 'v'"),
         ("summary a.csv", "a.csv"),
@@ -310,6 +313,7 @@ def test_peaks_slopes_and_other_positions(run):
     assert_allclose(pd.read_csv("peaks.csv")["area_sd"], fit.peaks()["area_sd"])
     save("places.csv", t=[2.5, 4, 8])
     assert_allclose(run("denoise a.csv --at places.csv").table["mean"], fit.at([2.5, 4, 8]).mean)
+    assert_allclose(run("denoise a.csv --peaks -").table["area"], fit.peaks()["area"])
     assert "numbers with commas" in run("denoise a.csv --at nowhere.csv").err
     assert "it is an input" in run("denoise a.csv --at places.csv -o places.csv").err
 

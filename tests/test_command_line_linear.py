@@ -25,6 +25,12 @@ def test_invert_reads_its_matrix_whole(run, name):
     assert_allclose(run(f"invert y.csv {name}").table["mean"], fp.invert(y, MATRIX).mean, atol=1e-6)
 
 
+def test_invert_puts_its_result_at_the_given_positions(run):
+    np.save("m.npy", MATRIX)
+    save("rates.csv", rate=(rates := np.geomspace(0.1, 10, 30)))
+    assert_allclose(run("invert a.csv m.npy --positions rates.csv").table["x"], rates)
+
+
 def test_invert_gives_an_image_or_says_what_is_wrong(run):
     np.save("m.npy", MATRIX)
     assert run("invert a.csv m.npy --shape 5,6 -o f.npz --plot f.png").code == 0

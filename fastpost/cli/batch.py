@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import fastpost as fp
 
 from .. import checks
 from ..checks import InputError
-from .destinations import check_plot, plan
+from .destinations import PRINTED, check_plot, plan
 from .messages import in_command_terms, say
 from .options import Arguments
 from .results import deliver, print_json, save_figure
@@ -23,9 +22,11 @@ DECAYS = ("LevelPower", "Geometric", "Polynomial", "LogPower")
 Task = Callable[[str, Arguments], AbstractContextManager[Job]]
 
 
-def fit_each(task: Task, given: Arguments, *also_read: str) -> None:
+def fit_each(task: Task, given: Arguments, *also_read: str | None) -> None:
     """One bad file among many is reported, and the others are still fitted."""
-    files, options, failures = given.files, _task_options(given), 0
+    if not (files := given.files):
+        raise InputError("Missing argument: a FILE of data" + " must come first" * bool(also_read))
+    options, failures = _task_options(given), 0
     for number, (file, to) in enumerate(zip(files, plan(files, given, *also_read), strict=True)):
         try:
             with task(file, given) as job:  # A lazy fit reads its file as it is saved.
@@ -60,7 +61,7 @@ def summarise(given: Arguments) -> None:
 
 def carry_on(given: Arguments) -> None:
     """Finish a run. Its task's result is written if asked for, and its summary is printed."""
-    to = plan([str(given.run)], given)[0]._replace(prints=Path("-") in given.output)
+    to = plan([str(given.run)], given)[0]._replace(prints=PRINTED in (*given.output, given.peaks))
     progress = False if given.quiet else None
     run = fp.resume(given.run, given.draws, threads=given.threads, progress=progress)
     if given.output or given.plot or given.peaks:

@@ -116,6 +116,7 @@ def deconvolve(given: Arguments) -> None:
     option("--matrix-sigma SD", "Its entries' noise.", default=0.0),
     option("--matrix-lines FIRST:LAST", "The lines that hold the matrix."),
     option("--matrix-dataset NAME", "The array or sheet that holds it."),
+    option("--positions X,...", "Those of the matrix's columns, or a file of them."),
     option("--shape ROWS,COLUMNS", "That of the result, if it is an image.", type=numbers(int)),
 )
 def invert(given: Arguments) -> None:
@@ -125,7 +126,7 @@ def invert(given: Arguments) -> None:
     """
     from . import batch, tasks
 
-    batch.fit_each(tasks.Inverting(given), given, given.matrix)
+    batch.fit_each(tasks.Inverting(given), given, given.matrix, given.positions)
 
 
 @command(

@@ -16,7 +16,7 @@ from ..files.writers import IMAGE_SUFFIXES, TABLE_SUFFIXES
 from ..store.disk import check_writable, checked_destination
 from .options import Arguments
 
-NAME = "{}"
+NAME, PRINTED = "{}", Path("-")
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 
 
@@ -42,21 +42,24 @@ class Destinations(NamedTuple):
                 raise InputError(f"cannot write {path}: TIFF is for images; use .csv or .npz")
 
 
-def plan(files: Sequence[str], given: Arguments, *also_read: str) -> list[Destinations]:
+def plan(files: Sequence[str], given: Arguments, *also_read: str | None) -> list[Destinations]:
     """Where each file's results go. No path may be unwritable, used twice, or an input."""
     fraction("--level", given.level)
-    inputs = [*files, *also_read, *filter(None, [given.at])]
+    inputs = [*filter(None, [*files, *also_read, given.at])]
     if inputs.count(STANDARD_INPUT) > 1:
         raise InputError("standard input (-) can be read only once")
-    outputs = [path for path in given.output if str(path) != "-"]
-    positions = None if given.at is None else _positions(given.at)
+    if (printed := [*given.output, given.peaks].count(PRINTED)) > 1:
+        raise InputError("only one table can go to standard output (-)")
+    outputs = [path for path in given.output if path != PRINTED]
+    peaks = None if given.peaks == PRINTED else given.peaks
+    positions = None if given.at is None else positions_in(given.at)
     plans = [
         Destinations(
             [_named(path, file, ".csv", TABLE_SUFFIXES + IMAGE_SUFFIXES) for path in outputs],
             given.plot and _named(given.plot, file, ".png", PLOT_SUFFIXES),
-            given.peaks and _named(given.peaks, file, "_peaks.csv", TABLE_SUFFIXES),
+            peaks and _named(peaks, file, "_peaks.csv", TABLE_SUFFIXES),
             given.chains_out and _named(given.chains_out, file, ".h5"),
-            Path("-") in given.output or not (given.output or given.peaks or given.json),
+            printed > 0 or not (given.output or given.peaks or given.json),
             positions,
         )
         for file in files
@@ -67,15 +70,15 @@ def plan(files: Sequence[str], given: Arguments, *also_read: str) -> list[Destin
     return plans
 
 
-def _positions(word: str) -> Array:
-    """The numbers or the dates that --at lists, or that its file's first column holds."""
+def positions_in(word: str) -> Array:
+    """The numbers or the dates that an option lists, or that its file's first column holds."""
     if os.path.isfile(word):
         with opened(Request(Path(word))) as source:
             return source.load(source.usable[:1], x=source.usable[0])[0]
     for kind in float, "datetime64":
         with suppress(ValueError):
             return np.array(word.replace(" ", "").split(","), kind)
-    raise InputError(f"--at {word}: give a file, or dates or numbers with commas between")
+    raise InputError(f"{word}: give a file, or dates or numbers with commas between")
 
 
 def check_plot(path: Path, *inputs: str) -> None:

@@ -52,7 +52,7 @@ def numbers(kind: type) -> Callable[[str], Any]:
     return parse
 
 
-FILES = click.argument("files", metavar="FILE...", nargs=-1, required=True)
+FILES = click.argument("files", metavar="FILE...", nargs=-1)
 AXES = (
     option("--x COLUMN", "The positions, by name or number, or 'none'."),
     option("--y COLUMN", "The values, by name or number."),

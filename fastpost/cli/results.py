@@ -11,7 +11,7 @@ import fastpost as fp
 
 from ..files import writers
 from ..progress import Progress, bars_shown
-from .destinations import Destinations
+from .destinations import PRINTED, Destinations
 from .messages import in_command_terms, say
 from .options import Arguments
 
@@ -23,9 +23,10 @@ def deliver(fit: "fp.Fit", to: Destinations, given: Arguments, **printing: Any) 
     for note in () if given.quiet else fit.notes:
         say(in_command_terms(note))
     with bars_shown(False if given.quiet else None):
-        peaks: Any = to.peaks and fit.peaks()
+        table: Any = given.peaks and fit.peaks()
+        peaks = {name: table[name] for name in table.dtype.names} if given.peaks else {}
         fit = fit.derivative(given.derivative) if given.derivative else fit
-        fit = fit if to.positions is None else fit.at(to.positions)
+        whole, fit = fit, fit if to.positions is None else fit.at(to.positions)
         lower, upper = fit.band(given.level, simultaneous=given.simultaneous)
         axis = {"x": fit.x} if fit.mean.ndim == 1 or fit.axis == 0 else {}
         if (fit.details or {}).get("channel_axis") == fit.mean.ndim - 1:
@@ -35,13 +36,15 @@ def deliver(fit: "fp.Fit", to: Destinations, given: Arguments, **printing: Any) 
             for path in to.results:
                 writers.write_results(path, results)
             if to.peaks:
-                writers.write_results(to.peaks, {n: peaks[n] for n in peaks.dtype.names})
+                writers.write_results(to.peaks, peaks)
             if to.plot:
-                save_plot(fit, to.plot, given.level)
+                save_plot(whole, to.plot, given.level)
     if to.paths and not given.quiet:
         say(f"Wrote {', '.join(map(str, to.paths))}")
     if to.prints:
-        writers.write_csv(sys.stdout.buffer, results, **printing)
+        writers.write_csv(
+            sys.stdout.buffer, peaks if given.peaks == PRINTED else results, **printing
+        )
         sys.stdout.flush()
 
 

@@ -18,6 +18,7 @@ from ..files.arrays import ArraySource
 from ..files.reader import sample_columns
 from ..files.source import Source
 from ..files.table import Column, find_column
+from .destinations import positions_in
 from .inputs import CHANNEL_ADVICE, IMAGE_ADVICE, Signal, opened, read_signal, report
 from .options import Arguments, numbers
 
@@ -103,7 +104,7 @@ class Deconvolving:
         with opened(file, given, whole=True) as source:
             y, words, x, sigma, labels, has_channels = read_signal(source, given)
         if has_channels:
-            raise InputError("holds colours or channels: choose one with --dataset")
+            raise InputError(f"{file} holds colours or channels: choose one with --dataset")
         options = given.only("noise", "draws", "nonnegative", "boundary", "normalise")
         origin = given.origin or "peak"
         origin = numbers(int)(origin) if re.fullmatch(r"-?\d+(,-?\d+)*", origin) else origin
@@ -127,18 +128,18 @@ class Inverting:
     def __init__(self, given: Arguments) -> None:
         own = given.but(y=None, sigma=None, image=True, missing="none")
         self.matrix = functools.cache(lambda: _second_file("matrix", own))
+        self.x = given.positions and positions_in(given.positions)
 
     @contextmanager
     def __call__(self, file: str, given: Arguments) -> Iterator[Job]:
         with opened(file, given) as source:
             data = read_signal(source, given)
         matrix, options = self.matrix(), given.only("noise", "draws", "nonnegative", "shape")
-        if data.y.size != len(matrix.y):
-            raise InputError(
-                f"has {data.y.size:,} values, but the matrix has {len(matrix.y):,} rows"
-            )
-        fit = partial(fp.invert, data.y, matrix.y, given.matrix_sigma, sigma=data.sigma, **options)
-        keeps_shape = given.shape is None and matrix.y.shape[-1] == data.y.size
+        if (size := data.y.size) != (rows := len(matrix.y)):
+            raise InputError(f"{file} has {size:,} values, but the matrix has {rows:,} rows")
+        options |= {"x": self.x, "sigma": data.sigma}
+        fit = partial(fp.invert, data.y, matrix.y, given.matrix_sigma, **options)
+        keeps_shape = given.shape is None and matrix.y.shape[-1] == size
         is_image = np.size(given.shape) > 1 or (keeps_shape and data.y.ndim > 1)
         words = f"{data.report}\n{matrix.report.replace('an image of', 'a matrix of')}"
         yield Job(fit, ("", ""), words, is_image)

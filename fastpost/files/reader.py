@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from os.path import expanduser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -115,7 +116,8 @@ def opened(request: Request, streaming: bool = False) -> Iterator[Source]:
 
 
 def _open(request: Request, streaming: bool) -> Source:
-    path, is_piped = request.path, str(request.path) == STANDARD_INPUT
+    request.path = path = Path(expanduser(request.path))
+    is_piped = str(path) == STANDARD_INPUT
     raw: Any = sys.stdin.buffer if is_piped else request.keep(path.open("rb"))
     file: Any = io.BufferedReader(raw)  # Its peek waits for a slow pipe's first bytes.
     request.closing.callback(file.detach)

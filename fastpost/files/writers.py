@@ -79,7 +79,7 @@ def write_csv(
     columns = {name: _to_arrow(array.ravel()) for name, array in _in_rows(results).items()}
     if source:  # A spreadsheet would run some names as formulas.
         name = re.sub(r"^(?=[=+@\t\r-])", "'", os.fsencode(source).decode(errors="replace"))
-        columns = {"file": pa.repeat(name, len(columns["mean"]))} | columns
+        columns = {"file": pa.repeat(name, len(next(iter(columns.values()))))} | columns
     file.write(f"{delimiter.join(columns)}\n".encode() * header)
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter)
     pyarrow.csv.write_csv(pa.Table.from_arrays([*columns.values()], [*columns]), file, options)

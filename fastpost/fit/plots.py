@@ -31,7 +31,11 @@ def draw(fit: Any, curve: Callable[[], Any], ax: Axes | None, level: float, draw
     if fit.mean.ndim > 1 and fit.axis is None:
         _draw_arrays(ax, fit.mean, fit.sd, fit.details or {})
     elif fit.mean.size > MOST_SIGNALS * fit.x.size:
-        _draw_images(ax, _rows(fit, fit.mean), _rows(fit, fit.sd), "auto")
+        for panel in _draw_images(ax, _rows(fit, fit.mean), _rows(fit, fit.sd), "auto"):
+            places = np.linspace(0, fit.x.size - 1, 4).round().astype(int)
+            numbers = fit.x[places].tolist()
+            panel.set_xticks(places, [f"{x:.5g}" if type(x) is float else str(x) for x in numbers])
+            panel.set_xlabel(fit.labels[0], parse_math=False)
     else:
         has_data = fit.y is not None and not fit.indirect
         if fit.histogram is not None:
@@ -165,10 +169,10 @@ def _label(ax: Axes, fit: Any) -> None:
     handles, labels = ax.get_legend_handles_labels()
     firsts = {label: handles[labels.index(label)] for label in labels}
     above: Any = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": len(firsts)}
-    ax.legend(firsts.values(), firsts, frameon=False, **above)
+    ax.legend(firsts.values(), firsts, frameon=False, handlelength=1, columnspacing=1, **above)
 
 
-def _draw_arrays(ax: Axes, mean: Floats, sd: Floats, details: dict[str, Any]) -> None:
+def _draw_arrays(ax: Axes, mean: Floats, sd: Floats, details: dict[str, Any]) -> list[Axes]:
     """An image, colours, or the slices through the middle of a volume or a cube."""
     channel = details.get("channel_axis")
     spacing = np.asarray(details.get("spacing", np.ones(mean.ndim - (channel is not None))))
@@ -186,7 +190,7 @@ def _draw_arrays(ax: Axes, mean: Floats, sd: Floats, details: dict[str, Any]) ->
         return _draw_images(ax, mean, sd, spacing[0] / spacing[1])
     depth = np.clip(spacing[0] * len(mean), spacing[1:].max(), max(spacing[1:] * mean.shape[1:]))
     sheets = (_slices(field, *np.round(depth / spacing[1:]).astype(int)) for field in (mean, sd))
-    _draw_images(ax, next(sheets), next(sheets), spacing[1] / spacing[2], ", middle slices")
+    return _draw_images(ax, next(sheets), next(sheets), spacing[1] / spacing[2], ", middle slices")
 
 
 def _slices(volume: Floats, down: int, across: int) -> Floats:
@@ -200,18 +204,17 @@ def _slices(volume: Floats, down: int, across: int) -> Floats:
     return sheet
 
 
-def _draw_images(ax: Axes, mean: Floats, sd: Floats, aspect: Any, remark: str = "") -> None:
+def _draw_images(ax: Axes, mean: Floats, sd: Floats, aspect: Any, remark: str = "") -> list[Axes]:
     """The mean on `ax`, and the sd beside it."""
-    for panel, title, field, colours in (
-        (ax, "mean", mean, "gray"),
-        (_split(ax, beside=True), "sd", sd, "magma"),
-    ):
-        image = panel.imshow(field, colours, aspect=aspect)
+    panels = [ax, _split(ax, beside=True)]
+    for panel, title, field in zip(panels, ("mean", "sd"), (mean, sd), strict=True):
+        image = panel.imshow(field, "gray" if panel is ax else "magma", aspect=aspect)
         panel.set_title(title + remark)
         if remark:
             panel.set_axis_off()
         if field.ndim == 2:
             panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
+    return panels
 
 
 def _split(ax: Axes, *, beside: bool) -> Axes:

@@ -24,6 +24,7 @@ def plot_trace(
     draws, stride = run[name], math.ceil(run.draws / MOST_POINTS)
     if indices is None:
         indices = np.sort(np.argsort(summary()[name]["ess_bulk"].ravel())[:TRACES])
+    indices = np.atleast_1d(indices)
     figure = plt.figure(figsize=(9, 0.6 + 1.6 * len(indices)), layout="constrained")
     axes = figure.subplots(len(indices), 2, sharey="row", width_ratios=(5, 1), squeeze=False)
     for flat, (trace, histogram) in zip(indices, axes, strict=True):
