@@ -128,3 +128,16 @@ def test_a_normal_prior_gives_the_normal_posterior():
     tolerance = 4 / np.sqrt(len(draws) / 3)
     np.testing.assert_allclose((draws.mean(axis=0) - mean) / sd, 0, atol=tolerance)
     np.testing.assert_allclose(draws.std(axis=0) / sd, 1, atol=tolerance)
+
+
+@pytest.mark.filterwarnings("ignore:the chains have not converged")
+def test_a_rectified_series_fits_the_data_and_holds_its_total():
+    k = np.arange(100)
+    matrix, truth = stats.norm.pdf(k[:, None] - k, 0, 3), 2 * np.exp(-((k - 70) ** 2) / 8)
+    y = matrix @ truth + 0.02 * np.random.default_rng(0).normal(size=100)
+    fit = fp.invert(y, matrix, sigma=0.02, nonnegative=True, prior=fp.Student(3), threads=1)
+    draws, (lower, upper) = fit.draws(200), fit.interval(np.sum, 0.99)
+    assert draws.min() == 0
+    assert np.mean(draws[:, :50] == 0) > 0.5
+    assert np.mean((y - draws @ matrix.T) ** 2) < 1.2 * 0.02**2
+    assert lower < truth.sum() < upper

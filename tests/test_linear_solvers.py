@@ -106,6 +106,30 @@ def test_tiles_share_out_the_function_and_reproduce_its_blur(periodic, size):
     np.testing.assert_allclose(weights[blur.shown], 1)
 
 
+def test_a_banded_matrix_is_tiled_whatever_the_order_of_its_rows():
+    index = np.arange(1200)
+    matrix = np.exp(-(((index[:, None] - index) / np.linspace(2, 5, 1200)[:, None]) ** 2) / 2)
+    matrix, truth = matrix[np.random.default_rng(0).permutation(1200)[:1100]], noise(1200).cumsum()
+    fit = fp.invert(matrix @ truth + 3 * noise(1100, 1), matrix)
+    assert len(fit.curves.model.errors[0].pieces) == 4
+    assert 0.8 < np.std((fit.mean - truth) / fit.sd) < 1.3
+
+
+def test_a_long_signals_differences_keep_its_shape():
+    truth = np.floor(np.arange(900) / 130) % 3
+    fit = fp.deconvolve(np.diff(truth, prepend=0) + 0.01 * noise(900), [1, -1], origin=0)
+    assert np.std(fit.mean - truth) < 0.01 * 900**0.5 / 2  # Half the drift of the summed noise.
+
+
+def test_the_band_of_a_blurred_random_walk_allows_for_its_erased_tail():
+    scores = []
+    for seed in range(6):
+        walk = noise(340, seed).cumsum()
+        fit = fp.deconvolve(np.convolve(walk, bell(3), "same")[20:-20] + noise(300, 9), bell(3))
+        scores.append((fit.mean - walk[20:-20]) / fit.sd)
+    assert 0.85 < np.std(scores) < 1.2
+
+
 def test_tiles_give_what_the_whole_does(monkeypatch):
     truth, clean = blurred(lambda t: np.sin(90 * t) + np.floor(7 * t) % 2, 900, bell(2))
     y = clean + 0.02 * noise(900)

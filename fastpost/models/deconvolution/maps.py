@@ -17,6 +17,8 @@ from ...windows import window_means
 
 # They estimate each power to a quarter.
 PROBES = 16
+# Weights whose sum is a smaller share of their absolute sum take differences.
+LEAST_SUM = 0.05
 
 
 def filtered(values: Floats, transfer: Array, shape: Shape) -> Floats:

@@ -18,6 +18,7 @@ from ..base import IndependentModel
 from ..denoising.model import DenoisedModel
 from .errors import RootErrors
 from .galerkin import Fitted, Galerkin
+from .maps import bridged
 from .positivity import DrawnModel, projected_draws
 from .solver import LEAST_NOISE, Solution, Solver, Units, typical_functions
 from .tiles import Tile, problem_of
@@ -166,8 +167,10 @@ class SignalSolver(Solver):
         pooled = math.sqrt(np.average(factors**2, weights=counts))
         if np.max(counts * np.log(factors / pooled) ** 2) < math.log(len(factors)) + 2 * MARGIN:
             return pooled
-        centres = [tile.first_row + tile.rows.size / 2 for tile in self.tiles]
-        return np.exp(np.interp(np.arange(size), centres, np.log(factors)))
+        logs = np.full(size, math.log(pooled))
+        for tile, factor in zip(self.tiles, factors, strict=True):
+            logs[tile.rows] = math.log(factor)
+        return np.asarray(np.exp(logs))
 
     def _joined(self, parts: list[Floats]) -> Floats:
         """On the whole domain. Beyond the outermost columns, f goes on as it is there."""
@@ -191,7 +194,7 @@ class SignalSolver(Solver):
         places = np.flatnonzero(~np.isnan(data))
         if not places.size:  # A tile within a gap gets one vague datum, the level on either side.
             places = np.array([data.size // 2])
-            data = self.operator.apply(estimate)[tile.rows] - outside
+            data = bridged(y).ravel()[tile.rows] - outside
             sd = np.full(data.size, np.nanstd(y))
         matrix, data, sd = matrix[places], data[places], sd[places]
         matrix = matrix if tile.knots is None else matrix @ tile.knots

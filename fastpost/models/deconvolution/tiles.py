@@ -1,13 +1,14 @@
-"""A signal's problem as dense matrices: the whole, or overlapping tiles of a long blur."""
+"""A signal's problem as dense matrices: the whole, or overlapping tiles of a local operator."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, sparse
 
 from ...checks import Array, Floats
-from .maps import BlurMap, LinearMap, filtered
+from .maps import LEAST_SUM, BlurMap, LinearMap, SparseMap, filtered
 
 # Time per point grows as the square of a tile's length, and cycles and trends need long ones.
 TILE_ROWS = 288
@@ -27,8 +28,8 @@ class Tile(NamedTuple):
     rows: Array
     columns: Array
     weights: Floats
-    first_row: int
-    first_column: int
+    first_row: int = 0
+    first_column: int = 0
     knots: sparse.csr_array | None = None
 
     def at_columns(self, values: Floats) -> Floats:
@@ -36,11 +37,48 @@ class Tile(NamedTuple):
 
 
 def tiles_of(operator: LinearMap, strength: float) -> list[Tile]:
-    """The data vary by `strength` times their noise."""
+    """The data vary by `strength` times their noise.
+
+    An operator that takes differences leaves each tile's level to all the others, so it has one.
+    """
     if isinstance(operator, BlurMap):
         return _of_blur(operator, strength)
     columns = np.arange(math.prod(operator.domain))
-    return [Tile(np.arange(operator.rows), columns, np.ones(columns.size), 0, 0)]
+    banded = _of_band(operator.written_out) if isinstance(operator, SparseMap) else None
+    return banded or [Tile(np.arange(operator.rows), columns, np.ones(columns.size))]
+
+
+def _cuts(size: int, overlap: int, reach: int) -> Array:
+    count = round(size / max(TILE_ROWS, 2 * overlap, reach))
+    # With their overlap, two tiles would save too little.
+    return np.linspace(0, size, count + 1 if count > 2 else 2).round().astype(int)
+
+
+def _fades(places: Array, ends: Array, inner: Array, overlap: int) -> Floats:
+    """Weights that pass to the neighbours' at the `inner` ends."""
+    past = (places[:, None] + 0.5 - ends) * [1, -1]
+    fades = np.sin(np.pi / 2 * np.clip(0.5 + past / (overlap / 2), 0, 1)) ** 2
+    return np.asarray(np.where(inner, fades, 1).prod(axis=1))
+
+
+def _of_band(matrix: sparse.csr_array) -> list[Tile] | None:
+    """If each row averages a short stretch of f. The rows may come in any order."""
+    used, size = np.flatnonzero(np.diff(matrix.indptr)), matrix.shape[1]
+    firsts, lasts = (
+        end.reduceat(matrix.indices, matrix.indptr[used]) for end in (np.minimum, np.maximum)
+    )
+    reach, centres = int(np.max(lasts - firsts)), (firsts + lasts) // 2
+    overlap = reach // 2 + 2 * LEAST_OVERLAP
+    cuts, tiles = _cuts(size, overlap, 2 * reach), []
+    if cuts.size == 2 or abs(matrix.sum(axis=1)).sum() < LEAST_SUM * abs(matrix).sum():
+        return None
+    for ends in sliding_window_view(cuts, 2):
+        low, high = np.clip(ends + np.array([-1, 1]) * (overlap // 2), 0, size)
+        if not (own := (centres >= low) & (centres < high)).any():
+            return None
+        columns = np.arange(firsts[own].min(initial=low), lasts[own].max(initial=high - 1) + 1)
+        tiles.append(Tile(used[own], columns, _fades(columns, ends, ends % size > 0, overlap)))
+    return tiles
 
 
 def _of_blur(blur: BlurMap, strength: float) -> list[Tile]:
@@ -53,31 +91,35 @@ def _of_blur(blur: BlurMap, strength: float) -> list[Tile]:
     first, last = min(first, blur.origin[0]), max(min(last, kernel.size - 1), blur.origin[0])
     lead = blur.margins[0] + blur.origin[0]  # Row i meets tap j at column i + lead - j.
     overlap = int(OVERLAP_WIDTHS * (quartiles[2] - quartiles[0]) + LEAST_OVERLAP)
-    count = round(size / max(TILE_ROWS, 2 * overlap, last - first))
-    count = count if count > 2 else 1  # With their overlap, two tiles would save too little.
-    cuts, tiles = np.linspace(0, size, count + 1).round().astype(int), []
-    for index in range(count):
+    local = abs(kernel.sum()) >= LEAST_SUM * abs(kernel).sum()
+    cuts, tiles = _cuts(size, overlap, int(last - first) if local else size), []
+    for ends in sliding_window_view(cuts, 2):
         # A periodic signal's tiles go on round its ends.
-        inner = np.array([index > 0, index < count - 1]) | (blur.periodic and count > 1)
-        ends = cuts[index : index + 2]
+        inner = (ends % size > 0) | (blur.periodic and cuts.size > 2)
         rows = np.arange(ends[0] - inner[0] * overlap // 2, ends[1] + inner[1] * overlap // 2)
         columns = np.arange(rows[0] + lead - last, rows[-1] + lead - first + 1)
-        if blur.periodic and count == 1:
+        if blur.periodic and cuts.size == 2:
             columns = rows
-        past = (columns[:, None] + 0.5 - (lead - quartiles[1]) - ends) * [1, -1]
-        fades = np.sin(np.pi / 2 * np.clip(0.5 + past / (overlap / 2), 0, 1)) ** 2
-        weights = np.where(inner, fades, 1).prod(axis=1)
+        weights = _fades(columns - (lead - quartiles[1]), ends, inner, overlap)
         tiles.append(Tile(rows % size, columns % domain, weights, rows[0], columns[0]))
     return tiles
 
 
-def problem_of(tile: Tile, blur: LinearMap, estimate: Floats) -> tuple[Any, Floats | float]:
+def problem_of(tile: Tile, operator: LinearMap, estimate: Floats) -> tuple[Any, Floats | float]:
     """A tile's matrix, and what the rest of f adds to its data.
 
     Beyond the tile's columns, f keeps its distance from a first estimate.
     """
-    if not isinstance(blur, BlurMap):
-        return blur.written_out, 0.0
+    if isinstance(operator, BlurMap):
+        return _under_blur(tile, operator, estimate)
+    if tile.columns.size == estimate.size:
+        return operator.written_out[tile.rows], 0.0
+    own = sparse.csr_array(operator.written_out[tile.rows])
+    columns = (own.indices - tile.columns[0]).clip(0, tile.columns.size - 1)
+    return sparse.csr_array((own.data, columns, own.indptr), (own.shape[0], tile.columns.size)), 0.0
+
+
+def _under_blur(tile: Tile, blur: BlurMap, estimate: Floats) -> tuple[Floats, Floats]:
     kernel, lead = blur.kernel, blur.margins[0] + blur.origin[0]
     rows = tile.first_row + np.arange(tile.rows.size)
     columns = tile.first_column + np.arange(tile.columns.size)

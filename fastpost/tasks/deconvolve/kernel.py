@@ -12,12 +12,10 @@ from ...checks import Floats, InputError
 from ...fit.curves import StudentCurves
 from ...fit.fit import Fit
 from ...models.deconvolution.errors import RootErrors
-from ...models.deconvolution.maps import BlurMap, transfer_of
+from ...models.deconvolution.maps import LEAST_SUM, BlurMap, transfer_of
 from ...models.denoising.model import DenoisedModel
 from ...wavelets import Shape
 
-# A kernel whose sum is a smaller share of its absolute sum takes differences, and is left as it is.
-LEAST_SUM = 0.05
 # Tails that hold less than this share of a kernel's absolute sum are dropped.
 NEGLIGIBLE_TAIL = 1e-9
 # Values this close to the peak, relative to it, or within this many sds of it, tie with it.
