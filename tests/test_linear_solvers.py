@@ -99,7 +99,7 @@ def test_tiles_share_out_the_function_and_reproduce_its_blur(periodic, size):
     kernel = np.exp(-abs(np.arange(-30, 400)) / 20)
     blur = BlurMap.of(kernel, (25,), (size,), periodic)
     f, weights = noise(blur.domain).cumsum(), np.zeros(blur.domain)
-    for tile in tiles.tiles_of(blur, 10.0):
+    for tile in tiles.tiles_of(blur, 10 * noise(size)):
         matrix, outside = tiles.problem_of(tile, blur, f)
         np.testing.assert_allclose(matrix @ f[tile.columns] + outside, blur.apply(f)[tile.rows])
         np.add.at(weights, tile.columns, tile.weights)
@@ -119,6 +119,14 @@ def test_a_long_signals_differences_keep_its_shape():
     truth = np.floor(np.arange(900) / 130) % 3
     fit = fp.deconvolve(np.diff(truth, prepend=0) + 0.01 * noise(900), [1, -1], origin=0)
     assert np.std(fit.mean - truth) < 0.01 * 900**0.5 / 2  # Half the drift of the summed noise.
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_band_pass_kernel_leaves_no_wandering_baseline(seed):
+    lags, truth = np.arange(-30, 31) / 3, noise(400, seed) * (noise(400, 7) > 2)
+    ricker = (1 - lags**2) * np.exp(-(lags**2) / 2)
+    fit = fp.deconvolve(np.convolve(truth, ricker, "same") + 0.05 * noise(400, seed + 3), ricker)
+    assert np.std(fit.mean - truth) < truth.std()
 
 
 def test_the_band_of_a_blurred_random_walk_allows_for_its_erased_tail():

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from ... import student
 from ...checks import Floats
@@ -28,14 +28,18 @@ from .errors import LocalSpectra
 from .maps import filtered, frequencies, laplacian
 from .solver import LEAST_NOISE, Solution, Solver, Units, typical_functions
 
-# The level starts at this share of the function's sd, and falls by this factor a round.
-FIRST_LEVEL, FALL = 0.4, 1.1
+# The level starts at this share of the data's highest feature, so that even a bright point's
+# ripples are taken for noise. It falls by this factor a round, and f keeps this much of its pace.
+FIRST_LEVEL, FALL, MOMENTUM = 0.2, 1.15, 0.7
 # It ends at this multiple of the geometric mean of the noise on a constant and on a spike.
 LAST_LEVEL = 0.7
 FEWEST_ROUNDS, MOST_ROUNDS = 8, 60
 # The solve stays near the denoised f by a precision of STIFFNESS |frequency| / level^2. It then
 # adds no more noise than the level at the frequencies near a quarter cycle, and above.
 STIFFNESS = 0.13
+# It is no slacker than at this many times the last level. Conjugate gradients would not converge
+# at an open end, and would leave ripples that the data cannot see.
+BOLDEST = 100.0
 # The rounds take these wavelets in turn.
 WAVELETS = "db2", "haar", "sym4"
 # An image then returns to these multiples of the last level, where groups of like patches can tell
@@ -47,7 +51,7 @@ TOLERANCE, MOST_STEPS = 3e-5, 40
 DECAY, REACH = 0.6, 2.0
 # The heights that are tabulated, and the draws' ladder of spectra, lie these factors apart.
 TABLE_STEP, RUNG_STEP = 2.0, 30.0
-# A non-negative mean is at least this share of its sd, so that its band does not close.
+# A non-negative mean is at least this share of the least sd, so that draws can leave zero.
 LEAST_HEIGHT = 0.02
 
 
@@ -67,29 +71,27 @@ class SplittingSolver(Solver):
         operator, problem = self.operator, self._scaled(y, noise)
         units, power = problem.units, problem.power
         last = LAST_LEVEL * float(power.max() * power.mean()) ** -0.25
-        rounds = np.clip(math.log(FIRST_LEVEL / last, FALL), FEWEST_ROUNDS, MOST_ROUNDS)
-        levels = np.geomspace(max(FIRST_LEVEL, last), last, int(rounds))
-        if earlier is None:
-            start = operator.first_estimate(y - units.offset * self._flat.reshape(y.shape))
-        else:
-            start, levels = earlier.mean - units.offset, levels[levels.size // 2 :]
-        solved = denoised = start / units.unit
+        centred = y - units.offset * self._flat.reshape(y.shape)
+        first = max(FIRST_LEVEL * np.nanmax(abs(centred)) / units.variation, last)
+        rounds = np.clip(math.log(first / last, FALL), FEWEST_ROUNDS, MOST_ROUNDS)
+        levels = np.geomspace(first, last, int(rounds))
+        solved = before = denoised = operator.first_estimate(centred) / units.unit
         stiffness = STIFFNESS * np.sqrt(laplacian(operator.domain) + 1e-3)
-        floor, ones = (
-            -units.offset / units.unit if self.nonnegative else -np.inf,
-            np.ones(start.shape),
-        )
-        returns = [share * last for share in GROUP_LEVELS] if start.ndim == 2 else []
+        floor = -units.offset / units.unit if self.nonnegative else -np.inf
+        ones = np.ones(operator.domain)
+        returns = [share * last for share in GROUP_LEVELS] if ones.ndim == 2 else []
         with Progress("deblurring", levels.size + len(returns)) as bar:
             for turn, level in enumerate([*levels, *returns]):
-                solved = self._nearest(problem, denoised, stiffness / level**2, solved)
+                ahead = denoised + MOMENTUM * (1 < turn < levels.size) * (denoised - before)
+                before = denoised
+                solved = self._nearest(problem, ahead, stiffness / min(level, BOLDEST * last) ** 2, solved)
                 data = GridData(solved / level, ones)
                 fit = data.posterior(WAVELETS[turn % len(WAVELETS)], self.threads)
                 found = fit.mean
                 if turn >= levels.size:
-                    first, steps = denoised / level, np.ones(2)
+                    pilot, steps = denoised / level, np.ones(2)
                     found = regrouped(
-                        data.values, ones, first, fit.variance, steps, self.threads, 1
+                        data.values, ones, pilot, fit.variance, steps, self.threads, 1
                     )
                 denoised = np.maximum(level * found, floor)
                 bar.advance()
@@ -111,8 +113,8 @@ class SplittingSolver(Solver):
         if not self.nonnegative:
             return DenoisedModel(centre, sd, unit, (errors,)), mean
         # f = max(g, 0), with g centred so that f keeps its mean.
-        centres = np.linspace(-4, 40, 2000)
-        heights, mean = np.maximum(centre / sd, LEAST_HEIGHT), mean.copy()
+        centres = np.linspace(-40, 40, 4000)
+        heights, mean = np.maximum(centre, LEAST_HEIGHT * sd.min()) / sd, mean.copy()
         means = student.moments_above_zero(centres)[0]
         mean[shown] = sd * heights
         centre = sd * (heights + np.interp(heights, means, centres - means))
@@ -171,20 +173,18 @@ class _Wiener:
 
     def __init__(self, mean: Floats, problem: _Scaled) -> None:
         self.problem, self.domain = problem, mean.shape
-        slopes = laplacian(mean.shape)
-        self.law = (slopes + max(mean.shape) ** -2.0) ** (-(DECAY + mean.ndim) / 2)
+        bends = laplacian(mean.shape)
+        self.law = (bends + max(mean.shape) ** -2.0) ** (-(DECAY + mean.ndim) / 2)
         self.local = np.maximum(problem.local, 1e-9)
-        roughness = sum(
-            np.diff(mean, axis=a, append=mean.take([-1], a)) ** 2 for a in range(mean.ndim)
-        )
-        roughness = self.local * window_means(np.asarray(roughness), np.ones(mean.shape), REACH)
+        # Bends, unlike slopes, are mostly those of the finest detail that the mean has kept.
+        roughness = self.local * window_means(ndimage.laplace(mean) ** 2, np.ones(mean.shape), REACH)
         least = 1 / (self.law * problem.power).max()
         heights = [least]
         table: list[list[float]] = []
         while not table or (table[-1][0] < roughness.max() and len(table) < 200):
             errors = self._errors(heights[-1])
             table.append(
-                [_mean(field) for field in ((heights[-1] * self.law - errors) * slopes, errors)]
+                [_mean(field) for field in ((heights[-1] * self.law - errors) * bends**2, errors)]
                 + [_mean(errors * problem.power)]
             )
             heights.append(TABLE_STEP * heights[-1])

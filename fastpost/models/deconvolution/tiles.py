@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, sparse
 
 from ...checks import Array, Floats
-from .maps import LEAST_SUM, BlurMap, LinearMap, SparseMap, filtered
+from ...noise.likelihood import MARGIN
+from .maps import LEAST_SUM, BlurMap, LinearMap, SparseMap, bridged, filtered, hann_window
 
 # Time per point grows as the square of a tile's length, and cycles and trends need long ones.
 TILE_ROWS = 288
@@ -36,13 +37,10 @@ class Tile(NamedTuple):
         return values if self.knots is None else np.asarray(self.knots @ values)
 
 
-def tiles_of(operator: LinearMap, strength: float) -> list[Tile]:
-    """The data vary by `strength` times their noise.
-
-    An operator that takes differences leaves each tile's level to all the others, so it has one.
-    """
+def tiles_of(operator: LinearMap, scores: Floats) -> list[Tile]:
+    """`scores` are the data over their noise's sd."""
     if isinstance(operator, BlurMap):
-        return _of_blur(operator, strength)
+        return _of_blur(operator, bridged(scores))
     columns = np.arange(math.prod(operator.domain))
     banded = _of_band(operator.written_out) if isinstance(operator, SparseMap) else None
     return banded or [Tile(np.arange(operator.rows), columns, np.ones(columns.size))]
@@ -81,17 +79,25 @@ def _of_band(matrix: sparse.csr_array) -> list[Tile] | None:
     return tiles
 
 
-def _of_blur(blur: BlurMap, strength: float) -> list[Tile]:
+def _has_slow_waves(scores: Floats) -> bool:
+    """Whether those that are longer than a tile stand well above the noise."""
+    taper = hann_window(scores.shape)
+    slow = np.fft.rfft(taper * scores)[: scores.size // TILE_ROWS + 1]
+    return bool(np.mean(abs(slow) ** 2) > 2 * MARGIN * taper @ taper)
+
+
+def _of_blur(blur: BlurMap, scores: Floats) -> list[Tile]:
     (size,), (domain,), kernel = blur.window, blur.domain, blur.kernel
     quartiles = np.searchsorted(abs(kernel).cumsum() / abs(kernel).sum(), [0.25, 0.5, 0.75])
     # The far tails need no columns where they are too smooth to pass an error of the estimate.
-    steps = (strength * np.diff(kernel, prepend=0, append=0) / abs(kernel).sum()) ** 2
+    steps = (scores.std() * np.diff(kernel, prepend=0, append=0) / abs(kernel).sum()) ** 2
     first = max(min(np.searchsorted(steps.cumsum(), 1), quartiles[1] - NEAR_TAPS), 0)
     last = max(kernel.size - 1 - np.searchsorted(steps[::-1].cumsum(), 1), quartiles[1] + NEAR_TAPS)
     first, last = min(first, blur.origin[0]), max(min(last, kernel.size - 1), blur.origin[0])
     lead = blur.margins[0] + blur.origin[0]  # Row i meets tap j at column i + lead - j.
     overlap = int(OVERLAP_WIDTHS * (quartiles[2] - quartiles[0]) + LEAST_OVERLAP)
-    local = abs(kernel.sum()) >= LEAST_SUM * abs(kernel).sum()
+    # From differences, slow waves come back only if the whole signal is summed at once.
+    local = abs(kernel.sum()) >= LEAST_SUM * abs(kernel).sum() or not _has_slow_waves(scores)
     cuts, tiles = _cuts(size, overlap, int(last - first) if local else size), []
     for ends in sliding_window_view(cuts, 2):
         # A periodic signal's tiles go on round its ends.

@@ -20,6 +20,8 @@ SMOOTH_PRICE, SPARSE_PRICE = 0.5, 8.0
 # Twice the log odds against a component that is as rough as the whole fit. Without this, a wave
 # that the operator all but erases could explain some noise at any height.
 ROUGHNESS_PRICES = {"smooth": 0.3, "wave": 20.0, "bump": 4.0, "edge": 1.0}
+# The same against a smooth one that is as large as the fit, for the slow waves that it erases.
+SIZE_PRICE = 2.0
 # The sparse components enter after two steps, each with this much of a degree of freedom. Sharp
 # edges, which have no neighbours to pool with, get twice that. The prices then rise to their
 # full height over four more.
@@ -61,7 +63,7 @@ class Usage(NamedTuple):
         cost = self.traces * (1 + np.clip((step - ENTRY) / RAMP, 0, 1) * self._prices * unpaid)
         whole = np.array([np.sum(np.diff(mean, order) ** 2) + 1e-30 for order in (1, 2)])
         cost += parts.by_kind(ROUGHNESS_PRICES) * parts.roughness / whole[parts.orders - 1]
-        cost += 1 / VAGUENESS
+        cost += 1 / VAGUENESS + SIZE_PRICE * parts.smooth / (np.var(mean) + 1e-30)
         variances = parts.pooling @ (variances * (self.energies / cost) ** OVERRELAXATION)
         if step >= ENTRY:
             entering = FIRST_SHARE * (step == ENTRY) * ~parts.smooth * (1 + parts.sharp_edges)

@@ -105,7 +105,8 @@ def _checked_width(solver: Solver, settled: Settled) -> tuple[Solver, Settled, t
     low, high = np.nanmin(settled.y), np.nanmax(settled.y)
     while share > LEAST_SHARE:
         mean = settled.solution.mean[blur.shown] * blur.kernel.sum()
-        swing = min(low - mean.min(), mean.max() - high) / (high - low or 1)
+        lesser, greater = np.sort(np.clip([low - mean.min(), mean.max() - high], 1e-300, None))
+        swing = lesser / (high - low or 1) * lesser / greater  # A bright point swings one way.
         if swing < (SUSPECT_SWING if share == 1 else SUSPECT_SWING / 10):
             break
         kernel = narrowed(blur.kernel, blur.origin, share * NARROWING)

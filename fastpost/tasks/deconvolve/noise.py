@@ -1,5 +1,6 @@
 """The noise on a linear problem's data, found in turn with the function."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -7,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...checks import Floats
-from ...models.deconvolution.maps import BlurMap, LinearMap
+from ...models.deconvolution.maps import BlurMap, LinearMap, frequencies
 from ...models.deconvolution.solver import LEAST_NOISE, Solution, Solver, root_mean_square
 from ...noise import tails
 from ...noise.estimate import estimate_noise, live_points, white_sd
 from ...noise.likelihood import MARGIN
 from ...noise.model import Noise
 from ...windows import window_means
-from .outliers import FEWEST_POINTS, Cleaned, by_residuals, sharper_than
+from .outliers import FEWEST_POINTS, Cleaned, by_residuals, makes_any_spike, sharper_than
 
 # A rate is taken to be at least this many counts, or this share of the mean count if that is less.
 LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
@@ -78,7 +79,7 @@ class NoiseSearch:
     found: Noise
 
     @classmethod
-    def of(cls, data: Measured) -> "NoiseSearch":
+    def of(cls, data: Measured, operator: LinearMap) -> "NoiseSearch":
         y, sigma, kind, _ = data
         seen = ~np.isnan(y)
         if sigma is not None:
@@ -93,9 +94,11 @@ class NoiseSearch:
         if not found.sd.all():
             return cls(data, Noise(np.full(y.shape, max(white_sd(y), least))), False, found)
         data = data._replace(y=_without_padding(y))
-        # A signal's evidence will judge whether the noise is correlated.
-        spectra = found.spectra if y.ndim > 1 or kind == "correlated" else None
-        return cls(data, Noise(np.maximum(found.sd, least), spectra), False, found)
+        # A signal's evidence will judge whether the noise is correlated. An image has none.
+        sd, spectra = found.sd, found.spectra if y.ndim > 1 or kind == "correlated" else None
+        if spectra is not None and kind != "correlated" and _is_blurred(found, operator):
+            sd, spectra = sd * np.sqrt(spectra.min(axis=1).prod()), None
+        return cls(data, Noise(np.maximum(sd, least), spectra), False, found)
 
     def settled(self, solver: Solver) -> Settled:
         now = self._with_spikes_or_without(solver)
@@ -173,6 +176,8 @@ class NoiseSearch:
 
     def _cleaned(self, now: Settled, noise: Noise, operator: LinearMap) -> Cleaned:
         y, sd = self.data.y, np.maximum(noise.sd, now.resolution)
+        if len(operator.domain) > 1 and self.data.kind != "robust" and makes_any_spike(operator):
+            return now.data
         if y.ndim > 1 and isinstance(operator, BlurMap) and not now.data.law:
             # A bright point's misfit is a spike too, so the image itself must show heavy tails.
             spikes = tails.spike_scores(now.y, None, sd) * sharper_than(operator.kernel, now.y)
@@ -188,6 +193,16 @@ def variation(y: Floats) -> float:
 def _of_rates(rates: Floats, counts: Floats) -> Noise:
     mean = max(float(np.nanmean(counts)), 1 / counts.size)
     return Noise(np.sqrt(np.maximum(rates, min(LEAST_RATE, LEAST_RATE_SHARE * mean))))
+
+
+def _is_blurred(noise: Noise, operator: LinearMap) -> bool:
+    """Whether it is as smooth as the blur leaves a texture of f, within a fit's error."""
+    if not isinstance(operator, BlurMap):
+        return False
+    waves, passed = frequencies(operator.domain), abs(operator.transfer) ** 2
+    own = math.prod(noise.spectrum(along, axis) for axis, along in enumerate(waves))
+    squares = sum(along**2 for along in waves)
+    return bool(np.average(squares, weights=own) < 1.5 * np.average(squares, weights=passed))
 
 
 def _staircase_step(y: Floats) -> float:

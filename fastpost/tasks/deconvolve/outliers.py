@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...checks import Array, Floats
+from ...models.deconvolution.maps import LinearMap
 from ...noise import tails
 from ...noise.estimate import live_points
 
@@ -44,6 +45,13 @@ def by_residuals(
     if heavy and (law := tails.fit_tails(scores[seen] / spread)):
         return Cleaned(fitted + sd * spread * law.tamed(scores / spread, 0 * sd), far, law)
     return Cleaned.without(y, far & (before.outliers | (spikes * np.sign(scores) > limit)))
+
+
+def makes_any_spike(operator: LinearMap) -> bool:
+    """Whether its rows are nearly orthogonal, as in sampling or binning, so none checks another."""
+    probe = np.random.default_rng(0).standard_normal(operator.rows)
+    echo = operator.apply(operator.adjoint(probe)).ravel()
+    return bool(probe @ echo > MOST_SHARPNESS * np.linalg.norm(probe) * np.linalg.norm(echo))
 
 
 def sharper_than(kernel: Floats, image: Floats) -> Array:

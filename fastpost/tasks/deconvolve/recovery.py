@@ -133,7 +133,7 @@ class LinearTask(Task):
         self, operator: LinearMap, data: Measured, positions: Floats | None, threads: int | None
     ) -> tuple[Solver, Settled]:
         with Progress("measuring the noise"):
-            search = NoiseSearch.of(data)
+            search = NoiseSearch.of(data, operator)
         sd = float(np.median(search.first.sd))
         solvers = solvers_for(operator, data.y, sd, positions, self.nonnegative, threads)
         found = [(solver, search.settled(solver)) for solver in solvers]

@@ -6,7 +6,7 @@ from scipy import sparse
 from ...checks import Floats
 from ...models.deconvolution.maps import LinearMap
 from ...models.deconvolution.signals import SignalSolver
-from ...models.deconvolution.solver import Solver, root_mean_square, typical_functions
+from ...models.deconvolution.solver import LEAST_NOISE, Solver, root_mean_square, typical_functions
 from ...models.deconvolution.splitting import SplittingSolver
 from ...models.deconvolution.tiles import problem_of, tiles_of
 from .noise import variation
@@ -32,7 +32,7 @@ def solvers_for(
     if len(operator.domain) > 1:
         return [splitting]
     spread = variation(y)
-    tiles = tiles_of(operator, spread / max(sd, 1e-6 * spread) if spread else 1.0)
+    tiles = tiles_of(operator, y / (max(sd, LEAST_NOISE * spread) or 1.0))
     widest = max(tiles, key=lambda tile: tile.columns.size)
     size = widest.columns.size
     if size > MOST_COLUMNS and widest.rows.size * size > MOST_ENTRIES:
