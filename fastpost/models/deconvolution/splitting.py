@@ -68,40 +68,43 @@ class _Scaled(NamedTuple):
 @dataclass(frozen=True)
 class SplittingSolver(Solver):
     def solve(self, y: Floats, noise: Noise, known: bool, earlier: Solution | None) -> Solution:
-        operator, problem = self.operator, self._scaled(y, noise)
-        units, power = problem.units, problem.power
-        last = LAST_LEVEL * float(power.max() * power.mean()) ** -0.25
-        centred = y - units.offset * self._flat.reshape(y.shape)
-        first = max(FIRST_LEVEL * np.nanmax(abs(centred)) / units.variation, last)
-        rounds = np.clip(math.log(first / last, FALL), FEWEST_ROUNDS, MOST_ROUNDS)
-        levels = np.geomspace(first, last, int(rounds))
-        solved = before = denoised = operator.first_estimate(centred) / units.unit
-        stiffness = STIFFNESS * np.sqrt(laplacian(operator.domain) + 1e-3)
-        floor = -units.offset / units.unit if self.nonnegative else -np.inf
-        ones = np.ones(operator.domain)
-        returns = [share * last for share in GROUP_LEVELS] if ones.ndim == 2 else []
-        with Progress("deblurring", levels.size + len(returns)) as bar:
-            for turn, level in enumerate([*levels, *returns]):
-                ahead = denoised + MOMENTUM * (1 < turn < levels.size) * (denoised - before)
-                before = denoised
-                solved = self._nearest(problem, ahead, stiffness / min(level, BOLDEST * last) ** 2, solved)
-                data = GridData(solved / level, ones)
-                fit = data.posterior(WAVELETS[turn % len(WAVELETS)], self.threads)
-                found = fit.mean
-                if turn >= levels.size:
-                    pilot, steps = denoised / level, np.ones(2)
-                    found = regrouped(
-                        data.values, ones, pilot, fit.variance, steps, self.threads, 1
-                    )
-                denoised = np.maximum(level * found, floor)
-                bar.advance()
-        mean = units.offset + units.unit * denoised
-        fitted = operator.apply(mean).reshape(y.shape)
-        freedom = float(_Wiener(denoised, problem).looked_up(leverage=True).sum())
+        problem = self._scaled(y, noise)
+        units = problem.units
+        f = self._split(problem, (y - units.offset * self._flat.reshape(y.shape)) / units.unit)
+        mean = units.offset + units.unit * f
+        fitted = self.operator.apply(mean).reshape(y.shape)
+        freedom = float(_Wiener(f, problem).looked_up(leverage=True).sum())
         count, misfit = np.sum(~np.isnan(y)), np.nansum(((y - fitted) / noise.sd) ** 2)
         # The residuals hold texture too, so they can only show that the noise was overstated.
         factor = 1.0 if known else math.sqrt(misfit / max(count - freedom, count / 10))
         return Solution(mean, fitted, factor if factor < 0.7 else 1.0, freedom, math.nan, None)
+
+    def _split(self, problem: _Scaled, data: Floats) -> Floats:
+        """f in the problem's units."""
+        units, power, domain = problem.units, problem.power, self.operator.domain
+        last = LAST_LEVEL * float(power.max() * power.mean()) ** -0.25
+        first = max(FIRST_LEVEL * np.nanmax(abs(data)) * units.unit / units.variation, last)
+        rounds = int(np.clip(math.log(first / last, FALL), FEWEST_ROUNDS, MOST_ROUNDS))
+        returns = [share * last for share in GROUP_LEVELS] if len(domain) == 2 else []
+        stiffness, ones = STIFFNESS * np.sqrt(laplacian(domain) + 1e-3), np.ones(domain)
+        floor = -units.offset / units.unit if self.nonnegative else -np.inf
+        solved = before = f = self.operator.first_estimate(data)
+        with Progress("deblurring", rounds + len(returns)) as bar:
+            for turn, level in enumerate([*np.geomspace(first, last, rounds), *returns]):
+                ahead, before = f + MOMENTUM * (1 < turn < rounds) * (f - before), f
+                precision = stiffness / min(level, BOLDEST * last) ** 2
+                solved = self._nearest(problem, ahead, precision, solved)
+                noisy = GridData(solved / level, ones)
+                fit = noisy.posterior(WAVELETS[turn % len(WAVELETS)], self.threads)
+                found = fit.mean
+                if turn >= rounds:
+                    pilot, steps = f / level, np.ones(2)
+                    found = regrouped(
+                        noisy.values, ones, pilot, fit.variance, steps, self.threads, 1
+                    )
+                f = np.maximum(level * found, floor)
+                bar.advance()
+        return f
 
     def posterior(
         self, y: Floats, noise: Noise, solution: Solution, rho: float
@@ -177,7 +180,9 @@ class _Wiener:
         self.law = (bends + max(mean.shape) ** -2.0) ** (-(DECAY + mean.ndim) / 2)
         self.local = np.maximum(problem.local, 1e-9)
         # Bends, unlike slopes, are mostly those of the finest detail that the mean has kept.
-        roughness = self.local * window_means(ndimage.laplace(mean) ** 2, np.ones(mean.shape), REACH)
+        roughness = self.local * window_means(
+            ndimage.laplace(mean) ** 2, np.ones(mean.shape), REACH
+        )
         least = 1 / (self.law * problem.power).max()
         heights = [least]
         table: list[list[float]] = []

@@ -105,9 +105,10 @@ def _checked_width(solver: Solver, settled: Settled) -> tuple[Solver, Settled, t
     low, high = np.nanmin(settled.y), np.nanmax(settled.y)
     while share > LEAST_SHARE:
         mean = settled.solution.mean[blur.shown] * blur.kernel.sum()
-        lesser, greater = np.sort(np.clip([low - mean.min(), mean.max() - high], 1e-300, None))
-        swing = lesser / (high - low or 1) * lesser / greater  # A bright point swings one way.
-        if swing < (SUSPECT_SWING if share == 1 else SUSPECT_SWING / 10):
+        lesser, greater = np.sort(np.clip([low - mean.min(), mean.max() - high], 1e-100, None))
+        swing = lesser / (high - low or 1)
+        # A bright point swings mostly one way, and raises no suspicion.
+        if swing < (SUSPECT_SWING * greater / lesser if share == 1 else SUSPECT_SWING / 10):
             break
         kernel = narrowed(blur.kernel, blur.origin, share * NARROWING)
         narrower = solver.with_operator(replace(blur, kernel=kernel))
