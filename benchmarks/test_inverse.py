@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import linalg
+from scipy import linalg, stats
 
 import fastpost as fp
 from benchmarks.measure import best_of, least_ess, numpyro_nuts, nutpie_nuts
@@ -94,8 +94,8 @@ SLOWER = {
 
 
 def least_bulk_or_tail_ess(draws):
-    stats = pytest.importorskip("arviz_stats.base").array_stats
-    tails = stats.ess(np.moveaxis(draws, 2, 0), method="tail", prob=(0.05, 0.95))
+    arviz = pytest.importorskip("arviz_stats.base").array_stats
+    tails = arviz.ess(np.moveaxis(draws, 2, 0), method="tail", prob=(0.05, 0.95))
     return min(least_ess(draws), tails.min())
 
 
@@ -139,6 +139,43 @@ def test_heavy_tails_beside_numpyro(report, name, truth):
     report(
         f"{what}: largest gap between the medians, in sd", gaps.max(), target="< 0.25", missed=stuck
     )
+
+
+RANKS = K[:64]
+COSINES = np.cos(np.pi * np.outer(RANKS - 0.5, RANKS - 1) / 64) * np.sqrt(2 - (RANKS == 1)) / 8
+TURNS = stats.ortho_group.rvs(64, 2, random_state=0)
+MATRICES = {
+    "diagonal": np.diag(1 / RANKS),
+    "Volterra": np.tri(64) @ COSINES / 64,
+    "rotated": TURNS[0] / RANKS @ TURNS[1],
+}
+
+
+@pytest.mark.parametrize("name", MATRICES)
+def test_a_noisy_matrix_beside_numpyro(report, name):
+    """NUTS has the matrix integrated out, never draws it, and is centred on the answer."""
+    rng, scales, delta = np.random.default_rng(0), SCALES[:64], 1e-3
+    y = rng.normal(MATRICES[name] @ TRUTHS["regular"][:64], NOISE)
+    observed, prior = rng.normal(MATRICES[name], delta), fp.SeriesPrior(fp.Student(3), scales)
+    model = fp.InverseModel(y, fp.operators.Matrix(), NOISE, prior, observed, delta)
+    seconds, run = best_of(lambda: fp.sample(model, 4000, threads=1, keep="f"), 2)
+    low, centre, high = np.arcsinh(run.quantile("f", [0.16, 0.5, 0.84]) / scales)
+
+    def log_density(xp, z):
+        stretched = centre + (high - low) / 2 * z
+        f = scales * xp.sinh(stretched)
+        variance, residuals = NOISE**2 + delta**2 * f @ f, y - observed @ f
+        log_prior = xp.log(xp.cosh(stretched)) - 2 * xp.log1p((f / scales) ** 2 / 3)
+        return log_prior.sum() - (residuals @ residuals / variance + 64 * xp.log(variance)) / 2
+
+    with pytest.importorskip("jax").enable_x64():
+        their_seconds, z = numpyro_nuts(log_density, 64, 1000, 600, dense_mass=name != "diagonal")
+    theirs, what = scales * np.sinh(centre + (high - low) / 2 * z), f"t3, noisy {name} matrix"
+    rates = least_bulk_or_tail_ess(run["f"]) / seconds, least_bulk_or_tail_ess(z) / their_seconds
+    missed = "drawing the matrix, for its mean and sd, takes all the time that 10x allows"
+    report(f"{what}: least ESS/s", rates[0], "NumPyro", rates[1], ">= 10", missed=missed)
+    gaps = abs(np.median(theirs, (0, 1)) - run.quantile("f", 0.5)) / run.sd("f")
+    report(f"{what}: largest gap between the medians, in sd", gaps.max(), target="< 0.25")
 
 
 def test_table_1(benchmark, report):

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import fastpost as fp
-from fastpost.kernels.inverse import together
-from fastpost.kernels.inverse.moves import Coefficients, Parameters
 from fastpost.operators import Blur, Convolution, Heat, Matrix, Parametric, SingularValues
 from tests.inverse_truth import Quadrature, calibration, draw
 
@@ -260,21 +258,18 @@ def test_the_heat_table_of_the_exact_posterior():
 
 
 @pytest.mark.parametrize("y", [[0.004], [0.035], [0.3], [0.035, -0.3]])
-def test_the_joint_jump_alone_matches_quadrature(y):
-    """In many copies of one frequency, which are independent chains. The last is a pair."""
-    own, copies, prior = np.array(y), 8000, fp.SeriesPrior(fp.Student(3), 0.004)
-    layout = np.zeros((copies, 4), int)
-    layout[:, 0], layout[:, 1] = np.arange(1, copies + 1) * own.size - 1, own.size - 1
-    data, theta, rng = np.tile(own, copies) / 0.01, np.ones(copies), np.random.default_rng(0)
-    coefficients = Coefficients(prior.family.kernel, prior.scales_for(data.size), False, 3.0)
-    parameters = Parameters(theta.copy(), 0.2 * theta, fp.Gaussian().kernel, np.empty(0))
-    f, work = np.zeros(data.size), np.empty((together.ROWS, data.size))
-    for _ in range(100):
-        together.jump_together(coefficients, parameters, data, 0.01, layout, theta, f, work, rng)
+@pytest.mark.parametrize("family", [fp.Student(3), fp.Student(0.5)], ids=repr)
+def test_many_copies_of_one_frequency_match_quadrature(y, family):
+    """Which are independent chains in the lanes of vector loops. The last is a pair."""
+    copies, prior = 8000, fp.SeriesPrior(family, 0.004)
+    operator = Convolution() if y[1:] else SingularValues()
+    model = fp.InverseModel([0, *y * copies], operator, 0.01, prior, np.ones(copies + 1), 0.2)
+    run = fp.sample(model, 1, chains=1, warmup=60)
+    theta, f = run["theta"][0, 0, 1:], run["f"][0, 0, 1:].reshape(copies, -1)
     steps = np.linspace(-4.9, 8, 400)
     truths = (
-        Quadrature(own, lambda theta: theta, 0.01, prior, centre + 0.2 * steps, -(steps**2) / 2)
+        Quadrature(y, lambda theta: theta, 0.01, prior, centre + 0.2 * steps, -(steps**2) / 2)
         for centre in (1, 1.05)
     )
-    right, wrong = (truth.worst_error(theta, f.reshape(copies, -1)) for truth in truths)
+    right, wrong = (truth.worst_error(theta, f) for truth in truths)
     assert right < STANDARD_ERRORS < wrong

@@ -19,6 +19,7 @@ LOG_2 = math.log(2)
 LOG_2_HIGH, LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 # Adding this rounds to a whole number, which lands in the low bits.
 ROUNDER = 1.5 * 2.0**52
+ONE_BITS = 0x3FF << 52
 SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 ROUGH_EXP_SERIES = EXP_SERIES[-8:]

@@ -5,14 +5,12 @@ A family is a NamedTuple of constants with the methods below. Kernels call them 
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba.extending import overload
 
 from .elementary import exp, log, polynomial
-from .jit import OPTIONS, Floats, Function, kernel
+from .jit import Floats, inline_method, kernel
 
 # The square of a larger number, or of its reciprocal, nears the end of the floats.
 HUGE = 1e140
@@ -121,50 +119,40 @@ class PowerDensity(NamedTuple):
         return -slope * step * series if short else rise + slope * step
 
     def pull(self, z: float) -> float:
-        return float(z ** (self.p - 1))
+        at_zero = math.inf if self.p < 1 else 1.0 * (self.p == 1)
+        return exp((self.p - 1) * log(z)) if z > 0 else at_zero
 
     def turning_point(self) -> float:
         return math.inf if self.p > 1 else 0.0
 
 
-def compiled_method(fallback: Function) -> Function:
-    """Compile calls of a function as the family's method of that name, where it has one."""
-
-    def choose(family: Any, *arguments: Any) -> Callable[..., float]:
-        method = getattr(family.instance_class, fallback.__name__, None)
-        return method or fallback
-
-    overload(fallback, jit_options=OPTIONS | {"forceinline": True}, strict=False)(choose)
-    return fallback
-
-
-@compiled_method
+@inline_method
 def log_density(family: Density, z: float) -> float:
     return family.log_density(z)
 
 
-@compiled_method
+@inline_method
 def pull(family: Density, z: float) -> float:
     return family.pull(z)
 
 
-@compiled_method
+@inline_method
 def turning_point(family: Density) -> float:
     return family.turning_point()
 
 
-@compiled_method
+@inline_method
 def is_rational(family: Density) -> bool:
     """Whether `rational` gives h, which saves the jump its dearest step, a logarithm."""
     return False
 
 
-@compiled_method
+@inline_method
 def rational(family: Density, z: float) -> float:
     return math.nan
 
 
-@compiled_method
+@inline_method
 def bend(family: Density, rise: float, anchor: float, slope: float, step: float) -> float:
     """rise + slope step, where log h rises by `rise` from anchor to anchor + step.
 

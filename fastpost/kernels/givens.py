@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Array, Floats, kernel, summing_kernel
+from .jit import Array, Floats, helper, kernel, summing_kernel
 
 
 class Triangle(NamedTuple):
@@ -80,7 +80,15 @@ def solve_transposed(triangle: Triangle, x: Floats, size: int) -> None:
             x[at] -= matrix[k, at] * value
 
 
-@summing_kernel
+@helper
+def total(values: Floats) -> float:
+    result = 0.0
+    for value in values:
+        result += value
+    return result
+
+
+@helper
 def dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for j in range(left.size):

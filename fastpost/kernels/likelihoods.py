@@ -6,7 +6,7 @@ Like a family, a likelihood is a NamedTuple of constants, and kernels are compil
 from typing import NamedTuple, Protocol
 
 from .elementary import exp, log
-from .families import compiled_method
+from .jit import inline_method
 
 Expansion = tuple[float, float, float]
 
@@ -48,6 +48,6 @@ class StudentNoise(NamedTuple):
         return -(self.df + 1) / 2 * log(spread), weight * (y - f), information
 
 
-@compiled_method
+@inline_method
 def expand(likelihood: Observation, y: float, parameter: float, f: float) -> Expansion:
     return likelihood.expand(y, parameter, f)

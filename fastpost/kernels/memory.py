@@ -1,4 +1,4 @@
-"""Keeping vector loops fed from the cache."""
+"""Keeping vector loops wide, and fed from the cache."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -41,4 +41,16 @@ def _prefetcher(for_writing: bool) -> Callable[[Array, int], None]:
     return cast(Callable[[Array, int], None], intrinsic(prefetch))
 
 
+def _widen(context: Any) -> Any:
+    """Let the calling kernel use 512-bit vectors, which LLVM shuns on Intel's processors."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # llvmlite's own `add` knows only the attributes that have no value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return types.void(), generate
+
+
 prefetch_to_read, prefetch_to_write = _prefetcher(False), _prefetcher(True)
+use_wide_vectors = cast(Callable[[], None], intrinsic(_widen))

@@ -26,5 +26,5 @@ def cauchy_quantile(level: float) -> float:
 
 @inline
 def t2_quantile(level: float) -> float:
-    """Of Student's t with two degrees of freedom, divided by the root of 2."""
-    return (level - 0.5) / math.sqrt(level * (1 - level))
+    """Of Student's t with two degrees of freedom."""
+    return (2 * level - 1) / math.sqrt(2 * level * (1 - level))

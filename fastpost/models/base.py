@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,9 @@ class Variable(NamedTuple):
 
 class Sampler(ABC):
     """A Markov chain whose whole memory is a state and a random generator."""
+
+    #: Arrays of the state that release 0.1.0 did not save. Its runs resume with their first values.
+    newer_state: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def variables(self) -> dict[str, Variable]:

@@ -67,17 +67,20 @@ class Strand:
         }
         return Piece(stored | {ACCEPTANCE: draws[ACCEPTANCE]}, accepted, seconds)
 
-    def snapshot(self) -> bytes:
+    def snapshot(self, but: tuple[str, ...] = ()) -> bytes:
         """The state and the generator, as bytes."""
         generator = self.rng.bit_generator.state
         words = [*generator["state"]["state"], generator["has_uint32"], generator["uinteger"]]
-        arrays = [np.array(words, np.uint64), *(self.state[name] for name in sorted(self.state))]
+        arrays = [
+            np.array(words, np.uint64),
+            *(self.state[name] for name in sorted(self.state.keys() - but)),
+        ]
         return b"".join(array.tobytes() for array in arrays)
 
-    def restore(self, saved: Array) -> Array:
+    def restore(self, saved: Array, but: tuple[str, ...] = ()) -> Array:
         """Take a snapshot from the front of these bytes, and return the rest."""
         words = np.empty(6, np.uint64)
-        for array in (words, *(self.state[name] for name in sorted(self.state))):
+        for array in (words, *(self.state[name] for name in sorted(self.state.keys() - but))):
             array[...] = np.frombuffer(saved[: array.nbytes], array.dtype).reshape(array.shape)
             saved = saved[array.nbytes :]
         self.rng.bit_generator.state = {
@@ -115,11 +118,13 @@ def start_strands(model: Posterior, plan: Plan) -> list[Strand]:
 
 def restore_strands(strands: list[Strand], snapshots: Array, moments: dict[str, Floats]) -> None:
     """Put fresh strands into their saved states."""
-    if snapshots.size != sum(len(strand.snapshot()) for strand in strands):
+    lacking = snapshots.size < sum(len(strand.snapshot()) for strand in strands)
+    unsaved = strands[0].sampler.newer_state if lacking else ()
+    if snapshots.size != sum(len(strand.snapshot(unsaved)) for strand in strands):
         raise InputError("the sampler's saved state does not fit its model")
     columns: dict[tuple[str, int], int] = collections.defaultdict(int)
     for strand in strands:
-        snapshots = strand.restore(snapshots)
+        snapshots = strand.restore(snapshots, unsaved)
         for name, own in strand.moments.items():
             first = columns[name, strand.chain]
             columns[name, strand.chain] = last = first + own.shape[1]

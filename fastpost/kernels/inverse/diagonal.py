@@ -1,79 +1,181 @@
-"""One coefficient of y = gain f + N(0, 1), and how it travels when the gain moves.
-
-With f held still, a small noise pins the gain, which is why the paper's Gibbs sampler freezes.
-A Gaussian f is integrated out instead. Any other f either stays or follows, so that gain * f
-stays. A coin decides which: it follows with odds |gain|^2 (|f|^2 + scale^2).
-
-A sine and cosine pair travels as one complex number, with their scales as its two parts.
-"""
+"""f under singular values: the moves of `coefficient`, in short loops that vectorise."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from ..elementary import log
-from ..families import Density, log_density
-from ..jit import inline
-from .moves import refresh
+from ..families import Density
+from ..jit import Floats, helper, inline, spliced
+from ..quantiles import t2_quantile
+from ..random import fill_normal, fill_uniform
+from .coefficient import (
+    WALK_PERIOD,
+    Coefficients,
+    Laws,
+    conditional_law,
+    fit,
+    fit_far,
+    is_far,
+    log_weight,
+    pick,
+    spike_quantile,
+    split,
+    walk,
+)
 
-# A float, or a complex number for a pair.
-Number = Any
-# Theta waits this many sweeps for an f that is not integrated out to find the data.
-SETTLING_SWEEPS = 5
+# The rows of an anchor: a pair in standard units, the coin that picks from it, and its height.
+# A Gaussian coefficient has a standard normal in place of the pair.
+ANCHOR_ROWS = 4
+INNER, OUTER, COIN, HEIGHT = range(ANCHOR_ROWS)
+# The rows of the work array: a proposed anchor and its f, and then each coefficient's problem.
+ROWS = 13
+F, Y, SPREAD, SPIKE, CENTRE, WIDTH, INVERSE_WIDTH, INNER_WEIGHT, OUTER_WEIGHT = range(4, ROWS)
+
+
+class Diagonal(NamedTuple):
+    """y = values f / noise + N(0, 1), and a chain's place in it. See `theta.Problem`.
+
+    If `turning`, the values at 2j - 1 and 2j are the imaginary and real parts of one gain.
+    An anchor that does not belong to f is marked by a first entry of NaN.
+    """
+
+    prior: Coefficients
+    y: Floats
+    noise: float
+    turning: bool
+    values: Floats
+    f: Floats
+    means: Floats
+    heights: Floats
+    anchor: Floats
+    work: Floats
+
+    def refresh(self, sweep: int, rng: Generator) -> None:
+        work, anchor, every = self.work, self.anchor, _span(0, self.f.size)
+        if self.prior.gaussian:
+            fill_normal(rng, anchor[INNER])
+            _load(self, every)
+            _place_normals(self, every)
+            return
+        adrift = math.isnan(anchor[0, 0])
+        if adrift or work[SPIKE, 0] == 0:  # Otherwise the last `carry` left the laws in place.
+            _load(self, every)
+            _fit(self.prior.family, work, every)
+        if adrift or sweep % WALK_PERIOD == 0:
+            _drop_anchor(self, rng)
+        for row in range(ANCHOR_ROWS):
+            fill_uniform(rng, work[row])
+        for k in every:
+            work[INNER, k] = spike_quantile(self.prior.family, work[INNER, k])
+            work[OUTER, k] = t2_quantile(work[OUTER, k])
+        levels = self.means  # Which only a Gaussian prior needs.
+        for k in every:
+            levels[k] = self.heights[k] + log(work[HEIGHT, k])
+        _place_pairs(self.prior, work, work, work[F], every)
+        for row in range(ANCHOR_ROWS + 1):
+            kept = self.f if row == F else anchor[row]
+            for k in every:
+                old, new = kept[k], work[row, k]
+                kept[k] = new if work[HEIGHT, k] > levels[k] else old
+
+    def carry(self, first: int, end: int) -> None:
+        span = _span(first, end)
+        _load(self, span)
+        if self.prior.gaussian:
+            _place_normals(self, span)
+        else:
+            _fit(self.prior.family, self.work, span)
+            _place_pairs(self.prior, self.work, self.anchor, self.f, span)
+
+    def hold(self, first: int, end: int) -> None:
+        _load(self, _span(first, end))
+        self.anchor[0, 0] = math.nan
+        for k in _span(first, end):
+            z = self.f[k] / self.prior.scales[k] if self.f[k] else 0.0
+            self.heights[k] = -0.5 * (self.work[Y, k] - self.work[SPREAD, k] * z) ** 2
 
 
 @inline
-def squared(value: Number) -> float:
-    return float(value.real * value.real + value.imag * value.imag)
+def _span(first: int, end: int) -> range:
+    """Unsigned, as tests for negative indices keep a loop from vectorising."""
+    return range(np.uint64(first), np.uint64(end))
 
 
 @inline
-def log_marginal(y: float, spread: float) -> float:
-    """The log density of y when gain * f is Gaussian with sd `spread`."""
-    variance = 1 + spread * spread
-    return -0.5 * (log(variance) + y * y / variance) if variance < math.inf else -math.inf
+def _laws(work: Floats, k: int) -> Laws:
+    return Laws(work[SPIKE, k], work[CENTRE, k], work[WIDTH, k], work[INVERSE_WIDTH, k])
+
+
+@helper
+def _load(problem: Diagonal, span: range) -> None:
+    """Each coefficient's y and s. A complex gain is made real by turning its pair of y back."""
+    y, values, scales, work = problem.y, problem.values, problem.prior.scales, problem.work
+    for k in span:
+        work[Y, k], work[SPREAD, k] = y[k], _spread(values[k], problem.noise, scales[k])
+    for k in range(np.int64(span.start) | 1, np.int64(span.stop) * problem.turning, 2):
+        size = math.hypot(values[k], values[k + 1])
+        sine, cosine = (values[k] / size, values[k + 1] / size) if size else (0.0, 1.0)
+        work[Y, k], work[Y, k + 1] = (
+            cosine * y[k] - sine * y[k + 1],
+            cosine * y[k + 1] + sine * y[k],
+        )
+        work[SPREAD, k] = _spread(size, problem.noise, scales[k])
+        work[SPREAD, k + 1] = _spread(size, problem.noise, scales[k + 1])
 
 
 @inline
-def choose_to_follow(gain: Number, f: Number, scale: Number, rng: Generator) -> bool:
-    odds = squared(gain * f) + squared(gain * scale)
-    return rng.random() * (1 + odds) < odds
+def _spread(value: float, noise: float, scale: float) -> float:
+    return value / noise * scale
 
 
-@inline
-def log_staying(y: Number, gain: Number, f: Number, scale: Number) -> float:
-    """The terms that depend on the gain, for an f that stays: its likelihood and its coin's."""
-    return -0.5 * squared(y - gain * f) - log(1 + squared(gain * f) + squared(gain * scale))
+@helper
+def _fit(family: Density, work: Floats, span: range) -> None:
+    far = 0
+    for k in span:
+        laws = fit(family, work[Y, k], work[SPREAD, k])
+        far += is_far(work[Y, k], work[SPREAD, k], laws.centre)
+        work[SPIKE, k], work[CENTRE, k], work[WIDTH, k], work[INVERSE_WIDTH, k] = laws
+    for k in span if far else _span(0, 0):
+        if is_far(work[Y, k], work[SPREAD, k], work[CENTRE, k]):
+            laws = fit_far(family, work[Y, k], work[SPREAD, k])
+            _, work[CENTRE, k], work[WIDTH, k], work[INVERSE_WIDTH, k] = laws
 
 
-@inline
-def log_following(family: Density, gain: Number, f: Number, scale: Number) -> float:
-    """The same for an f that has followed the gain: its prior, Jacobian and coin's."""
-    odds = squared(gain * f) + squared(gain * scale)
-    if not 0 < odds < math.inf:
-        return -math.inf
-    log_gain = log(abs(gain))
-    height = log_density(family, f.real / scale.real) - log_gain + log(odds / (1 + odds))
-    if scale.imag > 0:
-        height += log_density(family, f.imag / scale.imag) - log_gain
-    return height
+@helper
+def _place_normals(problem: Diagonal, span: range) -> None:
+    work, scales = problem.work, problem.prior.scales
+    for k in span:
+        mean, sd, problem.heights[k] = conditional_law(work[Y, k], work[SPREAD, k])
+        problem.means[k] = scales[k] * mean
+        problem.f[k] = scales[k] * (mean + sd * problem.anchor[INNER, k])
 
 
-@inline
-def draw_coefficient(
-    family: Density, gaussian: bool, scale: float, y: float, gain: float, f: float, rng: Generator
-) -> tuple[float, float]:
-    """The next f given the gain and, under a Gaussian prior, its conditional mean."""
-    if not gaussian:
-        return refresh(family, scale, y, gain, f, rng), math.nan
-    mean, sd = conditional_law(scale, y, gain)
-    return mean + sd * rng.standard_normal(), mean
+@helper
+def _place_pairs(prior: Coefficients, work: Floats, anchor: Floats, f: Floats, span: range) -> None:
+    """Find an anchor's heights, and pick f from its pairs."""
+    for side in (INNER, OUTER):
+        for k in span:
+            laws, standard = _laws(work, k), anchor[side, k]
+            z = laws.spike * standard if side == INNER else laws.centre + laws.width * standard
+            weight = log_weight(prior.family, work[Y, k], work[SPREAD, k], laws, z)
+            work[INNER_WEIGHT + side, k] = weight
+    for k in span:
+        laws, weights = _laws(work, k), (work[INNER_WEIGHT, k], work[OUTER_WEIGHT, k])
+        near, far = laws.spike * anchor[INNER, k], laws.centre + laws.width * anchor[OUTER, k]
+        anchor[HEIGHT, k], in_spike = pick(weights[0], weights[1], anchor[COIN, k])
+        f[k] = prior.scales[k] * (near if in_spike else far)
 
 
-@inline
-def conditional_law(scale: float, y: float, gain: float) -> tuple[float, float]:
-    """The mean and sd of f under a Gaussian prior, equation (6.4)."""
-    spread = gain * scale
-    shrinkage = 1 / (1 + spread * spread)
-    return scale * y * spread * shrinkage, scale * math.sqrt(shrinkage)
+@spliced
+def _drop_anchor(problem: Diagonal, rng: Generator) -> None:
+    """Make a random walk's step of each coefficient, and then a pair round it."""
+    (family, scales, _, _), work, anchor = problem.prior, problem.work, problem.anchor
+    for k in range(scales.size):
+        z = problem.f[k] / scales[k] if scales[k] > 0 else 1.0
+        z = walk(family, work[Y, k], work[SPREAD, k], z, rng)
+        pair = split(family, work[SPREAD, k], _laws(work, k), z, rng.random(), rng.random())
+        (anchor[INNER, k], anchor[OUTER, k]), anchor[COIN, k] = pair, rng.random()
+    _place_pairs(problem.prior, work, anchor, problem.f, _span(0, scales.size))

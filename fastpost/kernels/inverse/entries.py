@@ -11,15 +11,22 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from ..elementary import exp, log
-from ..families import log_density
-from ..givens import dot
-from ..jit import Array, Floats, borrowing_kernel
-from .lines import Linear, Surrogate, conditional_mean, draw_from_surrogate, draw_roots, factorise
-from .matrix import move_coefficients
-from .moves import Coefficients, Parameters, is_thorough, refresh
+from ..families import Density, log_density
+from ..jit import Array, Floats, borrowing_kernel, helper, inline
+from ..random import fill_normal
+from .coefficient import refresh
+from .lines import POINT, Lines, inner_product, jump, log_posterior
+from .matrix import Dense, colour, locate, orthogonalise, renew_lines, stretch, weigh_normally
+from .slices import doubt
+from .theta import Parameters
 
 # The surrogate's variances average about this many of the latest warm-up sweeps.
 MEMORY = 30
+# New lines for n coefficients cost as much as about n / 8 scans along old ones. So making them in
+# this many of every n sweeps adds half to the time.
+RENEWALS = 4
+# Refusals gather on a few lines, so this share of all can mean that some coefficient is stuck.
+INTOLERABLE = 0.1
 
 
 class Entries(NamedTuple):
@@ -35,15 +42,15 @@ class Entries(NamedTuple):
 
 
 @borrowing_kernel
-def advance_entries(
-    linear: Linear,
-    surrogate: Surrogate,
+def run_sweeps(
+    problem: Dense,
+    typical: Lines,
     entries: Entries,
-    noise: float,
-    prior: Coefficients,
+    h: Density | None,
     parameters: Parameters,
     gibbs: bool,
-    f: Floats,
+    unit: float,
+    variances: Floats,
     accepted_in_warmup: Floats,
     first: int,
     warmup: int,
@@ -51,79 +58,97 @@ def advance_entries(
     out: tuple[Floats, Floats, Floats],
     acceptance: Floats,
 ) -> None:
-    """Fill rows of theta, f and f's conditional mean, where each has columns."""
-    moving = gibbs or parameters.scales.size > 0
+    """Fill rows of theta, f and f's conditional mean, where each has columns.
+
+    A sweep scans the `typical` lines, if there are any, and makes new ones as often as that fails.
+    """
+    target, f, moving = problem.target, problem.f, gibbs or h is not None
+    point, noisy = target.room[POINT], out[0].shape[1] > 0
     exact = out[2].shape[1] > 0  # The mean is known just where f's conditional law is Gaussian.
     for row in range(acceptance.size):
-        sweep = first + row
+        warming, acceptance[row] = first + row < warmup, 1.0
         if moving or row == 0:
-            _integrate_out(entries, gibbs, linear)
-        learning = 0 < sweep < warmup and not exact
-        if learning:
-            _learn_variances(linear, f, 1 / min(sweep, MEMORY))
-        if moving or row == 0 or learning or not prior.gaussian:
-            draw_roots(prior, f, surrogate.roots, rng)
-            factorise(linear, surrogate)
+            _integrate_out(entries, gibbs, problem)
+        _weigh_rows(problem, variances, warming / min(first + row + 1, MEMORY))
         if exact:
-            conditional_mean(surrogate, prior.scales, out[2][row])
-            draw_from_surrogate(surrogate, prior.scales, f, rng)
-            acceptance[row] = 1.0
+            if moving or row == 0:
+                weigh_normally(problem)
+                orthogonalise(problem)
+            fill_normal(rng, problem.anchor)
+            colour(problem)
         else:
-            thorough = is_thorough(sweep, warmup, accepted_in_warmup[0])
-            acceptance[row] = move_coefficients(linear, prior, surrogate, f, thorough, rng)
-        accepted_in_warmup[0] += acceptance[row] * (sweep < warmup)
-        if parameters.scales.size:
-            _update_held(entries, parameters, linear.y, f, rng)
-        if out[0].shape[1]:
-            _draw_free(entries, linear.y, f, rng)
-        for at in range(out[0].shape[1]):
-            out[0][row, at] = entries.theta[at] * noise
+            locate(problem)
+            height, passed = log_posterior(target, point), 0
+            for k in typical.order:
+                height, took = jump(target, typical, f[:0], k, height, rng)
+                passed += took
+            acceptance[row] = passed / max(typical.order.size, 1)
+            needed = doubt(accepted_in_warmup[0], min(first + row, warmup), INTOLERABLE)
+            accepted_in_warmup[0] += acceptance[row] * warming
+            if rng.random() < max(needed, RENEWALS / f.size) or not typical.order.size:
+                if noisy and not gibbs:
+                    stretch(problem, rng)
+                acceptance[row] = renew_lines(problem, rng)
         for k in range(f.size):
-            out[1][row, k] = f[k]
+            out[1][row, k] = f[k] = point[k]
+        for k in range(out[2].shape[1]):
+            out[2][row, k] = problem.means[k]
+        if h is not None:
+            _update_held(entries, h, parameters, problem.y, f, rng)
+        if noisy and (moving or not warming):
+            _draw_free(entries, problem.y, f, unit, out[0][row], rng)
 
 
-@borrowing_kernel
-def _integrate_out(entries: Entries, hold_all: bool, linear: Linear) -> None:
-    rows, size = linear.matrix.shape
-    for i in range(rows):
+@helper
+def _integrate_out(entries: Entries, hold_all: bool, problem: Dense) -> None:
+    spreads, size = problem.target.spreads, problem.f.size
+    for i in range(problem.y.size):
         for j in range(size):
             at = i * size + j
             free = entries.free[at] and not hold_all
-            linear.matrix[i, j] = entries.centres[at] if free else entries.theta[at]
-            if i < len(linear.spreads):
-                linear.spreads[i, j] = entries.widths[at] ** 2 if free else 0.0
+            problem.values[at] = entries.centres[at] if free else entries.theta[at]
+            if i < len(spreads):
+                spreads[i, j] = entries.widths[at] ** 2 if free else 0.0
 
 
-@borrowing_kernel
-def _learn_variances(linear: Linear, f: Floats, rate: float) -> None:
-    for g in range(linear.variances.size):
-        variance = 1.0
-        for j in range(f.size):
-            variance += linear.spreads[g, j] * f[j] ** 2
-        linear.variances[g] *= exp(rate * log(variance / linear.variances[g]))
+@helper
+def _weigh_rows(problem: Dense, variances: Floats, rate: float) -> None:
+    """Move the surrogate's variances towards the present ones, and weigh its residuals by them."""
+    spreads, f = problem.target.spreads, problem.f
+    for group in range(variances.size * (rate > 0)):
+        variance = 1 + inner_product(spreads[group], f, f)
+        variances[group] *= exp(rate * log(variance / variances[group]))
+    for i in range(problem.y.size):
+        problem.lines.weights[f.size + i] = 1 / variances[min(i, variances.size - 1)]
 
 
-@borrowing_kernel
-def _draw_free(entries: Entries, y: Floats, f: Floats, rng: Generator) -> None:
-    """Draw each row's free entries given T, and then correct them by that row's y."""
+@helper
+def _draw_free(
+    entries: Entries, y: Floats, f: Floats, unit: float, out: Floats, rng: Generator
+) -> None:
+    """Draw each row's free entries given T, correct them by that row's y, and record the row."""
     for i in range(y.size):
-        start, variance = i * f.size, 1.0
+        row = slice(i * f.size, (i + 1) * f.size)
+        theta, free, drawn = entries.theta[row], entries.free[row], out[row]
+        centres, widths = entries.centres[row], entries.widths[row]
+        fill_normal(rng, drawn)
+        variance, surprise = 1.0, y[i] - rng.standard_normal()
         for j in range(f.size):
-            at = start + j
-            if entries.free[at]:
-                entries.theta[at] = entries.centres[at] + entries.widths[at] * rng.standard_normal()
-                variance += (entries.widths[at] * f[j]) ** 2
-        surprise = y[i] - dot(entries.theta[start : start + f.size], f) - rng.standard_normal()
+            held, fresh = theta[j], centres[j] + widths[j] * drawn[j]
+            theta[j] = value = fresh if free[j] else held
+            variance, surprise = (
+                variance + (free[j] * widths[j] * f[j]) ** 2,
+                surprise - value * f[j],
+            )
+        share = surprise / variance
         for j in range(f.size):
-            if entries.free[start + j]:
-                entries.theta[start + j] += (
-                    entries.widths[start + j] ** 2 * f[j] * surprise / variance
-                )
+            theta[j] += free[j] * widths[j] * widths[j] * f[j] * share
+            drawn[j] = theta[j] * unit
 
 
-@borrowing_kernel
+@helper
 def _update_held(
-    entries: Entries, parameters: Parameters, y: Floats, f: Floats, rng: Generator
+    entries: Entries, h: Density, parameters: Parameters, y: Floats, f: Floats, rng: Generator
 ) -> None:
     """Update each entry under its true prior, with the other free ones integrated out."""
     theta, free = entries.theta, entries.free
@@ -145,15 +170,15 @@ def _update_held(
                 total = precision + entries.precisions[at]
                 theta[at] = shift / total + rng.standard_normal() / math.sqrt(total)
             gain, scale = math.sqrt(precision), parameters.scales[at]
-            theta[at] = refresh(parameters.family, scale, shift / gain, gain, theta[at], rng)
+            theta[at] = scale * refresh(h, shift / gain, gain * scale, theta[at] / scale, rng)
             log_curve = entries.log_peaks[at] - 0.5 * entries.precisions[at] * theta[at] ** 2
-            log_share = log_curve - log_density(parameters.family, theta[at] / scale)
+            log_share = log_curve - log_density(h, theta[at] / scale)
             free[at] = log_share > -rng.standard_exponential()
             mean, spread = _contribution(entries, at, f[j])
             residual, variance = residual - mean, variance + spread
 
 
-@borrowing_kernel
+@inline
 def _contribution(entries: Entries, at: int, f: float) -> tuple[float, float]:
     """The mean and variance that an entry adds to its row's y."""
     if entries.free[at]:
@@ -163,7 +188,7 @@ def _contribution(entries: Entries, at: int, f: float) -> tuple[float, float]:
 
 @borrowing_kernel
 def touch_from_below(
-    parameters: Parameters, places: Floats, log_peaks: Floats, precisions: Floats
+    h: Density, parameters: Parameters, places: Floats, log_peaks: Floats, precisions: Floats
 ) -> None:
     """The Gaussian curves that touch h(theta / scale) at the given places.
 
@@ -172,7 +197,13 @@ def touch_from_below(
     nudge = 1e-4
     for at in range(places.size):
         z, square = places[at] / parameters.scales[at], places[at] ** 2
-        inner = log_density(parameters.family, z * math.sqrt(1 - nudge))
-        outer = log_density(parameters.family, z * math.sqrt(1 + nudge))
+        inner = log_density(h, z * math.sqrt(1 - nudge))
+        outer = log_density(h, z * math.sqrt(1 + nudge))
         precisions[at] = max(inner - outer, 0.0) / (nudge * square)
-        log_peaks[at] = log_density(parameters.family, z) + 0.5 * precisions[at] * square
+        log_peaks[at] = log_density(h, z) + 0.5 * precisions[at] * square
+
+
+@borrowing_kernel
+def fix_lines(problem: Dense) -> None:
+    """Make the lines for the present weights, to serve as typical ones."""
+    orthogonalise(problem)

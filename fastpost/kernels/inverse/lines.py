@@ -1,13 +1,11 @@
-"""Lines through the posterior of f under y_i ~ N((K f)_i, 1 + sum over j of spreads_ij f_j^2).
+"""Moves along lines, for y_i ~ N((K f)_i, 1 + sum over j of spreads_ij f_j^2).
 
-That is the likelihood with a noisy matrix integrated out; a known one has no spreads. Every move
-runs along a line, guided by a Gaussian that nearly matches the posterior:
+That is the likelihood with a noisy matrix integrated out; a known one has no spreads. A point
+holds f and then K f - y, and a line holds a direction and then its image, so a step is one sum.
 
-- its noise has fixed variances, learnt in warm-up;
-- its prior has precisions drawn, given f, as if the family were Student's. What that leaves of
-  the true prior, the residue h(z) (df + z^2)^((df + 1) / 2), is constant for a Student prior.
-
-The ratio of posterior to surrogate corrects each move, so all are exact.
+Line k moves f_k, while the coefficients before it follow by their regression on it. These lines
+come from Gram and Schmidt's process under a Gaussian *surrogate* of the posterior, which is the
+weighted sum of a point's squares. The true posterior tests each move, so all are exact.
 """
 
 import math
@@ -17,169 +15,159 @@ import numpy as np
 from numpy.random import Generator
 
 from ..elementary import log
-from ..families import HUGE, log_density
-from ..givens import Triangle, absorb, new_triangle, reset, solve
-from ..jit import Floats, borrowing_kernel, inline, summing_kernel
-from .moves import Coefficients
+from ..families import log_density
+from ..jit import Floats, Indices, helper, inline
+from .coefficient import Coefficients, conditional_law, refresh
+from .slices import MOST_CUTS, open_bracket, try_bracket
+
+# The log of the largest stretch that a point's sum holds accurately.
+LONGEST_STRETCH = 10.0
+# A coefficient within this many prior scales of zero counts as in its spike.
+SPIKE_REACH = 5.0
+# The rows of a target's room.
+ROWS = 4
+POINT, TRIAL, SPARE, PRODUCTS = range(ROWS)
 
 
-class Linear(NamedTuple):
-    """The data, in units of the noise. `spreads` has a row for each of y, or one for all."""
+class Target(NamedTuple):
+    """The posterior, and a chain's place in it. `spreads` has a row for each y, or one for all."""
 
-    y: Floats
-    matrix: Floats
+    prior: Coefficients
     spreads: Floats
-    variances: Floats  # the surrogate's, for each row of spreads
     band: tuple[int, int]  # the diagonals below and above the main one that are not all zero
+    room: Floats
 
 
-class Surrogate(NamedTuple):
-    """The surrogate Gaussian, and room to work."""
+class Lines(NamedTuple):
+    """A line for each coefficient whose scale is positive, in the `order` that they were made."""
 
-    roots: Floats  # of the prior's precisions
-    triangle: Triangle
-    covariance: Floats
-    residual: Floats  # y - K f
-    direction: Floats
-    image: Floats  # K direction
-    # For each row of spreads, the squared residual and the variance as quadratics along the line.
-    quadratics: Floats
+    rows: Floats
+    weights: Floats
+    curvatures: Floats  # of the surrogate along each, less its own coefficient's weight
+    order: Indices
 
 
-def new_surrogate(linear: Linear) -> Surrogate:
-    rows, size = linear.matrix.shape
-    return Surrogate(
-        roots=np.zeros(size),
-        triangle=new_triangle(size),
-        covariance=np.zeros((size, size)),
-        residual=np.zeros(rows),
-        direction=np.zeros(size),
-        image=np.zeros(rows),
-        quadratics=np.zeros((6, len(linear.spreads))),
-    )
-
-
-@inline
-def draw_root(prior: Coefficients, k: int, value: float, rng: Generator) -> float:
-    scale = max(prior.scales[k], 1 / HUGE)
-    if prior.gaussian or prior.scales[k] == 0:
-        return float(1 / scale)
-    gamma = rng.standard_gamma((prior.df + 1) / 2)
-    return math.sqrt(2 * gamma / (prior.df * scale * scale + value * value))
-
-
-@borrowing_kernel
-def draw_roots(prior: Coefficients, f: Floats, roots: Floats, rng: Generator) -> None:
-    for k in range(f.size):
-        roots[k] = draw_root(prior, k, f[k], rng)
-
-
-@summing_kernel
-def log_residue(prior: Coefficients, f: Floats, direction: Floats, step: float, but: int) -> float:
-    """The log residue at f + step * direction, leaving out coefficient `but` if there is one."""
-    if prior.gaussian:
-        return 0.0
-    total, family, scales, df = 0.0, prior.family, prior.scales, prior.df
-    for k in range(f.size):
-        value, scale = f[k] + step * direction[k], max(scales[k], 1 / HUGE)
-        term = log_density(family, value / scales[k])
-        term += (df + 1) / 2 * log(df * scale * scale + value * value)
-        total += term if scales[k] > 0 and k != but else 0.0
+@helper
+def inner_product(weights: Floats, left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(weights.size):
+        total += weights[i] * left[i] * right[i]
     return total
 
 
-@borrowing_kernel
-def factorise(linear: Linear, surrogate: Surrogate) -> float:
-    """Factor the surrogate, and return the terms of its log model that depend on the matrix."""
-    reset(surrogate.triangle, surrogate.roots)
-    model = 0.0
-    for i in range(linear.y.size):
-        weight = 1 / math.sqrt(linear.variances[min(i, linear.variances.size - 1)])
-        model -= 0.5 * absorb(surrogate.triangle, linear.matrix[i], linear.y[i], weight) ** 2
-    for k in range(surrogate.roots.size):
-        model -= math.log(surrogate.triangle.matrix[k, k])
-    return model
+@inline
+def add(start: Floats, step: float, line: Floats, out: Floats) -> None:
+    for i in range(out.size):
+        out[i] = start[i] + step * line[i]
 
 
-@borrowing_kernel
-def colour(surrogate: Surrogate, scales: Floats, x: Floats) -> None:
-    """Replace x by R^-1 x, which takes white noise to the surrogate's."""
-    solve(surrogate.triangle, x, x.size)
-    for k in range(x.size):
-        x[k] = x[k] if scales[k] > 0 else 0.0
+@helper
+def log_posterior(target: Target, point: Floats) -> float:
+    (family, scales, _, _), spreads, (below, above) = target.prior, target.spreads, target.band
+    size, total = scales.size, 0.0
+    for k in range(size):
+        height = log_density(family, point[k] / scales[k])
+        total += height if scales[k] > 0 else 0.0
+    rows = (point.size - size) // len(spreads)
+    for group in range(len(spreads)):
+        variance, squares, residuals = 1.0, 0.0, point[size + group * rows :]
+        for k in range(np.uint64(max(group - below, 0)), np.uint64(min(group + above + 1, size))):
+            variance += spreads[group, k] * point[k] * point[k]
+        for i in range(rows):
+            squares += residuals[i] * residuals[i]
+        total -= 0.5 * (rows * log(variance) + squares / variance)
+    return total
 
 
-@borrowing_kernel
-def conditional_mean(surrogate: Surrogate, scales: Floats, mean: Floats) -> None:
-    for k in range(mean.size):
-        mean[k] = surrogate.triangle.rhs[k]
-    colour(surrogate, scales, mean)
+@helper
+def log_given(target: Target, drawn: Floats, point: Floats) -> float:
+    """The log posterior given some precisions, each `drawn` as if the family were Student's."""
+    scales, df, total = target.prior.scales, target.prior.df, log_posterior(target, point)
+    for k in range(0 if target.prior.gaussian else drawn.size):
+        square = point[k] * point[k]
+        height = (df + 1) * log(df * scales[k] * scales[k] + square) - drawn[k] * square
+        total += 0.5 * height if drawn[k] > 0 else 0.0
+    return total
 
 
-@borrowing_kernel
-def draw_from_surrogate(surrogate: Surrogate, scales: Floats, f: Floats, rng: Generator) -> None:
-    """The surrogate is the posterior itself, given the matrix, when the prior is Gaussian."""
-    for k in range(f.size):
-        f[k] = surrogate.triangle.rhs[k] + rng.standard_normal()
-    colour(surrogate, scales, f)
+@helper
+def jump(
+    target: Target, lines: Lines, drawn: Floats, k: int, height: float, rng: Generator
+) -> tuple[float, bool]:
+    """Update f_k under its true prior and the surrogate of the rest, and test the result.
+
+    Returns the new height, and whether the test was passed.
+    """
+    family, scale, line = target.prior.family, target.prior.scales[k], lines.rows[k]
+    point, trial, curvature = target.room[POINT], target.room[TRIAL], lines.curvatures[k]
+    own, lines.weights[k] = lines.weights[k], 0.0
+    slope, gain = -inner_product(lines.weights, line, point), math.sqrt(curvature)
+    lines.weights[k], z = own, point[k] / scale
+    y = gain * point[k] + slope / gain if gain > 0 else 0.0
+    if target.prior.gaussian:
+        mean, sd, _ = conditional_law(y, gain * scale)
+        new = mean + sd * rng.standard_normal()
+    else:
+        new = refresh(family, y, gain * scale, z, rng)
+    step = scale * new - point[k]
+    add(point, step, line, trial)
+    trial[k] = scale * new  # The sum would round a spike away.
+    foreseen = step * (slope - 0.5 * curvature * step)
+    foreseen += log_density(family, new) - log_density(family, z)
+    reached = log_given(target, drawn, trial)
+    if not reached - height - foreseen > log(rng.random()):
+        return height, False
+    _accept(target)
+    return reached, True
+
+
+@helper
+def swap(target: Target, lines: Lines, drawn: Floats, k: int, j: int, rng: Generator) -> None:
+    """Hand the work of an outlying coefficient to one in its spike, while others make room.
+
+    Alike columns give a mode each, and single jumps would have to pass through both at once.
+    The spike keeps its value in prior scales, and the bump its residual in likelihood sds, so
+    a second swap undoes the first.
+    """
+    scales, point, trial = target.prior.scales, target.room[POINT], target.room[TRIAL]
+    k, j = (k, j) if abs(point[k]) > SPIKE_REACH * scales[k] else (j, k)
+    if not abs(point[k]) / scales[k] > SPIKE_REACH > abs(point[j]) / scales[j]:
+        return
+    leaving, entering, weights = lines.rows[k], lines.rows[j], lines.weights
+    curvature = inner_product(weights, entering, entering)
+    exchange = math.sqrt(inner_product(weights, leaving, leaving) / curvature)
+    spike = point[j] / scales[j] * scales[k]
+    add(point, spike - point[k], leaving, trial)
+    step = inner_product(weights, leaving, point) / exchange - inner_product(
+        weights, entering, trial
+    )
+    for i in range(trial.size):
+        trial[i] += step / curvature * entering[i]
+    trial[k] = spike
+    gain = log_given(target, drawn, trial) - log_given(target, drawn, point)
+    gain += log(scales[k] / scales[j] * exchange)
+    if gain > log(rng.random()) and abs(trial[j]) > SPIKE_REACH * scales[j]:
+        _accept(target)
+
+
+@helper
+def slice_along(
+    target: Target, drawn: Floats, line: Floats, unit: float, stretched: int, rng: Generator
+) -> None:
+    """Slice in steps of `unit`; or on a log scale, if the line stretches some coefficients."""
+    point, trial = target.room[POINT], target.room[TRIAL]
+    level = log_given(target, drawn, point) + log(rng.random())
+    bracket = open_bracket(rng, math.nan)
+    for _ in range(MOST_CUTS):
+        step, _, bracket = try_bracket(bracket, rng)
+        add(point, unit * (math.expm1(step) if stretched else step), line, trial)
+        accurate = abs(step) < LONGEST_STRETCH or not stretched
+        if accurate and log_given(target, drawn, trial) + stretched * step > level:
+            _accept(target)
+            break
 
 
 @inline
-def _columns(linear: Linear, i: int) -> range:
-    """The band's columns in row i; unsigned, so that loops over them vectorise."""
-    below, above = linear.band
-    return range(
-        np.uint64(max(i - below, 0)), np.uint64(min(i + above + 1, linear.matrix.shape[1]))
-    )
-
-
-@summing_kernel
-def prepare_line(linear: Linear, surrogate: Surrogate, f: Floats, but: int) -> tuple[float, float]:
-    """Prepare a line. Returns the surrogate's slope and curvature, less one coefficient's prior."""
-    direction, quadratics, spreads = surrogate.direction, surrogate.quadratics, linear.spreads
-    slope = curvature = 0.0
-    for g in range(len(spreads)):
-        constant, cross, square = 1.0, 0.0, 0.0
-        for j in _columns(linear, g):
-            constant += spreads[g, j] * f[j] * f[j]
-            cross += spreads[g, j] * f[j] * direction[j]
-            square += spreads[g, j] * direction[j] * direction[j]
-        quadratics[0, g] = quadratics[1, g] = quadratics[2, g] = 0.0
-        quadratics[3, g], quadratics[4, g], quadratics[5, g] = constant, cross, square
-    for i in range(linear.y.size):
-        g, residual, image = min(i, len(spreads) - 1), surrogate.residual[i], 0.0
-        for j in _columns(linear, i):
-            image += linear.matrix[i, j] * direction[j]
-        surrogate.image[i] = image
-        quadratics[0, g] += residual * residual
-        quadratics[1, g] -= residual * image
-        quadratics[2, g] += image * image
-        slope += residual * image / linear.variances[g]
-        curvature += image * image / linear.variances[g]
-    for j in range(f.size):
-        scaled = surrogate.roots[j] * direction[j] if j != but else 0.0
-        slope -= scaled * (surrogate.roots[j] * f[j])
-        curvature += scaled * scaled
-    return slope, curvature
-
-
-@summing_kernel
-def log_misfit(linear: Linear, surrogate: Surrogate, step: float) -> float:
-    """The change, over a step along the line, in the log of the likelihood over the surrogate's."""
-    quadratics, total = surrogate.quadratics, 0.0
-    rows = linear.y.size / linear.variances.size
-    for g in range(linear.variances.size):
-        growth = step * (2 * quadratics[1, g] + step * quadratics[2, g])
-        before = quadratics[3, g]
-        after = max(before + step * (2 * quadratics[4, g] + step * quadratics[5, g]), 1.0)
-        total += rows * log(after / before) + quadratics[0, g] * (1 / after - 1 / before)
-        total += growth * (1 / after - 1 / linear.variances[g])
-    return -0.5 * total
-
-
-@borrowing_kernel
-def take_step(surrogate: Surrogate, f: Floats, step: float) -> None:
-    for j in range(f.size):
-        f[j] += step * surrogate.direction[j]
-    for i in range(surrogate.residual.size):
-        surrogate.residual[i] -= step * surrogate.image[i]
+def _accept(target: Target) -> None:
+    for i in range(target.room.shape[1]):
+        target.room[POINT, i] = target.room[TRIAL, i]

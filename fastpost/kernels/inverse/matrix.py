@@ -1,234 +1,213 @@
-"""A sweep over f under a matrix, made of moves along the lines of `lines`."""
+"""f under a matrix: Gram and Schmidt's process, with each coefficient updated as its turn comes.
+
+A coefficient's weight in the surrogate is a precision, drawn after its jump. So each jump has the
+earlier coefficients all but integrated out, for the price of one factorisation a sweep.
+"""
 
 import math
+from typing import NamedTuple
 
 from numpy.random import Generator
 
-from ..families import log_density
-from ..givens import dot, solve
-from ..jit import Floats, borrowing_kernel, inline
+from ..elementary import log
+from ..givens import dot
+from ..jit import Floats, helper, inline
+from ..random import fill_normal
 from .lines import (
-    Linear,
-    Surrogate,
-    draw_from_surrogate,
-    draw_root,
-    factorise,
-    log_misfit,
-    log_residue,
-    prepare_line,
-    take_step,
+    POINT,
+    PRODUCTS,
+    SPARE,
+    TRIAL,
+    Lines,
+    Target,
+    inner_product,
+    jump,
+    log_given,
+    log_posterior,
+    slice_along,
+    swap,
 )
-from .moves import MOST_CUTS, Coefficients, cut_bracket, open_bracket, refresh
-
-# The log of the largest factor whose square the line's quadratics can hold accurately.
-LONGEST_STRETCH = 10.0
-# A coefficient within this many prior scales of zero counts as in its spike.
-SPIKE_REACH = 5.0
 
 
-@borrowing_kernel
-def move_coefficients(
-    linear: Linear,
-    prior: Coefficients,
-    surrogate: Surrogate,
-    f: Floats,
-    thorough: bool,
-    rng: Generator,
-) -> bool:
-    """One sweep from a factored surrogate. Says whether its independent proposal was accepted.
+class Dense(NamedTuple):
+    """y = K f / noise + N(0, 1), where `values` is K flattened. See `theta.Problem`.
 
-    Thorough sweeps also slice along each of the surrogate's axes. Unless the prior is Gaussian,
-    pairs of coefficients, mostly neighbours, then try to swap modes, and each jumps between its
-    own. That leaves the factor out of date.
+    f is tied to its `anchor`: the white noise that makes it a draw from the surrogate. The first
+    of the heights is the whole, and the rest are zero.
     """
-    size, direction = f.size, surrogate.direction
-    for i in range(linear.y.size):
-        surrogate.residual[i] = linear.y[i] - dot(linear.matrix[i], f)
-    draw_from_surrogate(surrogate, prior.scales, direction, rng)
-    for k in range(size):
-        direction[k] -= f[k]
-    none = f.size
-    prepare_line(linear, surrogate, f, none)
-    level = log_residue(prior, f, direction, 0.0, none) - rng.standard_exponential()
-    took = log_residue(prior, f, direction, 1.0, none) + log_misfit(linear, surrogate, 1.0) > level
-    if took:
-        take_step(surrogate, f, 1.0)
-    for k in range(size if thorough else 0):
-        if prior.scales[k] > 0:
-            _axis(surrogate, prior.scales, k)
-            _slice(linear, prior, surrogate, f, 0.0, rng)
-    if thorough and linear.spreads.any():
-        _stretch(linear, prior, surrogate, f, rng)
-    if not prior.gaussian:
-        _invert(surrogate, prior.scales)
-        for _ in range(size):
-            k, offset = int(size * rng.random()), int(size ** rng.random())
-            j = k + offset if rng.random() < 0.5 else k - offset
-            if 0 <= j < size and _swap(linear, prior, surrogate, f, k, j, rng):
-                factorise(linear, surrogate)
-                _invert(surrogate, prior.scales)
-        for k in range(size):
-            if prior.scales[k] > 0 and surrogate.covariance[k, k] > 0:
-                _jump(linear, prior, surrogate, f, k, rng)
-    return took
+
+    target: Target
+    y: Floats
+    noise: float
+    values: Floats
+    f: Floats
+    means: Floats
+    heights: Floats
+    lines: Lines
+    anchor: Floats
+
+    def refresh(self, sweep: int, rng: Generator) -> None:
+        if self.target.prior.gaussian:
+            weigh_normally(self)
+            fill_normal(rng, self.anchor)
+            orthogonalise(self)
+        else:
+            locate(self)
+            renew_lines(self, rng)
+            _project(self, self.target.room[POINT], self.anchor)
+        colour(self)
+
+    def carry(self, first: int, end: int) -> None:
+        orthogonalise(self)
+        colour(self)
+
+    def hold(self, first: int, end: int) -> None:
+        locate(self)
+        self.heights[0] = log_posterior(self.target, self.target.room[POINT])
+
+
+@helper
+def locate(problem: Dense) -> None:
+    """Put the point at f."""
+    f, point = problem.f, problem.target.room[POINT]
+    for k in range(f.size):
+        point[k] = f[k]
+    for i in range(problem.y.size):
+        point[f.size + i] = dot(f, problem.values[i * f.size :]) / problem.noise - problem.y[i]
 
 
 @inline
-def _stretch(
-    linear: Linear, prior: Coefficients, surrogate: Surrogate, f: Floats, rng: Generator
-) -> None:
+def weigh_normally(problem: Dense) -> None:
+    """Give the surrogate the precisions of a Gaussian prior."""
+    for k in problem.lines.order:
+        problem.lines.weights[k] = problem.target.prior.scales[k] ** -2
+
+
+@helper
+def _reset(problem: Dense) -> None:
+    """Make each line move its own coefficient alone."""
+    size, (rows, _, _, order) = problem.f.size, problem.lines
+    for k in order:
+        for j in range(size):
+            rows[k, j] = j == k
+        for i in range(problem.y.size):
+            rows[k, size + i] = problem.values[i * size + k] / problem.noise
+
+
+@helper
+def _compare(lines: Lines, turn: int, room: Floats) -> None:
+    """Find a line's curvature, and its inner products with those whose turns are to come."""
+    k, weighted = lines.order[turn], room[SPARE]
+    for i in range(weighted.size):
+        weighted[i] = lines.weights[i] * lines.rows[k, i]
+    weighted[k] = 0.0
+    for j in lines.order[turn:]:
+        room[PRODUCTS, j] = dot(weighted, lines.rows[j])
+    lines.curvatures[k] = room[PRODUCTS, k]
+
+
+@helper
+def _eliminate(lines: Lines, turn: int, products: Floats) -> None:
+    """Make a coefficient follow the later lines. Their curvatures are kept roughly up to date."""
+    k = lines.order[turn]
+    line, norm = lines.rows[k], lines.curvatures[k] + lines.weights[k]
+    for j in lines.order[turn + 1 :]:
+        share, other = products[j] / norm, lines.rows[j]
+        lines.curvatures[j] -= share * products[j]
+        for i in range(line.size * (share != 0)):
+            other[i] -= share * line[i]
+
+
+@helper
+def orthogonalise(problem: Dense) -> None:
+    """Make the lines for the present weights."""
+    _reset(problem)
+    for turn in range(problem.lines.order.size):
+        _compare(problem.lines, turn, problem.target.room)
+        _eliminate(problem.lines, turn, problem.target.room[PRODUCTS])
+
+
+@helper
+def _project(problem: Dense, point: Floats, distances: Floats) -> None:
+    """Move a point to the surrogate's mean, and note how far that is along each line, in sds."""
+    rows, weights, curvatures, order = problem.lines
+    for k in order:
+        sd, line = 1 / math.sqrt(curvatures[k] + weights[k]), rows[k]
+        distance = distances[k] = inner_product(weights, line, point) * sd
+        for i in range(point.size):
+            point[i] -= distance * sd * line[i]
+
+
+@helper
+def colour(problem: Dense) -> None:
+    """Put f and its mean where the anchor and the lines say, and find the anchor's height."""
+    (rows, weights, curvatures, order), room, size = (
+        problem.lines,
+        problem.target.room,
+        problem.f.size,
+    )
+    point, log_jacobian = room[POINT], 0.0
+    for i in range(point.size):
+        point[i] = 0.0 if i < size else -problem.y[i - size]
+    _project(problem, point, room[TRIAL])
+    for k in range(size):
+        problem.means[k] = point[k]
+    for k in order:
+        sd, line = 1 / math.sqrt(curvatures[k] + weights[k]), rows[k]
+        log_jacobian += log(sd)
+        for i in range(point.size):
+            point[i] += problem.anchor[k] * sd * line[i]
+    for k in range(size):
+        problem.f[k] = point[k]
+    problem.heights[0] = log_given(problem.target, weights[:size], point) + log_jacobian
+
+
+@helper
+def renew_lines(problem: Dense, rng: Generator) -> float:
+    """Move the point while making lines in a new order, and return the share of jumps passed."""
+    target, lines, prior = problem.target, problem.lines, problem.target.prior
+    point, products, order = target.room[POINT], target.room[PRODUCTS], lines.order
+    drawn, passed = lines.weights[: problem.f.size], 0
+    _reset(problem)
+    turns = 0
+    for k in range(drawn.size):  # A shuffle that forgets the last order.
+        if prior.scales[k] > 0:
+            other = int(rng.random() * (turns + 1))
+            order[turns], turns = order[other], turns + 1
+            order[other] = k
+    for k in order:
+        drawn[k] = 0.0
+        lines.curvatures[k] = inner_product(lines.weights, lines.rows[k], lines.rows[k])
+    for turn, k in enumerate(order):
+        _compare(lines, turn, target.room)
+        alike, likeness = k, 0.0
+        for j in order[turn + 1 :]:
+            if products[j] / lines.curvatures[j] * products[j] > likeness:
+                alike, likeness = j, products[j] / lines.curvatures[j] * products[j]
+        if alike != k and not prior.gaussian:
+            swap(target, lines, drawn, k, alike, rng)
+        passed += jump(target, lines, drawn, k, log_given(target, drawn, point), rng)[1]
+        drawn[k] = prior.scales[k] ** -2
+        if not prior.gaussian:
+            gamma = rng.standard_gamma((prior.df + 1) / 2)
+            drawn[k] = 2 * gamma / (prior.df * prior.scales[k] ** 2 + point[k] ** 2)
+        slice_along(target, drawn, lines.rows[k], (lines.curvatures[k] + drawn[k]) ** -0.5, 0, rng)
+        _eliminate(lines, turn, products)
+    return passed / max(order.size, 1)
+
+
+@helper
+def stretch(problem: Dense, rng: Generator) -> None:
     """Rescale all of f, and then each coefficient if the rows' variances differ.
 
     Where y is near zero, f sets the size of its own noise, and so spreads over many decades.
     """
-    for only in range(-1, f.size if len(linear.spreads) > 1 else 0):
-        stretched = 0.0
-        for k in range(f.size):
-            surrogate.direction[k] = f[k] if only in (-1, k) else 0.0
-            stretched += surrogate.direction[k] != 0
-        if stretched:
-            _slice(linear, prior, surrogate, f, stretched, rng)
-
-
-@borrowing_kernel
-def _slice(
-    linear: Linear,
-    prior: Coefficients,
-    surrogate: Surrogate,
-    f: Floats,
-    stretched: float,
-    rng: Generator,
-) -> None:
-    """Slice along the prepared line; on a log scale, if that stretches so many coefficients."""
-    direction, none = surrogate.direction, f.size
-    slope, curvature = prepare_line(linear, surrogate, f, none)
-    level = log_residue(prior, f, direction, 0.0, none) - rng.standard_exponential()
-    low, high = open_bracket(rng)
-    if stretched and high - low > LONGEST_STRETCH:
-        low, high = LONGEST_STRETCH * low / (high - low), LONGEST_STRETCH * high / (high - low)
-    for _ in range(MOST_CUTS):
-        place = low + (high - low) * rng.random()
-        step = math.expm1(place) if stretched else place
-        height = step * (slope - 0.5 * curvature * step) + log_misfit(linear, surrogate, step)
-        height += stretched * place + log_residue(prior, f, direction, step, none)
-        if height > level:
-            take_step(surrogate, f, step)
-            break
-        low, high = cut_bracket(low, high, place)
-
-
-@inline
-def _jump(
-    linear: Linear, prior: Coefficients, surrogate: Surrogate, f: Floats, k: int, rng: Generator
-) -> None:
-    """Move f_k under its true prior, and the others along their regression on it."""
-    direction = surrogate.direction
-    for j in range(f.size):
-        direction[j] = surrogate.covariance[k, j] / surrogate.covariance[k, k]
-    slope, curvature = prepare_line(linear, surrogate, f, k)
-    gain = math.sqrt(curvature)
-    y = gain * f[k] + slope / gain if gain > 0 else 0.0
-    trial = refresh(prior.family, prior.scales[k], y, gain, f[k], rng)
-    step = trial - f[k]
-    level = log_residue(prior, f, direction, 0.0, k) - rng.standard_exponential()
-    if log_residue(prior, f, direction, step, k) + log_misfit(linear, surrogate, step) > level:
-        take_step(surrogate, f, step)
-        f[k] = trial  # The sum would round a spike away.
-    surrogate.roots[k] = draw_root(prior, k, f[k], rng)
-    _set_variance(surrogate, k, 1 / (curvature + surrogate.roots[k] ** 2))
-
-
-@inline
-def _swap(
-    linear: Linear,
-    prior: Coefficients,
-    surrogate: Surrogate,
-    f: Floats,
-    k: int,
-    j: int,
-    rng: Generator,
-) -> bool:
-    """Hand the work of an outlying f_k to an f_j in its spike, while the others make room.
-
-    Alike columns give a mode each, and single jumps would have to pass through both at once.
-    The spike keeps its value in prior scales, and the bump its residual in likelihood sds, so
-    the swap of (j, k) undoes this one.
-    """
-    scales, roots = prior.scales, surrogate.roots
-    if not (abs(f[k]) > SPIKE_REACH * scales[k] and abs(f[j]) < SPIKE_REACH * scales[j]):
-        return False
-    old_roots, none = (roots[k], roots[j]), f.size
-    roots[k] = roots[j] = 0.0
-    slope_k, curvature_k = _aim_pair(linear, surrogate, f, k, j, 1.0, 0.0)
-    slope_j, curvature_j = _aim_pair(linear, surrogate, f, k, j, 0.0, 1.0)
-    exchange = math.sqrt(curvature_k / curvature_j)
-    both = _aim_pair(linear, surrogate, f, k, j, 1.0, exchange)[1]
-    coupling = (both / 2 - curvature_k) / exchange
-    spike = scales[k] * (f[j] / scales[j])
-    step = (slope_j - coupling * (spike - f[k]) - slope_k / exchange) / curvature_j
-    slope, curvature = _aim_pair(linear, surrogate, f, k, j, spike - f[k], step)
-    roots[k], roots[j] = old_roots
-    surrogate.direction[k] = surrogate.direction[j] = 0.0
-    bump, height = f[j] + step, slope - 0.5 * curvature + log_misfit(linear, surrogate, 1.0)
-    height += log_residue(prior, f, surrogate.direction, 1.0, none)
-    height -= log_residue(prior, f, surrogate.direction, 0.0, none)
-    height += log_density(prior.family, bump / scales[j]) + math.log(
-        scales[k] / scales[j] * exchange
-    )
-    level = log_density(prior.family, f[k] / scales[k]) - rng.standard_exponential()
-    if not (height > level and abs(bump) > SPIKE_REACH * scales[j]):
-        return False
-    take_step(surrogate, f, 1.0)
-    f[k], f[j] = spike, bump
-    roots[k], roots[j] = draw_root(prior, k, spike, rng), draw_root(prior, j, bump, rng)
-    return True
-
-
-@borrowing_kernel
-def _aim_pair(
-    linear: Linear, surrogate: Surrogate, f: Floats, k: int, j: int, step_k: float, step_j: float
-) -> tuple[float, float]:
-    """`prepare_line` along steps in f_k and f_j, as the others follow by regression."""
-    covariance = surrogate.covariance
-    j_on_k, k_on_j = covariance[k, j] / covariance[k, k], covariance[j, k] / covariance[j, j]
-    share_k = (step_k - k_on_j * step_j) / (1 - j_on_k * k_on_j) / covariance[k, k]
-    share_j = (step_j - j_on_k * step_k) / (1 - j_on_k * k_on_j) / covariance[j, j]
-    for i in range(f.size):
-        surrogate.direction[i] = share_k * covariance[k, i] + share_j * covariance[j, i]
-    surrogate.direction[k], surrogate.direction[j] = step_k, step_j
-    return prepare_line(linear, surrogate, f, f.size)
-
-
-@borrowing_kernel
-def _axis(surrogate: Surrogate, scales: Floats, k: int) -> None:
-    for j in range(scales.size):
-        surrogate.direction[j] = j == k
-    solve(surrogate.triangle, surrogate.direction, k + 1)
-    for j in range(k + 1):
-        surrogate.direction[j] *= scales[j] > 0
-
-
-@borrowing_kernel
-def _invert(surrogate: Surrogate, scales: Floats) -> None:
-    """The surrogate's covariance, as the sum of the squares of its axes."""
-    covariance, axis = surrogate.covariance, surrogate.direction
-    for k in range(scales.size):
-        _axis(surrogate, scales, k)
-        for i in range(scales.size):
-            covariance[k, i] = covariance[i, k] = 0.0
-        for i in range(k + 1):
-            share = axis[i]
-            for j in range(k + 1):
-                covariance[i, j] += share * axis[j]
-
-
-@borrowing_kernel
-def _set_variance(surrogate: Surrogate, k: int, variance: float) -> None:
-    """Give f_k a new variance, in the rows of the covariance that the sweep has yet to read."""
-    covariance, direction = surrogate.covariance, surrogate.direction
-    change = variance - covariance[k, k]
-    for i in range(k + 1, direction.size):
-        share = change * direction[i]
-        for j in range(direction.size):
-            covariance[i, j] += share * direction[j]
-        covariance[i, k] = variance * direction[i]
+    target, size, order = problem.target, problem.f.size, problem.lines.order
+    point, whole = target.room[POINT], target.room[SPARE]
+    for i in range(point.size):
+        whole[i] = point[i] if i < size else point[i] + problem.y[i - size]
+    slice_along(target, point[:0], whole, 1.0, order.size, rng)
+    if len(target.spreads) > 1:
+        _reset(problem)
+        for k in order:
+            slice_along(target, point[:0], problem.lines.rows[k], point[k], 1, rng)

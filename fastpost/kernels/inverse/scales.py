@@ -2,7 +2,7 @@
 
 With f held still they could barely move, since most coefficients are as small as the scales make
 them. So a coin decides for each whether it is held or carried along in proportion: it is held with
-odds gain^2 (f^2 + scale^2), as in `diagonal`.
+odds gain^2 (f^2 + scale^2).
 """
 
 import math
@@ -12,8 +12,8 @@ import numpy as np
 
 from ..elementary import exp, log
 from ..families import HUGE, Density, log_density
-from ..jit import Floats, inline, kernel, summing_kernel
-from .moves import MOST_CUTS, cut_bracket, open_bracket
+from ..jit import Floats, helper, inline, kernel
+from .slices import MOST_CUTS, open_bracket, try_bracket
 
 # These cost less than the call that they share, and each makes new tosses.
 ROUNDS = 3
@@ -46,7 +46,7 @@ def log_scale(log_tau: float, smoothness: float, log_rank: float) -> float:
     return max(log_tau - (0.5 + smoothness) * log_rank, LEAST_LOG_SCALE)
 
 
-@summing_kernel
+@helper
 def weigh(
     family: Density, prior: Hyperprior, series: Series, work: Floats, log_tau: float, s: float
 ) -> float:
@@ -75,11 +75,10 @@ def update_scales(
     prior: Hyperprior,
     series: Series,
     decay: Floats,
-    scales: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """Slice (log tau, S) = `decay` along a tilt and a shift, and fill the `scales`."""
-    f, log_ranks, work = series.f, series.log_ranks, np.zeros((4, scales.size))
+    """Slice (log tau, S) = `decay` along a tilt and a shift."""
+    f, log_ranks, work = series.f, series.log_ranks, np.zeros((4, series.f.size))
     for row in series.gains:
         for k in range(f.size):
             work[SQUARES, k] += row[k] ** 2
@@ -98,9 +97,9 @@ def update_scales(
         height = weigh(family, prior, series, work, decay[0], decay[1])
         for move in range(1 + (prior.spread > 0)):
             along_tau, along_s = (1 / math.sqrt(count), 0.0) if move else (pivot * tilt, tilt)
-            level, (low, high) = height - rng.standard_exponential(), open_bracket(rng)
+            level, bracket = height + log(rng.random()), open_bracket(rng, math.nan)
             for _ in range(MOST_CUTS):
-                step = low + (high - low) * rng.random()
+                step, _, bracket = try_bracket(bracket, rng)
                 log_tau, smoothness = decay[0] + step * along_tau, decay[1] + step * along_s
                 trial = weigh(family, prior, series, work, log_tau, smoothness)
                 if trial > level:
@@ -108,6 +107,3 @@ def update_scales(
                     for k in range(f.size):
                         f[k] = work[TRIAL, k]
                     break
-                low, high = cut_bracket(low, high, step)
-    for k in range(f.size):
-        scales[k] = exp(log_scale(decay[0], decay[1], log_ranks[k]))

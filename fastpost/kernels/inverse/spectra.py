@@ -1,16 +1,18 @@
-"""The singular values of operators with a few parameters."""
+"""An operator's values, from theta."""
 
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 from ..elementary import exp
-from ..jit import Floats, inline, kernel
+from ..jit import Floats, helper, inline, kernel
 
-HEAT, GAUSSIAN_BLUR, LAPLACE_BLUR, CALLBACK = range(4)
+# Under OWN each value is an entry of theta, and under PAIRED a sine and its cosine share one.
+HEAT, GAUSSIAN_BLUR, LAPLACE_BLUR, OWN, PAIRED, CALLBACK = range(6)
 
 
 class Spectrum(NamedTuple):
@@ -35,7 +37,7 @@ def _call(context: Any, address: Any) -> Any:
 
 
 @inline
-def singular_value(form: int, rate: float, theta: float) -> float:
+def _singular_value(form: int, rate: float, theta: float) -> float:
     """NaN where theta lies outside the operator's domain."""
     if form == HEAT:
         return exp(-rate * theta)
@@ -44,17 +46,21 @@ def singular_value(form: int, rate: float, theta: float) -> float:
     return value if theta >= 0 else math.nan
 
 
-@inline
-def evaluate(spectrum: Spectrum, theta: Floats, values: Floats) -> None:
-    if spectrum.form == CALLBACK:
+@helper
+def evaluate(spectrum: Spectrum, theta: Floats, values: Floats, first: int, end: int) -> None:
+    """Fill in this range of the values. A callback fills them all."""
+    form, rates, parameter = spectrum.form, spectrum.rates, theta[0]
+    if form == CALLBACK:
         _call(spectrum.address)  # type: ignore[call-arg]
-        return
-    rates, value = spectrum.rates, theta[0]
-    for k in range(values.size):
-        values[k] = singular_value(spectrum.form, rates[k], value)
+    elif form in (OWN, PAIRED):
+        for k in range(first, end):
+            values[k] = theta[k if form == OWN else (k + 1) // 2]
+    else:
+        for k in range(np.uint64(first), np.uint64(end)):
+            values[k] = _singular_value(form, rates[k], parameter)
 
 
 @kernel
 def evaluate_each(spectrum: Spectrum, thetas: Floats, values: Floats) -> None:
     for row in range(len(thetas)):
-        evaluate(spectrum, thetas[row], values[row])
+        evaluate(spectrum, thetas[row], values[row], 0, values.shape[1])

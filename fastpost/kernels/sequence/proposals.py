@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from ..elementary import bits_of_float, float_from_bits, rough_exp
+from ..elementary import ONE_BITS, bits_of_float, float_from_bits, rough_exp
 from ..families import Density
 from ..jit import Array, Floats, inline, kernel, summing_kernel
 from .basins import Basin, Frame, log_fall, offset_at
@@ -26,7 +26,7 @@ DEFENSIVE_SHARE = 0.045
 # The slots leave out densities more than this far below the top, in logs.
 DEPTH = 25.0
 CELLS_PER_PANEL = 24
-ONE_BITS, EXPONENT_BITS = 0x3FF << 52, 0x7FF << 52
+EXPONENT_BITS = 0x7FF << 52
 
 # A table has a column per coefficient, and per basin a row for each field of a Frame, then these.
 HEIGHT, UNIT, ROWS = range(len(Frame._fields), len(Frame._fields) + 3)

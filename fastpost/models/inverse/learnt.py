@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...kernels.families import HUGE
 from ...kernels.inverse.scales import Hyperprior, Series, update_scales
 from ...operators import multiply
 from ...priors import log_ranks
@@ -37,15 +38,17 @@ class LearntScales(Sampler):
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
         model, family, decay = self.given.model, self.given.prior.family, state["decay"]
-        state = state | {"scales": np.empty(self.given.size)}
         for row, sweep in enumerate(sweeps):
+            scales = np.exp(decay[0] - (0.5 + decay[1]) * self.log_ranks).clip(1 / HUGE)
+            rows = {name: draws[row : row + 1] for name, draws in out.items()}
+            self.given.advance(
+                state | {"scales": scales}, rng, range(sweep, sweep + 1), warmup, rows
+            )
+            out["smoothness"][row] = decay[1]
+            if "tau" in out:
+                out["tau"][row] = math.exp(decay[0])
             y, gains = model.y, self.given.operator_at(state) / model.noise
             if np.iscomplexobj(gains):  # Turn each pair back, which leaves real singular values.
                 y, gains = multiply(np.exp(-1j * np.angle(gains)), y), abs(gains)
             series = Series(y, np.atleast_2d(gains), gains.ndim == 1, self.log_ranks, state["f"])
-            update_scales(family, self.hyperprior, series, decay, state["scales"], rng)
-            rows = {name: draws[row : row + 1] for name, draws in out.items()}
-            self.given.advance(state, rng, range(sweep, sweep + 1), warmup, rows)
-            out["smoothness"][row] = decay[1]
-            if "tau" in out:
-                out["tau"][row] = math.exp(decay[0])
+            update_scales(family, self.hyperprior, series, decay, rng)

@@ -1,7 +1,8 @@
-"""The chains behind `InverseModel`: one for each of the three kinds of operator."""
+"""The chains behind `InverseModel`: one moves theta and carries f, and one integrates it out."""
 
 import contextlib
 import ctypes
+import functools
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -11,17 +12,19 @@ import numpy as np
 
 from ...checks import Array, Floats, InputError
 from ...families import Family, Gaussian, PExponential
-from ...kernels.families import HUGE
-from ...kernels.inverse import entries, parametric, spectra, spectral, together
-from ...kernels.inverse.batched import FIRST_VALUE, LANES
-from ...kernels.inverse.lines import Linear, new_surrogate
-from ...kernels.inverse.moves import Coefficients, Parameters
-from ...operators import Convolution, Formula, Matrix, Operator, SingularValues, multiply
+from ...kernels.families import HUGE, Density
+from ...kernels.inverse import diagonal, entries, lines, spectra, theta
+from ...kernels.inverse.coefficient import LEAST_SPREAD, Coefficients
+from ...kernels.inverse.matrix import Dense
+from ...kernels.inverse.theta import Parameters
+from ...operators import Convolution, Formula, Matrix, Operator, SingularValues
 from ...priors import SeriesPrior
 from ..base import ACCEPTANCE, Draws, Sampler, State, Variable
 
 # Warm-up keeps this many thetas for each parameter, to learn the posterior's shape from.
 HISTORY = 32
+# The second half of a pilot run this long shows the typical size of each coefficient.
+PILOT_SWEEPS = 60
 
 
 class WhitenedModel(NamedTuple):
@@ -43,14 +46,14 @@ def _is_gaussian(family: Family) -> bool:
     return isinstance(family, Gaussian) or (isinstance(family, PExponential) and family.p == 2)
 
 
-def _parameters(model: WhitenedModel, kept: int | None = None) -> Parameters:
+def _parameters(model: WhitenedModel, kept: int | None = None) -> tuple[Density | None, Parameters]:
     """What T and the prior say of theta, cut to the first `kept` entries of its last axis."""
     centres, widths, prior = model.theta, model.theta_noise, model.theta_prior
-    family, scales = Gaussian().kernel, np.empty(0)
+    family, scales = None, np.empty(0)
     if kept is not None:
         centres, widths = centres[..., :kept], widths[..., :kept]
     if prior is None or not widths.any():
-        return Parameters(centres.flatten(), widths.flatten(), family, scales)
+        return family, Parameters(centres.flatten(), widths.flatten(), scales)
     if isinstance(prior.scales, np.ndarray) and prior.scales.shape == model.theta.shape:
         given = prior.scales
     else:
@@ -63,20 +66,20 @@ def _parameters(model: WhitenedModel, kept: int | None = None) -> Parameters:
         centres, widths = centres * share**2, widths * share
     else:
         family, scales = prior.family.kernel, given.flatten()
-    return Parameters(centres.flatten(), widths.flatten(), family, scales)
+    return family, Parameters(centres.flatten(), widths.flatten(), scales)
 
 
 class InverseSampler(Sampler):
-    """What the three chains share. A state's "scales", if it has any, replace the prior's."""
+    """What the chains share. A state's "scales", if it has any, replace the prior's."""
+
+    newer_state = ("anchor", "centres")
 
     def __init__(self, model: WhitenedModel, theta_shape: tuple[int, ...] | None) -> None:
-        family = model.prior.family
+        family, least = model.prior.family, 1 / HUGE if model.values.ndim == 2 else LEAST_SPREAD
         self.model, self.theta_shape = model, theta_shape
         self.size: int = model.values.shape[-1]
         df = family.tail_index if math.isfinite(family.tail_index) else 1.0
-        scales = model.scales
-        if model.values.ndim == 2:  # These samplers square the scales.
-            scales = np.where(scales > 0, np.maximum(scales, 1 / HUGE), 0.0)
+        scales = np.where(model.scales > 0, np.maximum(model.scales, least), 0.0)
         self.prior = Coefficients(family.kernel, scales, _is_gaussian(family), df)
         self.knows_mean = self.prior.gaussian
 
@@ -96,31 +99,40 @@ class InverseSampler(Sampler):
     def _prior_at(self, state: State) -> Coefficients:
         return self.prior._replace(scales=state["scales"]) if "scales" in state else self.prior
 
-    def _first_f(
-        self, values: Array, rng: np.random.Generator, variances: Floats | float = 1.0
-    ) -> Floats:
-        """A rough draw. The mean itself may be zero, where a horseshoe's pole traps the chain."""
-        gains = abs(values) if values.ndim == 1 else np.linalg.norm(values, axis=0)
-        sds = self.prior.scales / np.hypot(1, gains / self.model.noise * self.prior.scales)
-        return self._mean_f(values, variances) + sds * rng.standard_normal(self.size)
+    def _first_f(self, rng: np.random.Generator) -> Floats:
+        """A draw as if y were zero. Zero itself would do, but for the horseshoe's pole."""
+        gains = np.linalg.norm(np.atleast_2d(self.model.values), axis=0) / self.model.noise
+        return np.asarray(rng.normal(0, self.prior.scales / np.hypot(1, gains * self.prior.scales)))
 
-    def _mean_f(self, values: Array, variances: Floats | float) -> Floats:
-        """The mean of f under an operator, were its prior Gaussian."""
-        y, scales = self.model.y, self.prior.scales
-        spreads = values * (scales / self.model.noise)
-        if values.ndim == 1:
-            return (
-                multiply(values.conj(), y) * scales**2 / self.model.noise / (1 + abs(spreads) ** 2)
-            )
-        weights = np.broadcast_to(variances, y.shape) ** -0.5
-        left, singular, right = np.linalg.svd(spreads * weights[:, None], full_matrices=False)
-        return np.asarray(scales * ((y * weights) @ left * singular / (1 + singular**2) @ right))
+    def _no_anchor(self) -> Floats:
+        return np.full((diagonal.ANCHOR_ROWS, self.size), math.nan)
 
-    def _rows(self, out: Draws, spare_mean: int) -> tuple[Floats, Floats, Floats]:
-        """Rows of theta, f and its mean. An unrecorded mean gets `spare_mean` columns."""
-        f = out["f"]
-        theta = out["theta"].reshape(len(f), -1) if "theta" in out else np.empty((len(f), 0))
-        return theta, f, out["f_given_theta"] if self.knows_mean else np.empty((len(f), spare_mean))
+    def _dense(
+        self, state: State, values: Floats, noise: float, groups: int, band: tuple[int, int]
+    ) -> Dense:
+        """The posterior of f under a matrix, for so many groups of rows with their own spreads."""
+        size, length = self.size, self.size + self.model.y.size
+        prior, room = self._prior_at(state), np.zeros((lines.ROWS, length))
+        target = lines.Target(prior, np.zeros((groups, size)), band, room)
+        weights, order = np.ones(length), np.flatnonzero(prior.scales)
+        weights[:size] = 0
+        means, heights, curvatures, anchor = np.zeros((4, size))
+        own = lines.Lines(np.zeros((size, length)), weights, curvatures, order)
+        return Dense(target, self.model.y, noise, values, state["f"], means, heights, own, anchor)
+
+    def _rows(self, out: Draws) -> tuple[tuple[Floats, Floats, Floats], Floats]:
+        """Rows of theta, f and its mean, with no columns if unrecorded; and of the acceptance."""
+        f, none = out["f"], np.empty((len(out["f"]), 0))
+        recorded = out.get("theta", none).reshape(len(f), -1), f, out.get("f_given_theta", none)
+        return recorded, out[ACCEPTANCE]
+
+    def _diagonal(self, state: State, values: Floats, turning: bool = False) -> diagonal.Diagonal:
+        anchor, work = state["anchor"], np.zeros((diagonal.ROWS, self.size))
+        if "scales" in state:
+            anchor[0, 0] = math.nan
+        data = self._prior_at(state), self.model.y, self.model.noise, turning
+        means, heights = np.zeros(self.size), anchor[diagonal.HEIGHT]
+        return diagonal.Diagonal(*data, values, state["f"], means, heights, anchor, work)
 
 
 class ParametricSampler(InverseSampler):
@@ -128,10 +140,7 @@ class ParametricSampler(InverseSampler):
 
     def __init__(self, model: WhitenedModel, operator: Operator, rows: int) -> None:
         super().__init__(model, model.theta.shape)
-        self.operator, self.rows, self.parameters = operator, rows, _parameters(model)
-        conjugate = self.prior.gaussian and not self.parameters.scales.size
-        moving = model.theta_noise.any() and not model.gibbs
-        self.batched = isinstance(operator, Formula) and conjugate and moving
+        self.operator, self.rows, (self.h, self.parameters) = operator, rows, _parameters(model)
 
     def operator_at(self, state: State) -> Array:
         return state["values"].reshape(self.model.values.shape)
@@ -146,39 +155,36 @@ class ParametricSampler(InverseSampler):
     def start(self, rng: np.random.Generator) -> State:
         centres, widths = self.parameters.centres, self.parameters.widths
         history = centres + widths * rng.standard_normal((HISTORY * centres.size, centres.size))
-        theta = history[0].copy()
+        first = history[0].copy()
         with np.errstate(all="ignore"):
-            values = self._evaluate(theta)
+            values = self._evaluate(first)
             if not np.isfinite((values / self.model.noise) ** 4).all():
-                theta, values = self.model.home.flatten(), self.model.values
-        state = {"theta": theta, "values": values.flatten(), "f": self._first_f(values, rng)}
-        return state | {"history": history, "steps": widths.copy(), "tally": np.zeros(1)}
+                first, values = self.model.home.flatten(), self.model.values
+        state = {"theta": first, "values": values.flatten(), "f": self._first_f(rng)}
+        tuning = {"history": history, "centres": centres.copy(), "steps": widths.copy()}
+        return state | tuning | {"tally": np.zeros(1), "anchor": self._no_anchor()}
 
     def advance(
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
-        model, dense = self.model, None
-        point = parametric.Point(state["theta"], state["values"], state["f"])
-        trial = parametric.Point(*(array.copy() for array in point))
-        anchor = together.Anchor(np.zeros(self.size), np.zeros(self.size, dtype=bool))
-        tuning = parametric.WarmupMemory(state["history"], state["steps"], state["tally"])
-        if model.values.ndim == 2:
-            matrix, band = np.empty(model.values.shape), (model.y.size, self.size)
-            linear = Linear(model.y, matrix, np.zeros((1, self.size)), np.ones(1), band)
-            dense = linear, new_surrogate(linear)
-        lanes = np.zeros((FIRST_VALUE + self.size, LANES if self.batched else 0))
-        work = np.empty((together.ROWS, self.size))
-        with self._spectrum(trial) as spectrum:
-            target = parametric.Target(
-                model.y, model.noise, spectrum, self._prior_at(state), self.parameters, model.gibbs
+        model, values, size = self.model, state["values"], state["theta"].size
+        problem = (
+            self._dense(state, values, model.noise, 1, (0, 0))
+            if model.values.ndim == 2
+            else self._diagonal(state, values)
+        )
+        moves = theta.Ridges(state["centres"], state["steps"], state["history"])
+        blocks = np.array([[0, size, 0, self.size]])
+        with self._spectrum(state) as spectrum:
+            room = np.zeros((theta.ROWS, size))
+            chain = theta.Chain(
+                problem, spectrum, self.parameters, model.gibbs, state["theta"], room
             )
-            parametric.advance_parametric(
-                *(target, dense, point, trial, anchor, tuning, lanes, work, sweeps.start, warmup),
-                *(rng, self._rows(out, self.size), out[ACCEPTANCE]),
-            )
+            place = moves, blocks, state["tally"], sweeps.start, warmup, rng
+            theta.run_sweeps(chain, self.h, *place, *self._rows(out))
 
     @contextlib.contextmanager
-    def _spectrum(self, trial: parametric.Point) -> Iterator[spectra.Spectrum]:
+    def _spectrum(self, state: State) -> Iterator[spectra.Spectrum]:
         """The operator as the kernel calls it. An error in a user's function is raised after."""
         if isinstance(self.operator, Formula):
             yield self.operator.spectrum(self.size)
@@ -187,9 +193,9 @@ class ParametricSampler(InverseSampler):
 
         def evaluate() -> None:
             try:
-                trial.values[:] = math.nan if errors else self._evaluate(trial.theta).ravel()
+                state["values"][:] = math.nan if errors else self._evaluate(state["theta"]).ravel()
             except BaseException as error:  # It cannot pass through compiled code.
-                trial.values[:] = math.nan
+                state["values"][:] = math.nan
                 errors.append(error)
 
         callback = ctypes.CFUNCTYPE(None)(evaluate)
@@ -204,45 +210,37 @@ class SpectralSampler(InverseSampler):
     """Case B."""
 
     def __init__(self, model: WhitenedModel, operator: SingularValues | Convolution) -> None:
-        size = model.values.size
-        if isinstance(operator, Convolution):
-            if size % 2 == 0:
-                raise InputError(f"size must be odd, to keep each sine with its cosine, not {size}")
-            at = np.arange(0, size, 2)
-            in_theta = (at // 2, 0 * at) if operator.symmetric else (at, at > 0)
-            self.layout = np.column_stack([at, at > 0, *in_theta])
-        else:
-            self.layout = np.outer(np.arange(size), [1, 0, 1, 0])
-        kept = int(self.layout[-1, 2]) + 1
-        super().__init__(model, (kept,))
-        self.operator, self.parameters = operator, _parameters(model, kept)
-        # A joint jump draws a real theta from a normal law, and an f that is not integrated out.
-        normal = model.theta_noise.any() and not (
-            self.parameters.scales.size or self.layout[:, 3].any()
-        )
-        self.jumping = normal and not (self.prior.gaussian or model.gibbs)
-        fixed = self.prior.scales == 0
-        if isinstance(operator, Convolution) and (fixed[1::2] != fixed[2::2]).any():
+        size, paired = model.values.size, isinstance(operator, Convolution)
+        if paired and size % 2 == 0:
+            raise InputError(f"size must be odd, to keep each sine with its cosine, not {size}")
+        if paired and ((model.scales[1::2] == 0) != (model.scales[2::2] == 0)).any():
             raise InputError("the scales of a sine and its cosine must both be zero, or neither")
+        self.operator, self.turning = operator, np.iscomplexobj(model.values)
+        shared = paired and not self.turning
+        self.spectrum = spectra.Spectrum(spectra.PAIRED if shared else spectra.OWN, np.empty(0))
+        in_f = np.append(0, np.arange(1, size + 1, 1 + paired))
+        in_theta = np.arange(in_f.size) if shared else in_f
+        self.blocks = np.column_stack([in_theta[:-1], in_theta[1:], in_f[:-1], in_f[1:]])
+        super().__init__(model, (int(in_theta[-1]),))
+        self.h, self.parameters = _parameters(model, in_theta[-1])
 
     def operator_at(self, state: State) -> Array:
         return self.operator.evaluate(state["theta"], self.size)
 
     def start(self, rng: np.random.Generator) -> State:
-        theta = rng.normal(self.parameters.centres, self.parameters.widths)
-        f = self._first_f(self.operator.evaluate(theta, self.size), rng)
-        return {"theta": theta, "f": f, "tally": np.zeros(len(self.layout))}
+        first = rng.normal(self.parameters.centres, self.parameters.widths)
+        state = {"theta": first, "f": self._first_f(rng), "anchor": self._no_anchor()}
+        return state | {"tally": np.zeros(len(self.blocks))}
 
     def advance(
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
-        model, prior = self.model, self._prior_at(state)
-        work = np.empty((together.ROWS, self.size * bool(self.jumping)))
-        chain = state["theta"], state["f"], state["tally"], work, sweeps.start, warmup, rng
-        rows = self._rows(out, self.size), out[ACCEPTANCE]
-        spectral.advance_spectral(
-            model.y, model.noise, self.layout, prior, self.parameters, model.gibbs, *chain, *rows
-        )
+        values = state["theta"].copy() if self.turning else np.array(self.operator_at(state))
+        problem = self._diagonal(state, values, self.turning), self.spectrum, self.parameters
+        room = np.zeros((theta.ROWS, state["theta"].size))
+        chain = theta.Chain(*problem, self.model.gibbs, state["theta"], room)
+        place = state["tally"], sweeps.start, warmup, rng
+        theta.run_sweeps(chain, self.h, theta.Frequencies(), self.blocks, *place, *self._rows(out))
 
 
 class EntriesSampler(InverseSampler):
@@ -255,54 +253,67 @@ class EntriesSampler(InverseSampler):
         family = model.theta_prior and model.theta_prior.family
         if isinstance(family, PExponential) and family.p > 2:
             raise InputError(f"theta_prior of a matrix must have p <= 2, not {family.p}")
-        given, unit = (
-            _parameters(model, self.size),
-            operator.band(*shape).ravel() / model.noise,
-        )
-        self.parameters = Parameters(
-            given.centres * unit, given.widths * unit, given.family, given.scales / model.noise
-        )
-        self.centres, self.widths = self.parameters.centres, self.parameters.widths
-        self.log_peaks, self.precisions = np.zeros((2, given.scales.size))
-        if given.scales.size:
+        self.h, given = _parameters(model, self.size)
+        unit = operator.band(*shape).ravel() / model.noise
+        centres, widths = given.centres * unit, given.widths * unit
+        self.parameters = Parameters(centres, widths, given.scales / model.noise)
+        log_peaks, precisions = np.zeros((2, given.scales.size))
+        if self.h is not None:
             places = np.hypot(given.centres, np.minimum(given.widths, given.scales)) / model.noise
-            entries.touch_from_below(self.parameters, places, self.log_peaks, self.precisions)
-            share = 1 / (1 + self.precisions * self.widths**2)
-            self.centres, self.widths = self.centres * share, self.widths * np.sqrt(share)
-        self.band = operator.sides(*shape)
-        by_row = self.widths.reshape(shape)
-        alike = model.gibbs or ((by_row == by_row[0]).all() and not given.scales.size)
+            entries.touch_from_below(self.h, self.parameters, places, log_peaks, precisions)
+            share = 1 / (1 + precisions * widths**2)
+            centres, widths = centres * share, widths * np.sqrt(share)
+        self.free_laws, self.band = (centres, widths, log_peaks, precisions), operator.sides(*shape)
+        by_row = widths.reshape(shape)
+        alike = model.gibbs or ((by_row == by_row[0]).all() and self.h is None)
         self.groups = 1 if alike else shape[0]
 
     def operator_at(self, state: State) -> Array:
         return state["theta"].reshape(self.model.values.shape) * self.model.noise
 
     def start(self, rng: np.random.Generator) -> State:
-        shape = self.model.values.shape
-        theta = rng.normal(self.centres, self.widths)
-        spreads = self.widths.reshape(shape)[: self.groups] ** 2 * (not self.model.gibbs)
-        variances = np.ones(self.groups)
-        for _ in range(3):  # f sets the noise that the matrix adds, which in turn sets f.
-            f = self._first_f(theta.reshape(shape) * self.model.noise, rng, variances)
-            variances = 1 + spreads @ f**2
-        state = {"theta": theta, "free": self.widths > 0, "f": f}
-        return state | {"variances": variances, "tally": np.zeros(1)}
+        centres, widths, *_ = self.free_laws
+        state = {"theta": rng.normal(centres, widths), "free": widths > 0, "f": self._first_f(rng)}
+        return state | {"variances": np.ones(self.groups), "tally": np.zeros(1)}
 
     def advance(
         self, state: State, rng: np.random.Generator, sweeps: range, warmup: int, out: Draws
     ) -> None:
-        model = self.model
-        matrix, spreads = np.empty(model.values.shape), np.empty((self.groups, self.size))
-        linear = Linear(model.y, matrix, spreads, state["variances"], self.band)
-        matrix_entries = entries.Entries(
-            state["theta"],
-            state["free"],
-            self.centres,
-            self.widths,
-            self.log_peaks,
-            self.precisions,
-        )
-        problem = linear, new_surrogate(linear), matrix_entries, model.noise, self._prior_at(state)
-        chain = state["f"], state["tally"], sweeps.start, warmup, rng
-        rows = self._rows(out, 0), out[ACCEPTANCE]
-        entries.advance_entries(*problem, self.parameters, model.gibbs, *chain, *rows)
+        changing = self.model.gibbs or self.h is not None or "scales" in state
+        typical = None if changing or self.knows_mean else self._typical
+        self._run(state, typical, rng, sweeps, warmup, out)
+
+    def _run(
+        self,
+        state: State,
+        typical: lines.Lines | None,
+        rng: np.random.Generator,
+        sweeps: range,
+        warmup: int,
+        out: Draws,
+    ) -> Dense:
+        problem = self._dense(state, np.empty(state["theta"].size), 1.0, self.groups, self.band)
+        typical = typical or problem.lines._replace(order=np.zeros(0, np.int64))
+        typical = typical._replace(weights=typical.weights.copy())  # A scan changes them briefly.
+        matrix = entries.Entries(state["theta"], state["free"], *self.free_laws)
+        laws = self.h, self.parameters, self.model.gibbs, self.model.noise
+        place = state["variances"], state["tally"], sweeps.start, warmup, rng
+        entries.run_sweeps(*(problem, typical, matrix, *laws, *place, *self._rows(out)))
+        return problem
+
+    @functools.cached_property
+    def _typical(self) -> lines.Lines:
+        """The lines under a pilot's mean precisions, with the best-measured coefficients first."""
+        rng, (_, scales, gaussian, df) = np.random.default_rng(0), self.prior
+        out = {name: np.empty((PILOT_SWEEPS, *v.shape)) for name, v in self.variables().items()}
+        out[ACCEPTANCE] = np.empty(PILOT_SWEEPS)
+        problem = self._run(self.start(rng), None, rng, range(PILOT_SWEEPS), PILOT_SWEEPS, out)
+        _, weights, _, order = problem.lines
+        squares = out["f"][PILOT_SWEEPS // 2 :] ** 2
+        weights[self.size :] = 1 / (1 + problem.target.spreads @ squares.mean(axis=0))
+        if not gaussian:
+            weights[order] = ((df + 1) / (df * scales[order] ** 2 + squares[:, order])).mean(axis=0)
+        information = weights[self.size :] @ problem.values.reshape(-1, self.size) ** 2
+        order[:] = order[np.argsort(-information[order] / weights[order])]
+        entries.fix_lines(problem)
+        return problem.lines
