@@ -6,7 +6,7 @@ from ..adaptation import WALK_ACCEPTANCE, Adaptation, step_factor
 from ..elementary import exp, rough_exp
 from ..families import Density, is_rational, log_density, rational
 from ..jit import Array, Floats, inline, kernel
-from ..memory import LINE, aligned_rows, prefetch_to_write
+from ..memory import LINE, aligned_rows, prefetch_to_write, use_wide_vectors
 from ..random import random_bits, uniform
 from .basins import log_fall, log_fall_given, standardised
 from .proposals import HEIGHT, KNOTS, SLOT_BITS, UNIT, entry, frame_of, point_in_slot
@@ -33,6 +33,28 @@ def _is_outer(bits: np.uint64, split: np.int64) -> bool:
     return bool(np.int64(bits >> SLOT_SHIFT) >= split)
 
 
+@inline
+def _propose(
+    family: Density,
+    table: Floats,
+    k: int,
+    split: np.int64,
+    bits: np.uint64,
+    ends: np.uint64,
+    spare_log: bool,
+) -> tuple[float, float, float]:
+    """A point between two knots, and its weight as a factor and the log of another."""
+    distance, rate = point_in_slot(np.int32(ends), np.int32(ends >> HALF), bits)
+    outer = _is_outer(bits, split)
+    frame = frame_of(table, k, outer)
+    offset = distance * frame.width
+    z = standardised(frame, offset)
+    fall = log_fall_given(family, frame, offset, 0.0 if spare_log else log_density(family, z))
+    value = (frame.mode + offset) * entry(table, UNIT, k, outer)
+    factor = rate * rational(family, z) if spare_log else rate
+    return value, factor, entry(table, HEIGHT, k, outer) + fall
+
+
 @kernel
 def jump(
     family: Density,
@@ -52,15 +74,15 @@ def jump(
     The draws fill rows `stride` apart in `out`, and each sweep's acceptances add to `counts`.
     `weights` is posterior over proposal at `values`.
     """
+    use_wide_vectors()
     size, all_knots = len(values), knots.reshape(-1).view(np.uint32)
     scratch, keys = aligned_rows(5, size), _coordinate_keys(key, size)
     bits, ends = scratch[0].view(np.uint64), scratch[1].view(np.uint64)
-    offsets, rates, work = scratch[2], scratch[3], scratch[4]
+    proposed, factors, logs = scratch[2], scratch[3], scratch[4]
     spare_logs = is_rational(family)
     for k in range(size):
         spare_logs &= frame_of(table, k, False).inverse_scale < RATIONAL_REACH
-    # One long loop would wait on its own chain of results. Short ones overlap their iterations,
-    # and only the look-up among them does not vectorise.
+    # Only the look-up does not vectorise, so it has a loop of its own.
     for sweep in range(len(counts)):
         for line in range(0, size + LINE - 1, LINE):
             prefetch_to_write(out, sweep * stride + line)
@@ -70,30 +92,18 @@ def jump(
         for k in range(size):
             start, stop = all_knots[ends[k]], all_knots[ends[k] + np.uint64(1)]
             ends[k] = np.uint64(start) | np.uint64(stop) << HALF
-        for k in range(size):
-            distance, rates[k] = point_in_slot(
-                np.int32(ends[k]), np.int32(ends[k] >> HALF), bits[k]
-            )
-            frame = frame_of(table, k, _is_outer(bits[k], splits[k]))
-            offsets[k] = offset = distance * frame.width
-            work[k] = standardised(frame, offset)
         if spare_logs:
             for k in range(size):
-                rates[k], work[k] = rates[k] * rational(family, work[k]), 0.0
+                proposal = _propose(family, table, k, splits[k], bits[k], ends[k], True)
+                proposed[k], factors[k], logs[k] = proposal
         else:
             for k in range(size):
-                work[k] = log_density(family, work[k])
-        for k in range(size):
-            outer = _is_outer(bits[k], splits[k])
-            fall = log_fall_given(family, frame_of(table, k, outer), offsets[k], work[k])
-            work[k] = entry(table, HEIGHT, k, outer) + fall
-        for k in range(size):
-            rates[k] *= rough_exp(work[k])
+                proposal = _propose(family, table, k, splits[k], bits[k], ends[k], False)
+                proposed[k], factors[k], logs[k] = proposal
         accepted, row = 0, out[sweep * stride :]
         for k in range(size):
-            outer = _is_outer(bits[k], splits[k])
-            value = (frame_of(table, k, outer).mode + offsets[k]) * entry(table, UNIT, k, outer)
-            weight, old_value, old_weight = rates[k], values[k], weights[k]
+            value, weight = proposed[k], factors[k] * rough_exp(logs[k])
+            old_value, old_weight = values[k], weights[k]
             accept = uniform(bits[k], 32, TEST_BITS) * old_weight < weight
             weights[k] = weight if accept else old_weight
             row[k] = values[k] = value if accept else old_value
