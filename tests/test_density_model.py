@@ -98,7 +98,7 @@ def test_sweeps_keep_the_joint_law_of_learnt_scales(decay, kept):
         counts = rng.multinomial(300, np.exp(logs)).astype(float)
         data = Atoms(spans, shapes.ravel()), counts, fp.likelihoods.Poisson(), 1.0
         scales[0], coefficients[0] = np.inf, 0
-        series = SeriesSampler(*data, fp.Cauchy(), np.r_[np.inf, np.ones(6)], hierarchy, 0.0, True)
+        series = SeriesSampler(*data, fp.Cauchy(), np.r_[np.inf, np.ones(6)], hierarchy)
         state = series.start() | {"coefficients": coefficients, "scales": scales}
         state["curve"] = logs + np.log(rng.gamma(300))
         coefficients[0] = (state["curve"] - coefficients @ shapes).mean()

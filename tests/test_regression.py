@@ -2,6 +2,7 @@
 
 import functools
 
+import numba
 import numpy as np
 import pytest
 import pywt
@@ -9,8 +10,8 @@ from scipy import special, stats
 
 import fastpost as fp
 from fastpost import likelihoods
-from fastpost.kernels.regression.chain import Chain
-from fastpost.kernels.regression.exchange import make_excursion
+from fastpost.kernels.regression.chain import ROWS, Chain, copy
+from fastpost.kernels.regression.exchange import walk
 from fastpost.kernels.regression.scan import update_by_scan
 from fastpost.kernels.regression.single import update_singly
 from fastpost.kernels.regression.window import open_window
@@ -90,21 +91,27 @@ def test_each_likelihood_agrees_with_quadrature(name):
     assert largest_error(name, fp.sample(model_for(name, 0.3), 2000, warn=False)["f"][:]) > 8
 
 
+@numba.njit
+def repeat(move, family, data, atoms, metric, surrogate, chain, rng, draws):
+    for row in range(len(draws)):
+        if move == 0:
+            update_by_scan(family, data, atoms, surrogate, chain, rng)
+        elif move == 1:
+            update_singly(family, data, atoms, chain, rng)
+        else:
+            window = open_window(atoms, metric, chain, 1.0, rng)
+            walk(family, 1.0, data, atoms, window, chain, rng)
+        copy(chain.coefficients, draws[row])
+
+
 def draws_by(move, name, count):
     series, rng = model_for(name)._series, np.random.Generator(np.random.SFC64(0))
-    chain = Chain(series.mode.copy(), series.scales, series.cells.copy(), series.cells.copy())
-    metric, surrogate = series._approximations(series.start()["typical_information"])
-    family, problem, draws = series.family.kernel, (series.data, series.atoms), []
-    for _ in range(count):
-        if move == "scan":
-            update_by_scan(family, *problem, surrogate, chain, rng)
-        elif move == "single":
-            update_singly(family, *problem, chain, rng)
-        else:
-            window = open_window(series.atoms, metric, chain, 1.0, rng)
-            make_excursion(family, 1.0, *problem, window, chain, move == "excursion", rng)
-        draws.append(chain.coefficients.copy())
-    return np.array([draws])
+    cells, room = (series.cells.copy(), series.cells.copy()), (np.zeros((ROWS, 4)), np.arange(4))
+    chain, draws = Chain(series.mode.copy(), series.scales, *cells, *room), np.empty((1, count, 4))
+    normal = series._approximations(series.start()["typical_information"])
+    number = ["scan", "single", "walk"].index(move)
+    repeat(number, series.family.kernel, series.data, series.atoms, *normal, chain, rng, draws[0])
+    return draws
 
 
 @pytest.mark.parametrize(
@@ -112,16 +119,12 @@ def draws_by(move, name, count):
     [
         ("scan", "binomial"),
         ("single", "poisson"),
-        ("excursion", "poisson"),
-        ("excursion", "rivals"),
+        ("walk", "poisson"),
+        ("walk", "rivals"),
     ],
 )
 def test_each_move_alone_agrees_with_quadrature(move, name):
     assert largest_error(name, draws_by(move, name, 20_000)) < 4.5
-
-
-def test_an_excursion_that_need_not_come_back_is_caught():
-    assert largest_error("rivals", draws_by("scattering", "rivals", 20_000)) > 5
 
 
 @pytest.mark.parametrize("name", ["poisson", "binomial", "student"])
@@ -130,7 +133,7 @@ def test_simulation_based_calibration(name, rho):
     """Which a sampler of the wrong power of the likelihood fails."""
     likelihood, law, _ = CASES[name]
     rng, prior = np.random.default_rng(1), fp.SeriesPrior(fp.Student(3), fp.Geometric(1.0))
-    truths, ranks = prior.scales_for(16) * rng.standard_t(3, (90, 16)), []
+    truths, ranks = prior.scales_for(16) * rng.standard_t(3, (240, 16)), []
     for seed, (truth, f) in enumerate(zip(truths, curves(truths, 32), strict=True)):
         sizes = rng.integers(1, [2, 30, 10**5][seed % 3], 32)
         y = np.where(np.arange(32) < seed % 9, np.nan, law(sizes, f).rvs(random_state=rng))

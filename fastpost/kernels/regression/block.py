@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..cholesky import factorise, solve_lower, solve_upper
 from ..families import Density
-from ..jit import Floats, Indices, kernel
+from ..jit import Floats, Indices, helper
 from .atoms import Atoms, analyse
 from .chain import (
     LEAST_INFORMATION,
@@ -23,6 +23,7 @@ from .chain import (
     Data,
     Metric,
     accepts,
+    chance_of,
     draw_precision,
     log_prior_given,
     take_steps,
@@ -36,7 +37,10 @@ MOST_LEAPFROG_STEPS = 12
 
 
 class Block(NamedTuple):
-    """The coefficients that move together, and the Cholesky factor of their mass matrix."""
+    """The coefficients that move together, and the Cholesky factor of their mass matrix.
+
+    Its arrays have room for all that may.
+    """
 
     rows: Indices
     atoms: Indices
@@ -46,33 +50,30 @@ class Block(NamedTuple):
     starts: NDArray[np.uint64]
 
 
-@kernel
+def new_block(size: int) -> Block:
+    (rows, atoms), (precisions, curvatures) = np.empty((2, size), np.int64), np.empty((2, size))
+    factor, starts = np.empty((size, size)), np.empty(size, np.uint64)
+    return Block(rows, atoms, precisions, curvatures, factor, starts)
+
+
+@helper
 def choose_block(
-    metric: Metric,
-    chain: Chain,
-    df: float,
-    fixed: Floats,
-    rng: np.random.Generator,
-    factor: Floats,
-) -> Block:
-    """Draw the priors' precisions, or with `df` zero take the `fixed` ones, and factorise."""
-    most = metric.coupled.size
-    rows, atoms = np.empty(most, np.int64), np.empty(most, np.int64)
-    precisions, curvatures, size = np.empty(most), np.empty(most), 0
-    for row in range(most):
-        atom = metric.coupled[row]
+    metric: Metric, chain: Chain, df: float, fixed: Floats, rng: np.random.Generator, block: Block
+) -> int:
+    """Fill the block and return its size. With `df` zero, its precisions are the `fixed` ones."""
+    (rows, atoms, precisions, curvatures, factor, starts), size = block, 0
+    for row, atom in enumerate(metric.coupled):
         value, scale = chain.coefficients[atom], chain.scales[atom]
         precision = draw_precision(df, scale, value, rng) if df > 0 else fixed[atom] / scale**2
         if metric.diagonal[atom] > LEAST_INFORMATION * precision or fixed[atom] > STIFF:
             rows[size], atoms[size], precisions[size] = row, atom, precision
             curvatures[size] = metric.diagonal[atom] + precision
             size += 1
-    starts = np.empty(size, np.uint64)
     factorise(metric.gram, rows[:size], precisions, factor, starts)
-    return Block(rows[:size], atoms[:size], precisions[:size], curvatures[:size], factor, starts)
+    return size
 
 
-@kernel
+@helper
 def add_prior(
     family: Density, df: float, block: Block, chain: Chain, steps: Floats, force: Floats
 ) -> float:
@@ -95,13 +96,14 @@ def add_prior(
     return total
 
 
-@kernel
+@helper
 def update_jointly(
     family: Density,
     df: float,
     data: Data,
     atoms: Atoms,
     block: Block,
+    size: int,
     chain: Chain,
     angle: float,
     rng: np.random.Generator,
@@ -111,14 +113,15 @@ def update_jointly(
     A step kicks by tan(angle / 2) and drifts by sin(angle), so it is an exact rotation when the
     posterior is the normal that the mass matrix describes.
     """
-    size = block.atoms.size
-    momentum, steps = np.empty(size), np.zeros(size)
-    force, drift = np.empty(size), np.empty(size)
-    analyse(atoms, block.atoms, chain.cells[SLOPE], force)
-    gain = height = -add_prior(family, df, block, chain, steps, force)
+    chosen = block.atoms[:size]
+    momentum, steps = chain.room[0, :size], chain.room[1, :size]
+    force, drift = chain.room[2, :size], chain.room[3, :size]
+    squares = 0.0
     for k in range(size):
-        momentum[k] = rng.standard_normal()
-        gain += momentum[k] ** 2 / 2
+        momentum[k], steps[k] = rng.standard_normal(), 0.0
+        squares += momentum[k] ** 2
+    analyse(atoms, chosen, chain.cells[SLOPE], force)
+    start = height = add_prior(family, df, block, chain, steps, force)
     kick, stride = math.tan(angle / 2), math.sin(angle)
     for _ in range(min(round(math.pi / 2 / angle), MOST_LEAPFROG_STEPS)):
         for k in range(size):
@@ -127,14 +130,14 @@ def update_jointly(
         solve_upper(block.factor, block.starts, drift)
         for k in range(size):
             steps[k] += drift[k]
-        height = try_steps(data, atoms, block.atoms, steps, chain)
-        analyse(atoms, block.atoms, chain.trial[SLOPE], force)
+        height = try_steps(data, atoms, chosen, steps, chain)
+        analyse(atoms, chosen, chain.trial[SLOPE], force)
         height += add_prior(family, df, block, chain, steps, force)
         for k in range(size):
             momentum[k] += kick * force[k]
-    gain += height
     for k in range(size):
-        gain -= momentum[k] ** 2 / 2
+        squares -= momentum[k] ** 2
+    gain = height - start + squares / 2
     if accepts(gain, rng):
-        take_steps(block.atoms, steps, chain)
-    return math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
+        take_steps(chosen, steps, chain)
+    return chance_of(gain)

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..elementary import log
+from ..elementary import exp, log
 from ..families import Density, log_density
-from ..jit import Floats, Indices, borrowing_kernel, inline, summing_kernel
+from ..jit import Floats, Indices, helper, inline, summing_kernel
 from ..likelihoods import Observation, expand
 from .atoms import Atoms, synthesise
 
 # The rows of an array of cells: the curve, and the likelihood's expansion there.
 CURVE, VALUE, SLOPE, INFORMATION = range(4)
+# The rows of a chain's room, each with a place for every atom.
+ROWS = 4
 # A coefficient moves with others when its information is this share of its prior precision.
 LEAST_INFORMATION = 0.3
 
@@ -39,13 +41,16 @@ class Metric(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """A chain's position, and room for the cells of a proposal."""
+    """A chain's position, and room for a proposal."""
 
     coefficients: Floats
     scales: Floats
     """Infinite for a flat prior."""
     cells: Floats
     trial: Floats
+    room: Floats
+    every: Indices
+    """The atoms' numbers."""
 
 
 @summing_kernel
@@ -73,7 +78,7 @@ def copy(source: Floats, target: Floats) -> None:
         target[i] = source[i]
 
 
-@borrowing_kernel
+@helper
 def try_steps(data: Data, atoms: Atoms, chosen: Indices, steps: Floats, chain: Chain) -> float:
     """Fill the trial cells for steps of the chosen atoms, and return the likelihood's gain."""
     copy(chain.cells[CURVE], chain.trial[CURVE])
@@ -81,7 +86,7 @@ def try_steps(data: Data, atoms: Atoms, chosen: Indices, steps: Floats, chain: C
     return evaluate(data, chain.cells, chain.trial, np.uint64(0), np.uint64(data.y.size))
 
 
-@borrowing_kernel
+@helper
 def take_steps(chosen: Indices, steps: Floats, chain: Chain) -> None:
     """Keep what `try_steps` tried."""
     for k in range(chosen.size):
@@ -93,7 +98,13 @@ def take_steps(chosen: Indices, steps: Floats, chain: Chain) -> None:
 @inline
 def accepts(gain: float, rng: np.random.Generator) -> bool:
     """Metropolis' test, which a gain that overflowed fails."""
-    return -rng.standard_exponential() < gain < math.inf
+    return log(rng.random()) < gain < math.inf
+
+
+@inline
+def chance_of(gain: float) -> float:
+    """That `accepts` passes this gain."""
+    return exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
 
 
 @inline
@@ -101,7 +112,7 @@ def log_prior(family: Density, scale: float, value: float) -> float:
     return log_density(family, value / scale) if scale < math.inf else 0.0
 
 
-@inline
+@helper
 def draw_precision(df: float, scale: float, value: float, rng: np.random.Generator) -> float:
     """An auxiliary variable: the precision of a coefficient, were its prior Student's t."""
     return 2 * rng.standard_gamma((df + 1) / 2) / (df * scale * scale + value * value)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..elementary import log
 from ..families import Density, log_density
-from ..jit import Indices, kernel
+from ..jit import Indices, helper, inline
 from .atoms import Atoms
 from .chain import Chain, Data, Metric, accepts, take_steps, try_steps
 
@@ -30,7 +30,7 @@ class Hierarchy(NamedTuple):
     floor: float = 0.0
 
 
-@kernel
+@inline
 def log_hyperprior(hierarchy: Hierarchy, level: int, chain: Chain, scale: float) -> float:
     first, end = hierarchy.starts[level], hierarchy.starts[level + 1]
     coarser = chain.scales[first - 1] if level > 0 else hierarchy.top
@@ -40,7 +40,7 @@ def log_hyperprior(hierarchy: Hierarchy, level: int, chain: Chain, scale: float)
     return -squares / (2 * hierarchy.spread**2) if scale >= hierarchy.floor else -math.inf
 
 
-@kernel
+@helper
 def update_scale(
     family: Density,
     hierarchy: Hierarchy,
@@ -52,8 +52,8 @@ def update_scale(
     rng: np.random.Generator,
 ) -> None:
     """Choose at random which atoms to carry, and make a random-walk step of the log scale."""
-    chosen = np.arange(hierarchy.starts[level], hierarchy.starts[level + 1])
-    scale, steps, held = chain.scales[chosen[0]], np.empty(chosen.size), 0
+    chosen = chain.every[hierarchy.starts[level] : hierarchy.starts[level + 1]]
+    scale, steps, held = chain.scales[chosen[0]], chain.room[0], 0
     for k, atom in enumerate(chosen):
         value = chain.coefficients[atom]
         steps[k] = value * (rng.random() * (1 + value * value * metric.diagonal[atom]) < 1)

@@ -4,17 +4,17 @@ This is a surrogate transition (Liu, 2001). It visits the cells once, not once f
 and is reversible because a scan runs either way.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..elementary import log
+from ..elementary import exp, log
 from ..families import Density, log_density
-from ..jit import Array, Floats, Indices, borrowing_kernel, inline, kernel
+from ..jit import Array, Floats, Indices, helper, inline, kernel
 from ..quantiles import cauchy_quantile
+from ..random import fill_uniform
 from .atoms import Atoms
-from .chain import Chain, Data, accepts, copy, log_prior, take_steps, try_steps
+from .chain import Chain, Data, accepts, chance_of, copy, log_prior, take_steps, try_steps
 from .single import LEAST_SHARE, Proposal, draw, fit_proposal, height
 
 
@@ -40,7 +40,7 @@ class Surrogate(NamedTuple):
 def fill_proposals(family: Density, normal: Surrogate, scales: Floats) -> None:
     for row, atom in enumerate(normal.atoms):
         value, slope, curvature = normal.centre[atom], normal.slopes[atom], normal.diagonal[atom]
-        proposal = fit_proposal(family, scales[atom], value, slope, curvature, 0.0, LEAST_SHARE)
+        proposal = fit_proposal(family, scales[atom], value, slope, curvature, LEAST_SHARE)
         for k in range(len(proposal)):
             normal.proposals[row, k] = proposal[k]
 
@@ -59,39 +59,36 @@ def spread(normal: Surrogate, row: int, step: float, pulls: Floats) -> None:
         pulls[np.uint64(other)] -= step * normal.gram[row, np.uint64(other)]
 
 
-@kernel
+@helper
 def redraw_faint(
-    family: Density, normal: Surrogate, scales: Floats, values: Floats, rng: np.random.Generator
+    family: Density, normal: Surrogate, chain: Chain, rng: np.random.Generator
 ) -> float:
     """Propose the faint coefficients from Cauchy's law, in loops that vectorise."""
-    proposals, gains = np.empty(values.size), np.empty(values.size)
-    for atom in range(values.size):
-        proposals[atom], gains[atom] = rng.random(), rng.random()
+    values, proposals, gains, scales = chain.room[0], chain.room[2], chain.room[3], chain.scales
+    fill_uniform(rng, proposals)
+    fill_uniform(rng, gains)
     for atom in range(values.size):
         z, old = cauchy_quantile(proposals[atom]), values[atom] / scales[atom]
         proposals[atom] = z * scales[atom]
         odds = log((1 + z * z) / (1 + old * old) / gains[atom])
         gains[atom] = odds + log_density(family, z) - log_density(family, old)
+    total = 0.0
     for atom in range(values.size):
         value, proposed = values[atom], proposals[atom]
         gain = own_gain(normal, atom, value, proposed)
         accepted = normal.faint[atom] & (gains[atom] + gain > 0)
-        values[atom], gains[atom] = proposed if accepted else value, gain if accepted else 0.0
-    return float(gains.sum())
+        values[atom], total = proposed if accepted else value, total + (gain if accepted else 0.0)
+    return total
 
 
-@borrowing_kernel
+@helper
 def scan(
-    family: Density,
-    normal: Surrogate,
-    scales: Floats,
-    values: Floats,
-    pulls: Floats,
-    backwards: bool,
-    rng: np.random.Generator,
+    family: Density, normal: Surrogate, chain: Chain, backwards: bool, rng: np.random.Generator
 ) -> float:
     """Update the other coefficients in turn, and return the surrogate's gain."""
-    total = 0.0
+    values, pulls, scales, total = chain.room[0], chain.room[1], chain.scales, 0.0
+    for row in range(pulls.size):
+        pulls[row] = 0.0
     for row, atom in enumerate(normal.atoms):
         spread(normal, row, values[atom] - normal.centre[atom], pulls)
     for turn in range(normal.visits.size):
@@ -103,14 +100,14 @@ def scan(
         proposed = draw(proposal, rng)
         gain = own_gain(normal, atom, value, proposed) + (proposed - value) * pulls[row]
         prior = log_prior(family, scale, proposed) - log_prior(family, scale, value)
-        if accepts(gain + prior + log(height(proposal, value) / height(proposal, proposed)), rng):
+        if rng.random() * height(proposal, proposed) < exp(gain + prior) * height(proposal, value):
             values[atom] = proposed
             total += gain
             spread(normal, row, proposed - value, pulls)
     return total
 
 
-@kernel
+@helper
 def update_by_scan(
     family: Density,
     data: Data,
@@ -120,15 +117,15 @@ def update_by_scan(
     rng: np.random.Generator,
 ) -> float:
     """Return the chance of acceptance."""
-    values, scales, every = chain.coefficients.copy(), chain.scales, np.arange(chain.scales.size)
-    steps, backwards = np.zeros(every.size), rng.random() < 0.5
-    gain = -redraw_faint(family, normal, scales, values, rng) if backwards else 0.0
-    gain -= scan(family, normal, scales, values, steps, backwards, rng)
-    gain -= 0.0 if backwards else redraw_faint(family, normal, scales, values, rng)
-    for atom in range(every.size):
+    values, steps, backwards = chain.room[0], chain.room[1], rng.random() < 0.5
+    copy(chain.coefficients, values)
+    gain = -redraw_faint(family, normal, chain, rng) if backwards else 0.0
+    gain -= scan(family, normal, chain, backwards, rng)
+    gain -= 0.0 if backwards else redraw_faint(family, normal, chain, rng)
+    for atom in range(steps.size):
         steps[atom] = values[atom] - chain.coefficients[atom]
-    gain += try_steps(data, atoms, every, steps, chain)
+    gain += try_steps(data, atoms, chain.every, steps, chain)
     if accepts(gain, rng):
-        take_steps(every, steps, chain)
+        take_steps(chain.every, steps, chain)
         copy(values, chain.coefficients)  # A step to a tiny value loses its digits.
-    return math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
+    return chance_of(gain)

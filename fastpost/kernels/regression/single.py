@@ -7,7 +7,7 @@ import numpy as np
 
 from ..elementary import exp, log
 from ..families import Density, log_density
-from ..jit import Floats, borrowing_kernel, inline, summing_kernel
+from ..jit import Floats, helper, inline
 from ..quantiles import cauchy_quantile
 from .atoms import Atoms, span
 from .chain import (
@@ -45,24 +45,20 @@ def fit_proposal(
     value: float,
     slope: float,
     curvature: float,
-    boost: float,
     least_share: float,
 ) -> Proposal:
-    """The proposal for a log likelihood with this slope and curvature at `value`.
-
-    `boost` is added to the log odds of the bump.
-    """
+    """The proposal for a log likelihood with this slope and curvature at `value`."""
     variance = 1 / (curvature + 1 / (WIDEST_BUMP * scale) ** 2)
     centre = value + slope * variance
     if scale == math.inf:
         return Proposal(0.0, 0.0, 1.0, centre, math.sqrt(variance))
-    if scale * scale < 1e-3 * variance and centre * centre < 4 * variance and boost == 0:
+    if scale * scale < 1e-3 * variance and centre * centre < 4 * variance:
         # The usual case, by far: the data neither see the spike nor want the bump.
         return Proposal(1 - least_share, 0.0, scale, centre, math.sqrt(variance))
     inverse, square = 1 / (variance + scale * scale), centre * centre + variance
     reach = math.sqrt(square)
     # The odds of the bump, from one exponential because the two weights may both underflow.
-    odds = exp(log_density(family, reach / scale) + 0.5 * centre * centre * inverse + boost)
+    odds = exp(log_density(family, reach / scale) + 0.5 * centre * centre * inverse)
     odds *= SQRT_2_PI / (scale * math.sqrt(inverse) * variance * inverse)
     share = min(max(1 / (1 + odds), least_share), 1 - least_share)
     width = scale * math.sqrt(variance * inverse)
@@ -90,7 +86,7 @@ def height(proposal: Proposal, value: float) -> float:
     return spike + bump
 
 
-@summing_kernel
+@helper
 def slope_and_curvature(atoms: Atoms, atom: int, cells: Floats) -> tuple[float, float]:
     """Of the log likelihood, in one coefficient."""
     slope = curvature = 0.0
@@ -103,7 +99,7 @@ def slope_and_curvature(atoms: Atoms, atom: int, cells: Floats) -> tuple[float, 
     return slope, curvature
 
 
-@borrowing_kernel
+@helper
 def update_singly(
     family: Density, data: Data, atoms: Atoms, chain: Chain, rng: np.random.Generator
 ) -> float:
@@ -112,7 +108,7 @@ def update_singly(
     for atom in range(chain.coefficients.size):
         value, scale = chain.coefficients[atom], chain.scales[atom]
         slope, curvature = slope_and_curvature(atoms, atom, cells)
-        forward = fit_proposal(family, scale, value, slope, curvature, 0.0, LEAST_SHARE)
+        forward = fit_proposal(family, scale, value, slope, curvature, LEAST_SHARE)
         proposed = draw(forward, rng)
         gain = log_prior(family, scale, proposed) - log_prior(family, scale, value)
         for piece in range(2):
@@ -123,7 +119,7 @@ def update_singly(
             if length:
                 gain += evaluate(data, cells, trial, first, first + length)
         slope, curvature = slope_and_curvature(atoms, atom, trial)
-        backward = fit_proposal(family, scale, proposed, slope, curvature, 0.0, LEAST_SHARE)
+        backward = fit_proposal(family, scale, proposed, slope, curvature, LEAST_SHARE)
         if accepts(gain + log(height(backward, value) / height(forward, proposed)), rng):
             accepted += 1
             chain.coefficients[atom] = proposed

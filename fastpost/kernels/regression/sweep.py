@@ -8,26 +8,25 @@ import numpy as np
 from ..adaptation import Adaptation, adaptation_gain, step_factor
 from ..elementary import log
 from ..families import Density
+from ..givens import total
 from ..jit import Floats, inline, kernel
 from .atoms import Atoms
 from .block import Block, choose_block, update_jointly
-from .chain import INFORMATION, Chain, Data, Metric, evaluate
-from .exchange import make_excursion
+from .chain import INFORMATION, Chain, Data, Metric, copy, evaluate
+from .exchange import walk
 from .scales import Hierarchy, update_scale
 from .scan import Surrogate, update_by_scan
 from .single import update_singly
 from .window import open_window
 
 LEAST_ANGLE, QUARTER_TURN = 1e-3, math.pi / 2
-# Every kind of move is made in at least this share of the sweeps.
-RARELY = 1 / 64
+# Every kind of move is made in at least this share of the sweeps, for a few percent of the time.
+RARELY = 1 / 256
 # Once this share of scans is rejected, every sweep also makes the moves that need no approximation.
-REJECTED = 0.4
+REJECTED = 0.5
 # Moves of single atoms cope with a variance inflation of 5. The block moves get their full effort
 # once the logs' excesses over that sum to the second number.
 TOLERATED, COLLINEAR = math.log(5), 15.0
-# In this first share of the warm-up no excursion is undone, which scatters the chains.
-SCATTERING = 0.1
 
 
 class Tuning(NamedTuple):
@@ -57,10 +56,10 @@ class Moves(NamedTuple):
 
 
 @inline
-def learn_inflation(block: Block, inflation: Floats, rate: float) -> None:
+def learn_inflation(block: Block, size: int, inflation: Floats, rate: float) -> None:
     for row in range(inflation.size):
         inflation[row] *= 1 - rate
-    for k in range(block.rows.size):
+    for k in range(size):
         inflation[block.rows[k]] += rate * log(block.curvatures[k] * block.factor[k, k] ** 2)
 
 
@@ -68,13 +67,14 @@ def learn_inflation(block: Block, inflation: Floats, rate: float) -> None:
 def run_sweeps(
     family: Density,
     moves: Moves,
-    excursions: float | None,
-    hierarchy: Hierarchy,
+    walks: float | None,
+    hierarchy: Hierarchy | None,
     data: Data,
     atoms: Atoms,
     metric: Metric,
-    surrogate: Surrogate,
+    surrogate: Surrogate | None,
     chain: Chain,
+    block: Block,
     tuning: Tuning,
     first_sweep: int,
     warmup: int,
@@ -85,47 +85,46 @@ def run_sweeps(
 ) -> None:
     """Fill rows of `draws` with coefficients, and `totals` with the sum of the information.
 
-    A sweep makes at most so many `excursions`. With None, numba does not compile them.
+    A sweep makes at most so many `walks`. numba does not compile a move whose part is None.
     """
-    factor = np.empty((metric.coupled.size, metric.coupled.size))
     angle, normality, df = tuning.angle, tuning.normality, moves.df
-    block = choose_block(metric, chain, 0.0, moves.precisions, rng, factor)
+    size, stale = choose_block(metric, chain, 0.0, moves.precisions, rng, block), True
     for row in range(acceptance.size):
-        # Only the curve is saved, so the rest must not depend on the rounding of earlier sweeps.
-        evaluate(data, chain.trial, chain.cells, np.uint64(0), np.uint64(data.y.size))
-        sweep = first_sweep + row
+        if stale:  # Only the curve is saved, so the rest must not depend on how it came about.
+            evaluate(data, chain.trial, chain.cells, np.uint64(0), np.uint64(data.y.size))
+        sweep, collinearity = first_sweep + row, 0.0
         rate = adaptation_gain(moves.adaptation, sweep, warmup) / 2
-        collinearity = 0.0
         for inflation in tuning.inflation:
             collinearity += max(inflation - TOLERATED, 0.0)
         effort = min(collinearity / COLLINEAR, 1.0)
-        # How often the scan needs help. It cannot follow a stiff prior, or scales that change.
-        doubt = max(((1 - normality[0]) / REJECTED) ** 2, RARELY) + collinearity
-        doubt += df == 0 or hierarchy.starts.size > 0
-        if excursions is not None:
-            for _ in range(int(effort * excursions + rng.random())):
-                window = open_window(atoms, metric, chain, df, rng)
-                exact = sweep >= SCATTERING * warmup
-                make_excursion(family, df, data, atoms, window, chain, exact, rng)
+        # How often the scan needs help. It cannot follow a stiff prior.
+        doubt = max(((1 - normality[0]) / REJECTED) ** 4, RARELY) + collinearity + (df == 0)
+        if walks is not None:
+            for _ in range(int(effort * walks + rng.random())):
+                walk(
+                    family, df, data, atoms, open_window(atoms, metric, chain, df, rng), chain, rng
+                )
         for _ in range(int(max(effort * moves.trajectories, min(doubt, 1.0)) + rng.random())):
-            if df > 0 or hierarchy.starts.size:
-                block = choose_block(metric, chain, df, moves.precisions, rng, factor)
+            if df > 0 or hierarchy is not None:
+                size = choose_block(metric, chain, df, moves.precisions, rng, block)
             jittered = min(angle[0] * (0.5 + rng.random()), QUARTER_TURN)
-            chance = update_jointly(family, df, data, atoms, block, chain, jittered, rng)
-            acceptance[row] = chance
+            acceptance[row] = update_jointly(
+                family, df, data, atoms, block, size, chain, jittered, rng
+            )
             if rate > 0:
-                learn_inflation(block, tuning.inflation, rate)
-                adapted = angle[0] * step_factor(moves.adaptation, sweep, warmup, chance)
+                learn_inflation(block, size, tuning.inflation, rate)
+                adapted = angle[0] * step_factor(moves.adaptation, sweep, warmup, acceptance[row])
                 angle[0] = min(max(adapted, LEAST_ANGLE), 2 * QUARTER_TURN)
-            for level in range(hierarchy.starts.size - 1):
-                update_scale(family, hierarchy, level, data, atoms, metric, chain, rng)
-        if collinearity < 1:
+            if hierarchy is not None:
+                for level in range(hierarchy.starts.size - 1):
+                    update_scale(family, hierarchy, level, data, atoms, metric, chain, rng)
+        if surrogate is not None and collinearity < 1:
             acceptance[row] = update_by_scan(family, data, atoms, surrogate, chain, rng)
             normality[0] += rate * (acceptance[row] - normality[0])
-        if rng.random() < min(doubt, moves.passes):
+        stale = rng.random() < min(doubt, moves.passes)
+        if stale:
             acceptance[row] = update_singly(family, data, atoms, chain, rng)
-        for atom in range(chain.coefficients.size):
-            draws[row, atom] = chain.coefficients[atom]
-        totals[row] = chain.cells[INFORMATION].sum()
+        copy(chain.coefficients, draws[row])
+        totals[row] = total(chain.cells[INFORMATION])
         for i in range(data.y.size * (rate > 0)):
             tuning.information_sums[i] += chain.cells[INFORMATION, i]

@@ -5,21 +5,19 @@ regressions on any other atom are rows of the Gram matrix swept on the block (Go
 a change of the block costs one update of rank one. The lines only guide proposals.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..cholesky import JITTER
 from ..elementary import exp, log
-from ..jit import Floats, Indices, borrowing_kernel, inline, kernel, summing_kernel
+from ..jit import Floats, Indices, helper, inline, kernel
 from .atoms import Atoms, analyse, fill_gram
 from .chain import LEAST_INFORMATION, SLOPE, Chain, Metric, copy, draw_precision
 
 # The swept matrix of this many atoms fits the fastest cache. It holds about five wavelets of each
 # level on each side of a point.
 ATOMS = 72
-# An atom is in use once its coefficient passes both this many scales and standard errors.
-USED_SCALES, USED_ERRORS = 100.0, 3.0
 # A cell with no counts informs only the sets of atoms that press on it, and would hold a chain to
 # those. So a window discounts cells with less information than a random floor: up to this, and
 # down by this many factors of e.
@@ -31,8 +29,6 @@ class Window(NamedTuple):
     values: Floats
     scales: Floats
     information: Floats
-    thresholds: Floats
-    """The squares of the sizes at which they are half in use."""
     precisions: Floats
     members: Floats
     """1 for those in the block, and else 0."""
@@ -85,13 +81,12 @@ def open_window(
     for i in range(weights.size):
         weights[i] *= weights[i] / (weights[i] + floor)
     size = chosen.size
-    own, swept = np.zeros((10, size)), np.zeros((size, size))
-    window = Window(chosen, own[0], own[1], own[2], own[3], own[4], own[5], own[6], swept, own[7:])
+    own, swept = np.zeros((9, size)), np.zeros((size, size))
+    window = Window(chosen, own[0], own[1], own[2], own[3], own[4], own[5], swept, own[6:])
     fill_gram(atoms, chosen, weights, swept)
     for k, atom in enumerate(chosen):
         window.values[k], window.scales[k] = chain.coefficients[atom], chain.scales[atom]
         window.information[k] = swept[k, k]
-        window.thresholds[k] = threshold(chain.scales[atom], metric.diagonal[atom])
     for k in range(size):
         renew(window, k, df, rng)
     analyse(atoms, chosen, chain.cells[SLOPE], window.slopes)
@@ -99,17 +94,11 @@ def open_window(
 
 
 @inline
-def threshold(scale: Any, information: Any) -> Any:
-    """The square of the size at which an atom is half in use, for numbers or arrays."""
-    return (USED_SCALES * scale) ** 2 + USED_ERRORS**2 / information
-
-
-@inline
 def ridge(window: Window, k: int) -> float:
     return float(window.precisions[k] + JITTER * window.information[k])
 
 
-@borrowing_kernel
+@helper
 def renew(window: Window, k: int, df: float, rng: np.random.Generator) -> None:
     """Draw an atom's precision, which decides whether it is in the block, and sweep anew."""
     swept, line, was = window.swept, window.room[0], window.members[k]
@@ -147,7 +136,7 @@ def plane_of(window: Window, i: int, j: int) -> Plane:
     return Plane(ii, ij, jj, (a, b), (c, d))
 
 
-@summing_kernel
+@helper
 def slopes_in(
     window: Window, i: int, j: int, plane: Plane, values: Floats, slopes: Floats
 ) -> tuple[float, float]:

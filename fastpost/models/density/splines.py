@@ -15,7 +15,7 @@ from ...kernels.regression.atoms import Atoms
 from ...kernels.regression.scales import Hierarchy
 from ...likelihoods import Poisson
 from ..base import ACCEPTANCE, Draws, Model, State, Variable
-from ..regression.sampler import FIXED_SCALES, SeriesSampler
+from ..regression.sampler import SeriesSampler
 
 DEGREE = 5
 # The constant, linear and quadratic terms come first, so that a normal density costs no splines.
@@ -139,12 +139,12 @@ class SplineDensity(Model, kind="spline_log_density"):
 
     @functools.cached_property
     def _series(self) -> SeriesSampler:
-        return self._sampler(FIXED_SCALES)
+        return self._sampler(Hierarchy(np.zeros(0, np.int64)))
 
     def _sampler(self, hierarchy: Hierarchy) -> SeriesSampler:
         scales = np.r_[np.inf, np.full(POLYNOMIALS - 1, self.polynomial_scale), self.scales]
         data = self._atoms(self.points), self.counts, Poisson(self.exposure), 1.0
-        return SeriesSampler(*data, self.family, scales, hierarchy, curve_only=True)
+        return SeriesSampler(*data, self.family, scales, hierarchy)
 
     @functools.cached_property
     def _shown_atoms(self) -> Atoms:

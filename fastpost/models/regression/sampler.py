@@ -12,11 +12,20 @@ from ...kernels.cholesky import factorise, solve_lower, solve_upper
 from ...kernels.families import StudentDensity
 from ...kernels.jit import Indices
 from ...kernels.regression.atoms import Atoms, analyse, fill_gram, synthesise
-from ...kernels.regression.chain import CURVE, INFORMATION, SLOPE, Chain, Data, Metric, evaluate
+from ...kernels.regression.block import new_block
+from ...kernels.regression.chain import (
+    CURVE,
+    INFORMATION,
+    ROWS,
+    SLOPE,
+    Chain,
+    Data,
+    Metric,
+    evaluate,
+)
 from ...kernels.regression.scales import Hierarchy
 from ...kernels.regression.scan import Surrogate, fill_proposals
 from ...kernels.regression.sweep import COLLINEAR, TOLERATED, Moves, Tuning, run_sweeps
-from ...kernels.regression.window import threshold
 from ...likelihoods import Likelihood
 from ..base import State
 
@@ -33,12 +42,13 @@ KEPT_MATRICES = 4
 NEWTON_STEPS, LEAST_GAIN = 300, 0.1
 # A pole or a corner at 0 costs acceptance at any step, which a high target would shrink in vain.
 SMOOTH, CUSPED = Adaptation(target=0.7, delay=4.0), Adaptation(target=0.35, delay=4.0)
-FIXED_SCALES = Hierarchy(np.zeros(0, np.int64))
-# A sweep makes at most half an excursion, and one more for each so many atoms in use at the mode,
-# up to a limit.
-ATOMS_PER_EXCURSION, MOST_EXCURSIONS = 4, 3.0
-# It makes this many Hamiltonian trajectories for each excursion, and as many more.
-TRAJECTORIES = 8
+# A sweep makes at most one walk among rival sets, and one more for each so many atoms in use at
+# the mode, up to a limit.
+ATOMS_PER_WALK, MOST_WALKS = 1.5, 8.0
+# An atom is in use once its coefficient passes both this many scales and standard errors.
+USED_SCALES, USED_ERRORS = 100.0, 3.0
+# It makes so many Hamiltonian trajectories, and more for each walk, for half the walk's time.
+TRAJECTORIES, TRAJECTORIES_PER_WALK = 8, 3
 # A cell with no counts informs only while the curve presses on it, and would hold the block near
 # there. So the mass matrix discounts cells below both this information and this share of the mean.
 FLOOR, FLOOR_SHARE = 2.0, 0.2
@@ -67,7 +77,8 @@ class SeriesSampler:
     """y_i follows `likelihood` at `offset` + the sum of c_j atom_j(i).
 
     Each c_j / scale_j is from `family`, and an infinite scale makes a prior flat. NaN marks a
-    missing y. With `curve_only`, no time goes on rival sets of atoms that give the same curve.
+    missing y. Atoms that come with a `hierarchy`, even an empty one, are taken to overlap so much
+    that only their curve matters: no time goes on scans, nor on rival sets of them.
     """
 
     def __init__(
@@ -78,9 +89,8 @@ class SeriesSampler:
         rho: float,
         family: Family,
         scales: Floats,
-        hierarchy: Hierarchy = FIXED_SCALES,
+        hierarchy: Hierarchy | None = None,
         offset: float = 0.0,
-        curve_only: bool = False,
     ) -> None:
         parameters, observed = likelihood.parameters(y), ~np.isnan(y)
         self.data = Data(likelihood.kernel, np.nan_to_num(y), parameters, rho * observed)
@@ -92,14 +102,16 @@ class SeriesSampler:
         guess = np.zeros_like(y)
         guess[observed] = likelihood.guess(y[observed], parameters[observed])
         self.mode, self.cells = self._find_mode(guess, offset)
-        self._recent: dict[bytes, tuple[Metric, Surrogate]] = {}
+        self._recent: dict[bytes, tuple[Metric, Surrogate | None]] = {}
         smooth = isinstance(family.kernel, StudentDensity) or _power(family) >= 2
         stiffness = _stiffness(family, self.mode / self.scales)
         df, adaptation = _auxiliary_df(family), SMOOTH if smooth else CUSPED
-        self.excursions = None
+        self.walks, curve_only = None, hierarchy is not None
         if df > 0 and not curve_only:  # A log-concave prior has no spike, and so no rivals.
-            self.excursions = min(0.5 + self._in_use() / ATOMS_PER_EXCURSION, MOST_EXCURSIONS)
-        trajectories = 1.0 if curve_only else TRAJECTORIES * (1.0 + (self.excursions or 0))
+            self.walks = min(1 + self._in_use() / ATOMS_PER_WALK, MOST_WALKS)
+        trajectories = (
+            1.0 if curve_only else TRAJECTORIES + TRAJECTORIES_PER_WALK * (self.walks or 0.0)
+        )
         self.moves = Moves(df, stiffness, adaptation, trajectories, 0.5 if curve_only else 1.0)
 
     def start(self) -> State:
@@ -128,9 +140,11 @@ class SeriesSampler:
         cells, trial = np.zeros((2, *self.cells.shape))
         cells[CURVE] = state["curve"]
         sums, totals = state["information_sums"], np.empty(len(sweeps))
-        chain = Chain(state["coefficients"], state["scales"], cells, trial)
+        room = np.zeros((ROWS, self.scales.size)), np.arange(self.scales.size)
+        chain = Chain(state["coefficients"], state["scales"], cells, trial, *room)
+        block = new_block(self.coupled.size)
         tuning = Tuning(state["angle"], state["normality"], state["variance_inflation"], sums)
-        moves = self.moves, self.excursions
+        moves = self.moves, self.walks
         problem = self.family.kernel, *moves, self.hierarchy, self.data, self.atoms
         refits = {
             refit: refit - last
@@ -141,7 +155,7 @@ class SeriesSampler:
             rows = slice(start - sweeps.start, stop - sweeps.start)
             normal = self._approximations(state["typical_information"])
             out = draws[rows], totals[rows], acceptance[rows]
-            run_sweeps(*problem, *normal, chain, tuning, start, warmup, rng, *out)
+            run_sweeps(*problem, *normal, chain, block, tuning, start, warmup, rng, *out)
             if stop in refits:
                 typical, sums[:] = sums / refits[stop], 0
                 if not np.allclose(typical, state["typical_information"], TOLERANCE, 0):
@@ -150,7 +164,7 @@ class SeriesSampler:
         draws[:, ~self.free] = 0
         return totals
 
-    def _approximations(self, information: Floats) -> tuple[Metric, Surrogate]:
+    def _approximations(self, information: Floats) -> tuple[Metric, Surrogate | None]:
         """Those for a chain's typical information, which are costly to find."""
         key = information.tobytes()
         if (found := self._recent.get(key)) is None:
@@ -159,7 +173,7 @@ class SeriesSampler:
             floor = min(FLOOR_SHARE * information.mean(), FLOOR) + np.finfo(float).tiny
             gram = self._gram(self.coupled, information**2 / (information + floor))
             metric = Metric(information.copy(), diagonal, self.coupled, gram)
-            found = metric, self._surrogate(metric)
+            found = metric, self._surrogate(metric) if self.hierarchy is None else None
             self._recent = dict(list(self._recent.copy().items())[-KEPT_MATRICES:]) | {key: found}
         return found
 
@@ -190,7 +204,8 @@ class SeriesSampler:
         """How many atoms the mode has far out in their priors' tails."""
         information = self._approximations(self.cells[INFORMATION])[0].diagonal
         with np.errstate(divide="ignore", over="ignore"):
-            return float((self.mode**2 > threshold(self.scales, information)).sum())
+            least = np.hypot(USED_SCALES * self.scales, USED_ERRORS / np.sqrt(information))
+        return float((abs(self.mode) > least).sum())
 
     def _find_mode(self, guess: Floats, offset: float) -> tuple[Floats, Floats]:
         """Coefficients near the posterior's mode, and their cells.
