@@ -45,26 +45,34 @@ class Band(NamedTuple):
 class Pyramid(Value, kind="pyramid"):
     """The flat layout of the coefficients of a grid whose axes are each halved `depths` times.
 
-    The smooth part comes first, and then the bands from coarse to fine, as in PyWavelets.
+    The smooth part comes first, and then the bands from coarse to fine, as in PyWavelets. With
+    `delays`, each axis sits out so many levels first.
     """
 
     shape: Shape
     depths: Shape
+    delays: Shape = ()
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @functools.cached_property
+    def _halved(self) -> Array:
+        """Whether each level halves each axis."""
+        starts = np.array(self.delays or 0)
+        levels = np.arange(max(starts + self.depths))[:, None]
+        return np.asarray((starts <= levels) & (levels < starts + self.depths))
+
     def _shape_after(self, levels: int) -> Shape:
-        sides = zip(self.shape, self.depths, strict=True)
-        return tuple(length >> min(levels, depth) for length, depth in sides)
+        return tuple((self.shape >> self._halved[:levels].sum(axis=0)).tolist())
 
     @functools.cached_property
     def bands(self) -> list[Band]:
-        depth = max(self.depths)
+        depth = len(self._halved)
         kinds = [(depth - 1, (False,) * len(self.shape))]
         for level in reversed(range(depth)):
-            choices = [(False, True)[: 1 + (level < own)] for own in self.depths]
+            choices = [(False, True)[: 1 + own] for own in self._halved[level]]
             kinds += [(level, details) for details in itertools.product(*choices)][1:]
         bands, start = [], 0
         for level, details in kinds:
@@ -80,22 +88,23 @@ class Pyramid(Value, kind="pyramid"):
         return np.repeat(np.arange(len(sizes), dtype=np.uint8), sizes)
 
     @functools.cached_property
-    def _steps(self) -> tuple[Array, Array, Array]:
-        """Each halving's level, its axis, and the (outer, length, inner) that it sees."""
+    def steps(self) -> tuple[Array, Array, Array]:
+        """Each halving's count along its axis, that axis, and the (outer, length, inner) that it sees."""
         rows = []
-        for level in range(max(self.depths)):
+        for level, halved in enumerate(self._halved):
             shape = list(self._shape_after(level))
             size = math.prod(shape)
-            for axis in reversed(np.flatnonzero(np.greater(self.depths, level))):
+            for axis in reversed(np.flatnonzero(halved)):
                 inner = math.prod(shape[axis + 1 :])
-                rows.append((level, axis, size // (shape[axis] * inner), shape[axis], inner))
+                count, outer = self._halved[:level, axis].sum(), size // (shape[axis] * inner)
+                rows.append((count, axis, outer, shape[axis], inner))
                 shape[axis] //= 2
         table = np.array(rows, np.int64).reshape(-1, 5)
         return table[:, 0], table[:, 1], table[:, 2:].copy()
 
     def basis(self, wavelet: str, shifts: Sequence[Shape] = ()) -> "WaveletBasis":
         """One wavelet's basis, or several that are moved along each axis by these shifts."""
-        levels, axes, _ = self._steps
+        levels, axes, _ = self.steps
         offsets = np.array(shifts or [(0,) * len(self.shape)], np.int64)
         phases = np.ascontiguousarray(offsets[:, axes] >> levels & 1)
         return WaveletBasis(self, orthogonal_filters(wavelet), phases)
@@ -120,7 +129,7 @@ class WaveletBasis(NamedTuple):
         rows = values.reshape(-1, self.pyramid.size)
         filters, kind = self.filters.astype(rows.dtype), rows.dtype
         work = np.empty(rows.shape[1], kind), np.empty((2, kernels.TILE + filters.shape[1]), kind)
-        kernels.transform(rows, self.pyramid._steps[2], self.phases, filters, back, *work)
+        kernels.transform(rows, self.pyramid.steps[2], self.phases, filters, back, *work)
         return rows
 
     @property

@@ -1,25 +1,25 @@
 """The sparse prior's loops: each coefficient's context, its posterior, and the mixing of bases.
 
 A coefficient's size is its absolute value over its noise's sd, and its energy is the square of
-that. Its cell is its band, the bin of its context and the bin of its energy. Values are binned by
-their leading bits, which gives a logarithm for free.
+that. Its cell is the bin of its context and the bin of its energy. Values are binned by their
+leading bits, which gives a logarithm for free. Arrays have the shape (signal, coefficient, lane),
+and white noise of one level has a single coefficient.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..elementary import bits_of_float, log, rough_exp
-from ..jit import Array, Floats, Indices, inline, kernel, summing_kernel
-from ..windows import window_sums
+from ..elementary import bits_of_float, exp, log
+from ..jit import Array, Floats, Indices, borrowing_kernel, inline, kernel, summing_kernel
+from .lanes import LANES, greatest, load, store, total
 
 # Bins split each doubling of (offset + value) into 2^bits equal parts.
-ENERGY_OFFSET, ENERGY_BITS, ENERGY_BINS = 8.0, 5, 512
-CONTEXT_OFFSET, CONTEXT_BITS, CONTEXT_BINS = 0.5, 2, 32
-# Sizes, variances and evidences are float32, which is twice as fast, so no size may pass this.
-LARGEST = 1e18
-# Mixtures are updated this many points at a time, which stay in cache.
-TILE = 512
+ENERGY_BINNING, CONTEXT_BINNING = (2.0, 4, 256), (0.5, 2, 32)
+ENERGY_BINS, CONTEXT_BINS = ENERGY_BINNING[2], CONTEXT_BINNING[2]
+# Coefficients are float32, which is twice as fast, so no size may pass this.
+LARGEST = 1e16
 
 
 class Neighbourhood(NamedTuple):
@@ -30,7 +30,6 @@ class Neighbourhood(NamedTuple):
     row of `decays`. `shares` are 1 over the sum of the weights that each gives to the others.
     """
 
-    bands: Array
     parents: Array
     upward: Array
     downward: Array
@@ -40,119 +39,179 @@ class Neighbourhood(NamedTuple):
 
 
 @inline
-def _bin(value: float | np.float32, offset: float, bits: int, bins: int) -> int:
+def _bin(value: float, binning: tuple[float, int, int]) -> int:
+    offset, bits, bins = binning
     return min((bits_of_float(offset + value) - bits_of_float(offset)) >> (52 - bits), bins - 1)
 
 
-@kernel
-def pool(sizes: Array, around: Neighbourhood, sums: Array, spare: Array) -> None:
+@borrowing_kernel
+def window_sums(values: Array, start: int, stop: int, length: int, inner: int, decay: float) -> None:
+    """`kernels.windows` for lanes, between two rows: a filter forwards, and then one backwards."""
+    for first in range(start, stop, length * inner):
+        last = first + (length - 1) * inner
+        for row in range(first, last):
+            store(values, row + inner, load(values, row + inner) + decay * load(values, row))
+        for row in range(last - 1, first - 1, -1):
+            store(values, row, (1 - decay**2) * load(values, row) + decay * load(values, row + inner))
+
+
+@borrowing_kernel
+def pool(sizes: Array, around: Neighbourhood, sums: Array) -> None:
     """The weighted sum of the sizes around each coefficient, with its own."""
-    parents, upward, downward = around.parents, around.upward, around.downward
-    for k in range(sizes.size):
-        spare[k] = 0
-    for k in range(sizes.size):
-        sums[k] = sizes[k] + upward[k] * sizes[parents[k]]
-        spare[parents[k]] += downward[k] * sizes[k]
-    for k in range(sizes.size):
-        sums[k] += spare[k]
-    for row in range(len(around.windows)):
-        start, stop, length, inner = around.windows[row]
-        window_sums(sums[start:stop], length, inner, np.float32(around.decays[row]), spare)
+    parents, upward, downward, windows, decays, _ = around
+    for k in range(len(sizes)):
+        store(sums, k, load(sizes, k) + upward[k] * load(sizes, parents[k]))
+    for k in range(len(sizes)):
+        store(sums, parents[k], load(sums, parents[k]) + downward[k] * load(sizes, k))
+    for k in range(len(windows)):
+        window_sums(sums, windows[k, 0], windows[k, 1], windows[k, 2], windows[k, 3], decays[k])
 
 
 @kernel
-def classify(coefficients: Floats, variances: Array, around: Neighbourhood, cells: Array) -> None:
-    """Give each row of coefficients its cells. The rows of their noise's `variances` take turns."""
-    bands, shares = around.bands, around.shares
-    work = np.empty((3, cells.shape[1]), np.float32)
-    sizes, sums, spare = work[0], work[1], work[2]
-    for row in range(len(cells)):
-        own, noise, cell = coefficients[row], variances[row % len(variances)], cells[row]
-        for k in range(sizes.size):
-            sizes[k] = np.float32(min(abs(own[k]), LARGEST)) / np.sqrt(noise[k])
-        pool(sizes, around, sums, spare)
-        for k in range(sizes.size):
-            others = max((sums[k] - sizes[k]) * shares[k], np.float32(0))
-            context = _bin(others, CONTEXT_OFFSET, CONTEXT_BITS, CONTEXT_BINS)
-            energy = _bin(sizes[k] * sizes[k], ENERGY_OFFSET, ENERGY_BITS, ENERGY_BINS)
-            cell[k] = (bands[k] * CONTEXT_BINS + context) * ENERGY_BINS + energy
+def classify(
+    coefficients: Array, noise: Array, around: Neighbourhood, spare: Array, cells: Array
+) -> None:
+    """Give each coefficient its cell."""
+    sizes, sums, shares, varies = spare[0], spare[1], around.shares, noise.shape[1] > 1
+    for signal in range(len(cells)):
+        own, given = coefficients[signal], noise[signal]
+        for k in range(len(sizes)):
+            store(sizes, k, min(abs(load(own, k)) / math.sqrt(load(given, k * varies)), LARGEST))
+        pool(sizes, around, sums)
+        for k in range(len(sizes)):
+            store(sums, k, max((load(sums, k) - load(sizes, k)) * shares[k], 0))
+        cell, size, context = cells[signal].ravel(), sizes.ravel(), sums.ravel()
+        for k in range(cell.size):
+            energy = _bin(size[k] * size[k], ENERGY_BINNING)
+            cell[k] = _bin(context[k], CONTEXT_BINNING) * ENERGY_BINS + energy
 
 
-@kernel
-def count_cells(cells: Array, counts: Array) -> None:
-    for cell in cells:
-        counts[cell] += 1
+@borrowing_kernel
+def count_cells(cells: Array, bands: Array, counts: Array) -> None:
+    """`counts` has the shape (signal, band, cell)."""
+    for signal in range(len(cells)):
+        for k in range(len(bands)):
+            for lane in range(LANES):
+                counts[signal, bands[k], cells[signal, k, lane]] += 1
 
 
 @summing_kernel
-def _posterior(
-    law: Floats, likelihoods: Floats, gains: Floats, energy: float
-) -> tuple[float, float, float]:
-    """The mean over the datum, the variance and the log evidence, in units of the noise."""
-    evidence = first = second = 0.0
-    for pick in range(gains.size):
-        weight = law[pick] * likelihoods[pick]
-        evidence += weight
-        first += weight * gains[pick]
-        second += weight * gains[pick] * gains[pick]
-    gain = first / evidence
-    return gain, gain + energy * max(second / evidence - gain * gain, 0.0), log(evidence)
-
-
-@kernel
-def shrink(
-    cells: Array,
-    laws: Floats,
-    likelihoods: Floats,
-    gains: Floats,
-    energies: Floats,
-    slots: Array,
-    table: Array,
-    noise: Array,
-    means: Floats,
-    spreads: Array,
+def choose_scales(
+    counts: Array, worth: float, evidences: Array, rules: Array, log_odds: Floats, scales: Array
 ) -> None:
-    """Turn rows of coefficients into posterior means. `spreads` gets variances and log evidences.
+    """Each context's expected rung on the ladder of scales, for each row of counts of cells.
 
-    Few cells occur, so each is worked out when first met, into the row of `table` that `slots` then
-    names. The last slot holds the number of rows in use.
+    `evidences` has the log evidence of each energy under each scale. `rules` has, for each context,
+    the rung that each candidate rule gives it, and `log_odds` is the rules' prior. A count is
+    `worth` this share of an independent coefficient.
     """
-    for row in range(len(cells)):
-        own, mean, variance, evidence = cells[row], means[row], spreads[0, row], spreads[1, row]
-        given = noise[row % len(noise)]
-        for k in range(own.size):
-            slot = slots[own[k]]
-            if slot == 0:
-                context, energy = own[k] // ENERGY_BINS, own[k] % ENERGY_BINS
-                slots[-1] += 1
-                slot = slots[own[k]] = slots[-1]
-                found = _posterior(laws[context], likelihoods[energy], gains, energies[energy])
-                # The last bin has no upper end, so shrinking there could err without bound.
-                table[slot, 0] = 0.0 if energy == ENERGY_BINS - 1 else 1 - found[0]
-                table[slot, 1], table[slot, 2] = found[1], found[2]
-            mean[k] -= mean[k] * table[slot, 0]
-            variance[k], evidence[k] = given[k] * table[slot, 1], table[slot, 2]
+    by_scale, weights = np.empty(evidences.shape[1]), np.empty(log_odds.size)
+    for row in range(len(counts)):
+        for rule in range(weights.size):
+            weights[rule] = log_odds[rule]
+        for context in range(CONTEXT_BINS):
+            own, seen = counts[row, context * ENERGY_BINS :], 0
+            for energy in range(ENERGY_BINS):
+                seen |= own[energy]
+            if not seen:
+                continue
+            by_scale[:] = 0.0
+            for energy in range(ENERGY_BINS):
+                for rung in range(0, by_scale.size // LANES if own[energy] else 0):
+                    gain = load(evidences, energy * (by_scale.size // LANES) + rung)
+                    store(by_scale, rung, load(by_scale, rung) + own[energy] * gain)
+            for rule in range(weights.size):
+                weights[rule] += worth * by_scale[rules[context, rule]]
+        top, mass = weights.max(), 0.0
+        for rule in range(weights.size):
+            weights[rule] = exp(max(weights[rule] - top, -200.0))  # Subnormal numbers are slow.
+            mass += weights[rule]
+        for context in range(CONTEXT_BINS):
+            expected = 0.0
+            for rule in range(weights.size):
+                expected += weights[rule] * rules[context, rule]
+            scales[row, context] = round(expected / mass)
+
+
+@borrowing_kernel
+def shrink(
+    cells: Array, bands: Array, scales: Array, table: Array, noise: Array, fields: Array
+) -> None:
+    """Turn the first field, the coefficients, into what their posterior means lack of them, and
+    give the other two their variances and log evidences. `table` has all three for unit noise."""
+    varies = noise.shape[1] > 1
+    for signal in range(len(cells)):
+        removed, variances, evidences = fields[0, signal], fields[1, signal], fields[2, signal]
+        own, given = cells[signal], noise[signal]
+        for k in range(len(bands)):
+            rungs = scales[signal, bands[k]]
+            for lane in range(LANES):
+                cell = np.uint64(own[k, lane])
+                found = table[rungs[cell // np.uint64(ENERGY_BINS)], cell % np.uint64(ENERGY_BINS)]
+                removed[k, lane] *= found[0]
+                variances[k, lane], evidences[k, lane] = found[1], found[2]
+        for k in range(len(bands)):
+            store(variances, k, load(variances, k) * load(given, k * varies))
+
+
+@borrowing_kernel
+def mix_lanes(fields: Array, temper: float, mixed: Floats) -> None:
+    """At each point, mix the lanes of (mean, variance, log evidence) into one such triple.
+
+    Weights that follow the data add their `temper` times the variance between the lanes.
+    """
+    means, variances, evidences = fields[0], fields[1], fields[2]
+    for k in range(mixed.shape[1]):
+        logs = temper * load(evidences, k)
+        top = greatest(logs)
+        weights = 1 + max(logs - top, -30) * 2.0**-10
+        for _ in range(10):  # The exponential, to a part in a thousand.
+            weights = weights * weights
+        mass = total(weights)
+        weights = weights * (1 / mass)
+        mean = total(weights * load(means, k))
+        offsets = load(means, k) - mean
+        variance = total(weights * (load(variances, k) + temper * offsets * offsets))
+        mixed[0, k], mixed[1, k], mixed[2, k] = mean, variance, top + log(np.float64(mass))
 
 
 @kernel
-def blend(log_weights: Array, means: Floats, withins: Array, totals: Floats) -> None:
-    """Add components, a row each, to a running mixture at each point.
+def mix(parts: Floats, temper: float, mixed: Floats) -> None:
+    """The same for triples along a first axis, whose log weights become their weights."""
+    for start in range(0, parts.shape[2], 512):  # These stay in cache.
+        piece = slice(start, start + 512)
+        mean, variance, mass = mixed[0][piece], mixed[1][piece], np.zeros(512)
+        top = mixed[2][piece]
+        mean[:], variance[:], top[:] = 0.0, 0.0, -np.inf
+        for part in range(len(parts)):
+            logs = parts[part, 2][piece]
+            for k in range(logs.size):
+                top[k] = max(top[k], logs[k])
+        for part in range(len(parts)):
+            logs = parts[part, 2][piece]
+            for k in range(logs.size):
+                logs[k] = exp(max(logs[k] - top[k], -200.0))
+                mass[k] += logs[k]
+        for part in range(len(parts)):
+            own, weights = parts[part, 0][piece], parts[part, 2][piece]
+            for k in range(own.size):
+                weights[k] /= mass[k]
+                mean[k] += weights[k] * own[k]
+        for part in range(len(parts)):
+            own, spread, weights = parts[part, 0][piece], parts[part, 1][piece], parts[part, 2][piece]
+            for k in range(own.size):
+                variance[k] += weights[k] * (spread[k] + temper * (own[k] - mean[k]) ** 2)
 
-    The rows of `totals` are the largest log weight so far, the sum of the weights relative to it,
-    and the mixture's mean, its variance within the components, and that between them.
-    """
-    for start in range(0, totals.shape[1], TILE):
-        part = slice(start, start + TILE)
-        top, weights, centre = totals[0][part], totals[1][part], totals[2][part]
-        inner, outer = totals[3][part], totals[4][part]
-        for row in range(len(means)):
-            log_weight, mean, within = log_weights[row][part], means[row][part], withins[row][part]
-            for k in range(mean.size):
-                gap, offset = log_weight[k] - top[k], mean[k] - centre[k]
-                ratio = rough_exp(-min(abs(gap), 200.0))  # Subnormal numbers are slow.
-                old, new = (ratio * weights[k], 1.0) if gap > 0 else (weights[k], ratio)
-                share = new / (old + new)
-                top[k], weights[k] = max(np.float64(log_weight[k]), top[k]), old + new
-                centre[k] += share * offset
-                inner[k] += share * (within[k] - inner[k])
-                outer[k] += share * ((1 - share) * offset * offset - outer[k])
+
+@kernel
+def raise_near_ends(leverages: Floats, power: float) -> None:
+    """A fit of leverage h averages about h^-power points along the middle axis. Within half that of
+    an end, half of them are mirrored repeats."""
+    for lines in leverages:
+        for column in range(lines.shape[1]):
+            for line in lines[:, column], lines[::-1, column]:
+                for k in range(line.size):
+                    distance = 2 * k * exp(power * log(line[k]))
+                    line[k] = max(line[k], min(line[k] * (1 + exp(-distance)), 1))
+                    if distance > 8:
+                        break

@@ -4,39 +4,44 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...checks import Array, Floats
-from ...kernels.denoising import cosines
-from ...kernels.denoising.shrinkage import Neighbourhood, pool
+from ...kernels.denoising import shrinkage, transforms
+from ...kernels.denoising.lanes import LANES
+from ...kernels.denoising.shrinkage import Neighbourhood
 from ...noise.model import FREQUENCIES
-from ...parallel import slices
 from ...values import Value
-from ...wavelets import Pyramid, Shape, WaveletBasis, orthogonal_filters
+from ...wavelets import Pyramid, Shape, orthogonal_filters
 
 # In a context, the weights beside 1 for a coefficient's own band. Siblings are an image's other
 # directions. For a cosine, the frames before and after count as parents do.
 SIBLINGS, PARENTS, CHILDREN = 0.15, 0.35, 0.6
 # A neighbour's weight falls by this factor with each step.
 DECAY = 0.33
-# Binary 0101...: its multiples spread evenly modulo every power of two.
-STRIDE = 0x5555
 # For one, two and three axes: the most levels, and the least mirrored samples on both ends.
-DEPTHS, MARGINS = (14, 6, 4), (512, 48, 12)
-COSINE_SHIFTS = 4
-# So many samples stay in cache.
-CACHED = 2**15
-# Cosines learn a prior for each of this many octaves, and one for all below.
-OCTAVES = 2
+DEPTHS, MARGINS = (14, 6, 4), (256, 48, 12)
+
+
+class Mixing(NamedTuple):
+    """A shift's log weight at a point is `temper` times the sum of its log evidence, which counts
+    exp(-distance / reach)."""
+
+    reach: float
+    temper: float
+
+
+# For a signal, and for an image or a volume.
+MIXINGS = Mixing(24.0, 0.6), Mixing(2.0, 0.3)
 
 
 @dataclass(frozen=True)
 class Bases(Value, ABC):
-    """One basis at several shifts, of data that are padded to `padded`.
+    """Eight shifts of a basis, for data that are padded to `padded`.
 
-    Arrays have a row for each shift, and the transforms work in place.
+    Arrays have a row for each signal, and coefficients have a lane for each shift.
     """
 
     shape: Shape
@@ -47,11 +52,15 @@ class Bases(Value, ABC):
 
     @property
     def margins(self) -> list[tuple[int, int]]:
-        spares = np.subtract(self.padded, self.shape).tolist()
+        spares = (padded - own for padded, own in zip(self.padded, self.shape, strict=True))
         return [(spare // 2, spare - spare // 2) for spare in spares]
 
     def mirrored(self, values: Floats) -> Floats:
-        return np.pad(values, self.margins, "symmetric")
+        """Along the last axes."""
+        for axis, (before, after) in enumerate(self.margins, -len(self.shape)):
+            places = np.arange(-before, self.shape[axis] + after) % (2 * self.shape[axis])
+            values = values.take(np.minimum(places, 2 * self.shape[axis] - 1 - places), axis)
+        return values
 
     def cropped(self, padded: Floats) -> Floats:
         sides = zip(self.margins, self.shape, strict=True)
@@ -60,16 +69,25 @@ class Bases(Value, ABC):
 
     @property
     @abstractmethod
-    def neighbourhood(self) -> Neighbourhood:
-        """Its band 0 is not shrunk."""
+    def key(self) -> tuple[object, ...]:
+        """Bases with the same have the same bands, and can share a prior."""
+
+    @property
+    @abstractmethod
+    def bands(self) -> Array:
+        """Each coefficient's. Band 0 is not shrunk."""
+
+    @property
+    @abstractmethod
+    def neighbourhood(self) -> Neighbourhood: ...
 
     @abstractmethod
-    def analyse(self, values: Floats, shifts: range, *, squared: bool = False) -> Floats:
-        """The coefficients or, if `squared`, the mean of the values under each function."""
+    def analyse(self, values: Floats, out: Array, work: Floats, *, squared: bool = False) -> None:
+        """Give `out` the coefficients or, if `squared`, the values' mean under each function."""
 
     @abstractmethod
-    def synthesise(self, coefficients: Floats, shifts: range, *, squared: bool = False) -> Floats:
-        """The transpose of `analyse`."""
+    def mixed(self, fields: Array, spare: Array) -> Floats:
+        """From coefficients' (mean, variance, log evidence) to the shifts' mixture at each point."""
 
     @abstractmethod
     def powers(self, spectra: Floats) -> Floats:
@@ -78,60 +96,105 @@ class Bases(Value, ABC):
 
 @dataclass(frozen=True)
 class Wavelets(Bases, kind="shifted_wavelets"):
+    """Each `turn` has other shifts."""
+
     name: str
     pyramid: Pyramid
+    turn: int = 0
 
     @classmethod
-    def around(cls, shape: Shape, name: str) -> "Wavelets":
-        return cls(shape, name, _pyramid_around(shape))
+    def around(cls, shape: Shape, name: str, turn: int = 0, spacing: Any = None) -> "Wavelets":
+        """An axis of wider `spacing` is first halved when the others have caught up with it."""
+        steps = np.ones(len(shape)) if spacing is None else spacing
+        delays = tuple(round(math.log2(step / min(steps))) for step in steps)
+        return cls(shape, name, _pyramid_around(shape, delays), turn)
 
     @property
     def padded(self) -> Shape:
         return self.pyramid.shape
 
     @property
+    def key(self) -> tuple[object, ...]:
+        return self.name, self.turn, self.pyramid.depths
+
+    @property
+    def bands(self) -> Array:
+        return self.pyramid.band_of
+
+    @property
     def neighbourhood(self) -> Neighbourhood:
         return _wavelet_neighbourhood(self.pyramid)
 
-    def basis(self, shifts: range) -> WaveletBasis:
-        return _shifted(self.pyramid, self.name, shifts)
+    def analyse(self, values: Floats, out: Array, work: Floats, *, squared: bool = False) -> None:
+        plan = _plan(self.pyramid, self.name, self.turn, squared, back=False)
+        transforms.analyse_wavelets(values.reshape(len(out), -1), *plan, work, out)
 
-    def analyse(self, values: Floats, shifts: range, *, squared: bool = False) -> Floats:
-        return (self.basis(shifts).squared if squared else self.basis(shifts)).analyse(values)
+    def synthesise(self, coefficients: Array, spare: Array, *, squared: bool = False) -> None:
+        plan = _plan(self.pyramid, self.name, self.turn, squared, back=True)
+        transforms.synthesise_wavelets(coefficients, *plan, spare)
 
-    def synthesise(self, coefficients: Floats, shifts: range, *, squared: bool = False) -> Floats:
-        basis = self.basis(shifts).squared if squared else self.basis(shifts)
-        return basis.synthesise(coefficients)
+    def mixed(self, fields: Array, spare: Array) -> Floats:
+        (reach, temper), rows = MIXINGS[len(self.shape) > 1], fields[0].size // LANES
+        for index, field in enumerate(fields):
+            self.synthesise(field, spare, squared=index > 0)
+        for axis, (length, delay) in enumerate(zip(self.padded, self.pyramid.delays or (0,) * 3)):
+            inner, decay = math.prod(self.padded[axis + 1 :]), math.exp(-(2**delay) / reach)
+            shrinkage.window_sums(fields[2].reshape(rows, -1), 0, rows, length, inner, decay)
+        mixed = np.empty((3, rows))
+        shrinkage.mix_lanes(fields, temper, mixed)
+        return self.cropped(mixed.reshape(3, -1, *self.padded))
 
     def powers(self, spectra: Floats) -> Floats:
         return self.band_powers(spectra)[self.pyramid.band_of]
 
     def band_powers(self, spectra: Floats) -> Floats:
         powers, bands = np.ones(len(self.pyramid.bands)), self.pyramid.bands
-        for axis, (spectrum, depth) in enumerate(zip(spectra, self.pyramid.depths, strict=True)):
-            by_level = _responses(self.name)[:depth] @ spectrum
-            levels = np.minimum([band.level for band in bands], len(by_level) - 1)
-            powers *= by_level[levels, [int(band.details[axis]) for band in bands]]
+        for axis, spectrum in enumerate(spectra):
+            by_level = np.vstack([np.ones(2), _responses(self.name) @ spectrum])
+            halvings = [(self.padded[axis] // band.shape[axis]).bit_length() - 1 for band in bands]
+            rows = np.minimum(halvings, len(by_level) - 1)
+            powers *= by_level[rows, [int(band.details[axis]) for band in bands]]
         return powers
 
 
 @functools.lru_cache(maxsize=4)
-def _pyramid_around(shape: Shape) -> Pyramid:
+def _pyramid_around(shape: Shape, delays: Shape) -> Pyramid:
     """That of the data, mirrored out to a shape that can be halved often enough."""
     deepest, margin = DEPTHS[len(shape) - 1], MARGINS[len(shape) - 1]
     least = [length + min(length, margin) for length in shape]
-    depths = [max(min(length.bit_length() - 2, deepest), 1) for length in least]
+    depths = [min(n.bit_length() - 2, deepest - delay) for n, delay in zip(least, delays, strict=True)]
+    depths = [max(depth, 1) for depth in depths]
     padded = (-(-length >> depth) << depth for length, depth in zip(least, depths, strict=True))
-    return Pyramid(tuple(padded), tuple(depths))
+    # No level may pass with nothing to halve.
+    return Pyramid(tuple(padded), tuple(depths), tuple(min(own, depths[delays.index(0)]) for own in delays))
+
+
+def shifts_of(turn: int, axes: int) -> list[Shape]:
+    """Their bits are so mixed that any eight take all the phases of the finest level in turn.
+
+    The multiples of binary 0101... spread evenly modulo every power of two.
+    """
+    counts = range(LANES * turn, LANES * (turn + 1))
+    offsets = [((k >> 2 ^ k >> 1 ^ k) & 1 | k << 1, k >> 1 ^ (k & 1) << 1, k) for k in counts]
+    return [tuple(0x5555 * k for k in own)[-axes:] for own in offsets]
 
 
 @functools.lru_cache(maxsize=64)
-def _shifted(pyramid: Pyramid, name: str, shifts: range) -> WaveletBasis:
-    # The bits are so mixed that consecutive shifts take all the phases of the finest level in turn.
-    offsets = [((k >> 2 ^ k >> 1 ^ k) & 1 | k << 1, k >> 1 ^ (k & 1) << 1, k) for k in shifts]
-    return pyramid.basis(
-        name, [tuple(STRIDE * k for k in own)[-len(pyramid.shape) :] for own in offsets]
-    )
+def _plan(pyramid: Pyramid, name: str, turn: int, squared: bool, back: bool) -> tuple[Array, Array, int]:
+    """A transform's steps, its taps by (step, pair, 2, 2, lane), and the place of the first pair.
+
+    A lane's phase moves its filters by a sample, so they take one more pair than they fill.
+    """
+    basis = pyramid.basis(name, shifts_of(turn, len(pyramid.shape)))
+    filters, steps = basis.filters ** (1 + squared), pyramid.steps[2]
+    pairs = filters.shape[1] // 2 + 1
+    first, odd = divmod(2 - pairs, 2)
+    moved = np.array([np.pad(filters, ((0, 0), (k, 2 - k))) for k in (odd, odd + 1)])
+    taps = moved.reshape(2, 2, pairs, 2)[basis.phases].transpose(1, 3, 2, 4, 0)
+    steps = np.column_stack([steps, np.append(steps[1:].prod(axis=1), 0)])
+    if back:
+        return steps, taps[:, ::-1].swapaxes(2, 3).astype(np.float32, "C"), 1 - first - pairs
+    return steps, taps.copy(), first
 
 
 @functools.cache
@@ -169,21 +232,17 @@ def _wavelet_neighbourhood(pyramid: Pyramid) -> Neighbourhood:
         level = [other.span for other in pyramid.bands[1:] if other.level == band.level]
         if len(level) > 1 and band.span == level[-1]:
             windows.append((level[0].start, stop, len(level), stop - start, SIBLINGS))
-    return _with_masses(pyramid.band_of, parents, upward, downward, windows)
+    return _with_shares(parents, upward, downward, windows)
 
 
-def _with_masses(
-    bands: Array,
-    parents: Array,
-    upward: Array,
-    downward: Array,
-    windows: list[tuple[int, int, int, int, float]],
+def _with_shares(
+    parents: Array, upward: Array, downward: Array, windows: list[tuple[int, int, int, int, float]]
 ) -> Neighbourhood:
     blocks, decays = np.array([row[:4] for row in windows]), np.array([row[4] for row in windows])
-    ones, masses, shares = np.ones((3, bands.size), np.float32)
-    around = Neighbourhood(bands, parents, upward, downward, blocks, decays, shares)
-    pool(ones, around, masses, shares)
-    shares[:] = 1 / np.where(masses > 1, masses - 1, 1)
+    around = Neighbourhood(parents, upward, downward, blocks, decays, np.empty_like(upward))
+    ones, masses = np.ones((2, parents.size, LANES), np.float32)
+    shrinkage.pool(ones, around, masses)
+    around.shares[:] = 1 / np.where(masses[:, 0] > 1, masses[:, 0] - 1, 1)
     return around
 
 
@@ -198,72 +257,67 @@ class Cosines(Bases, kind="local_cosines"):
     beta: float = 12.0
 
     @property
+    def frames(self) -> int:
+        """At every shift, two of their windows cover each of the data."""
+        return -(-self.shape[0] // self.length) + 2
+
+    @property
     def padded(self) -> Shape:
-        return ((self.shape[0] // self.length + 3) * self.length,)
+        return ((self.frames + 2) * self.length,)
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return (self.length,)
+
+    @property
+    def bands(self) -> Array:
+        """The top two octaves, and all below."""
+        return np.tile(np.uint8([1, 2, 3, 3]).repeat(self.length // 4), self.frames)
 
     @property
     def neighbourhood(self) -> Neighbourhood:
-        return _cosine_neighbourhood(self.padded[0], self.length)
+        return _cosine_neighbourhood(self.frames * self.length, self.length)
 
-    def analyse(self, values: Floats, shifts: range, *, squared: bool = False) -> Floats:
-        for row, shift in zip(values, shifts, strict=True):
-            _roll(row, shift * self._stride)
-            cosines.fold(
-                row, _window(self.length, self.beta) ** (1 + squared), 1.0, 1.0 if squared else -1.0
-            )
-        return self._transformed(values, squared)
+    def analyse(self, values: Floats, out: Array, work: Floats, *, squared: bool = False) -> None:
+        transforms.analyse_cosines(values, *_cosine_plan(self.length, self.beta), squared, out)
 
-    def synthesise(self, coefficients: Floats, shifts: range, *, squared: bool = False) -> Floats:
-        for row, shift in zip(self._transformed(coefficients, squared), shifts, strict=True):
-            cosines.fold(
-                row, _window(self.length, self.beta) ** (1 + squared), 1.0 if squared else -1.0, 1.0
-            )
-            _roll(row, -shift * self._stride)
-        return coefficients
+    def synthesised(self, coefficients: Array, *, squared: bool = False) -> Floats:
+        """Summed over the shifts."""
+        out, plan = np.zeros((len(coefficients), *self.padded)), _cosine_plan(self.length, self.beta)
+        transforms.synthesise_cosines(coefficients, *plan, squared, out)
+        return self.cropped(out)
+
+    def of_first_shift(self, coefficients: Floats, *, squared: bool = False) -> Floats:
+        lanes = np.zeros((1, coefficients.size, LANES), np.float32)
+        lanes[..., 0] = coefficients
+        return np.asarray(self.synthesised(lanes, squared=squared)[0])
+
+    def mixed(self, fields: Array, spare: Array) -> Floats:
+        sums = self.synthesised(fields[0]), self.synthesised(fields[1], squared=True)
+        return np.array(sums) / LANES
 
     def powers(self, spectra: Floats) -> Floats:
         edges = np.linspace(0, FREQUENCIES.size, self.length + 1)
         totals = np.interp(edges, range(FREQUENCIES.size + 1), np.append(0, spectra[0].cumsum()))
         # The window spreads each frequency over the neighbouring cosines.
         means = np.pad(np.diff(totals) / np.diff(edges), 2, "symmetric")
-        spread = np.convolve(means, np.array([1, 4, 6, 4, 1]) / 16, "valid")
-        return np.tile(spread, self.padded[0] // self.length)
-
-    @property
-    def _stride(self) -> int:
-        return self.length // COSINE_SHIFTS + 1
-
-    def _transformed(self, rows: Floats, squared: bool) -> Floats:
-        """The DCT-IV of each frame. SciPy's takes longer to import than a fit does."""
-        frames = rows.reshape(-1, self.length)
-        if squared:
-            frames[:] = frames.mean(axis=1, keepdims=True)
-            return rows
-        turns = np.exp(-1j * np.pi * (np.arange(self.length // 2) + 1 / 8) / self.length)
-        for piece in slices(len(frames), CACHED // self.length):
-            pairs = np.empty((len(frames[piece]), turns.size), complex)
-            cosines.twist(frames[piece], turns, pairs, False)
-            cosines.twist(frames[piece], turns, np.fft.fft(pairs, norm="ortho", out=pairs), True)
-        return rows
-
-
-def _roll(row: Floats, by: int) -> None:
-    if by:
-        row[:] = np.concatenate([row[-by:], row[:-by]])
+        return np.tile(np.convolve(means, np.array([1, 4, 6, 4, 1]) / 16, "valid"), self.frames)
 
 
 @functools.cache
-def _window(length: int, beta: float) -> Floats:
-    """The window after a frame's start, and its mirror image from before it."""
-    totals = np.kaiser(length + 1, beta).cumsum()
+def _cosine_plan(length: int, beta: float) -> tuple[Floats, Floats, Array]:
+    """The window, the turns and the order that the kernels take."""
+    totals, half = np.kaiser(length + 1, beta).cumsum(), np.arange(length // 2)
     rising = np.sqrt(totals[:-1] / totals[-1])
-    return np.array([rising[length // 2 :], rising[length // 2 - 1 :: -1]])
+    twists = np.exp(-1j * np.pi * (half + 1 / 8) / length) / half.size**0.25
+    roots, bits = np.exp(-2j * np.pi * half / half.size), half.size.bit_length() - 1
+    order = half.reshape([2] * bits).T.ravel()
+    turns = np.array([twists.real, twists.imag, roots.real, roots.imag])
+    return np.append(rising, rising[::-1]), turns, order
 
 
 @functools.lru_cache(maxsize=8)
 def _cosine_neighbourhood(size: int, length: int) -> Neighbourhood:
-    octaves = np.frexp(np.arange(length) * 2**OCTAVES // length)[1]
-    bands = np.tile(1 + octaves.astype(np.uint8), size // length)
     parents = np.roll(np.arange(size, dtype=np.uint32), length)
     weights = np.full(size, PARENTS, np.float32)
-    return _with_masses(bands, parents, weights, weights, [(0, size, length, 1, DECAY)])
+    return _with_shares(parents, weights, weights, [(0, size, length, 1, DECAY)])

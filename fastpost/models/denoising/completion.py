@@ -13,7 +13,7 @@ from ...checks import Array, Floats
 from ...noise.frames import path_along
 from ...windows import window_means
 from . import stationary
-from .sparse import Blend
+from .sparse import mixture
 
 # A cell is compared with the others over this reach. With this share of their precision it needs
 # no help.
@@ -57,21 +57,20 @@ def completed(
     if own.min() == 1:
         return Completed(y, variance, own, np.zeros(y.shape), offsets, spline)
 
-    blend = Blend(y.shape)
+    parts = np.empty((y.ndim, 2, 3, y.size))
     for axis in range(y.ndim):
         path = path_along(y.shape, axis)
         lines = (field.ravel()[path] for field in (np.nan_to_num(y), precision, own, variance))
         # Where one line ends and the next begins, a spline must start afresh.
         places = np.arange(y.size) + np.arange(y.size) // y.shape[axis] * float(y.shape[axis])
-        for prediction in _predictions(*lines, places=places, spline=spline, gain=gain):
-            log_weight, mean, spread = fields = np.empty((len(prediction), y.size))
-            fields[:, path] = prediction
-            blend.add(log_weight, mean, spread)
+        found = _predictions(*lines, places=places, spline=spline, gain=gain)
+        parts[axis][..., path] = list(found)
+    mean, spread = mixture(parts.reshape(-1, 3, *y.shape), 1.0)
     # A weak datum that rules their prediction out has seen a feature, and stands.
-    stands = (y - blend.mean) ** 2 * precision > CONTRADICTING**2
+    stands = (y - mean) ** 2 * precision > CONTRADICTING**2
     own[stands], variance[stands] = 1, 1 / precision[stands]
-    values = np.where(own == 1, y, blend.mean)
-    return Completed(values, variance, own, blend.within + blend.between, offsets, spline)
+    values = np.where(own == 1, y, mean)
+    return Completed(values, variance, own, spread, offsets, spline)
 
 
 def _adequate(precision: Floats, usual: Floats) -> Array:
@@ -94,7 +93,7 @@ def _predictions(
     spline: stationary.Spline | None,
     gain: float,
 ) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Each model's log weight, its mean of the cells' values, and its variance of the signal."""
+    """Each model's mean of the cells' values, its variance of the signal, and its log weight."""
     spline = spline or stationary.spline(y, precision / gain, places)
     first, observed = spline.mean + own * (y - spline.mean), precision > 0
     with np.errstate(divide="ignore"):
@@ -107,7 +106,7 @@ def _predictions(
         stationary.interpolated(first, y, weights),
     ):
         spread = np.maximum(spread, variance)
-        yield -2 * np.log(spread), mean, (spread - variance) * volatility
+        yield mean, (spread - variance) * volatility, -2 * np.log(spread)
 
 
 def refilled(data: Completed, y: Floats, displacements: Floats | None, pilot: Floats) -> Completed:

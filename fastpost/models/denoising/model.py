@@ -13,8 +13,9 @@ import numpy as np
 from ... import student
 from ...checks import Array, Floats
 from ...values import Value
+from ...wavelets import WaveletBasis
 from ..base import IndependentModel, Variable
-from .bases import Cosines, Wavelets
+from .bases import Cosines, Wavelets, shifts_of
 
 # A larger batch sets its signals' variances up anew each time, to bound memory.
 KEPT_BATCH_VALUES = 2**18
@@ -36,8 +37,8 @@ class CosineErrors(Value, kind="cosine_errors"):
     factors: Floats
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        coefficients = (self.sds * rng.standard_normal(self.sds.size))[None]
-        errors = self.factors * self.bases.cropped(self.bases.synthesise(coefficients, range(1))[0])
+        coefficients = self.sds * rng.standard_normal(self.sds.size)
+        errors = self.factors * self.bases.of_first_shift(coefficients)
         return np.asarray(errors - errors.mean())
 
 
@@ -57,9 +58,14 @@ class SmoothedNoise(Value, kind="smoothed_noise"):
     shifts: int = 4
 
     @functools.cached_property
+    def _shifted(self) -> list[WaveletBasis]:
+        shifts = shifts_of(0, len(self.bases.shape))[: self.shifts]
+        return [self.bases.pyramid.basis(self.bases.name, [shift]) for shift in shifts]
+
+    @functools.cached_property
     def _sds(self) -> tuple[Floats, Floats]:
         """Each shift's coefficients' sds, and the factors that make the cells' variances exact."""
-        bases, shifts, bands = self.bases, range(self.shifts), self.bases.pyramid.bands
+        bases, bands = self.bases, self.bases.pyramid.bands
         powers = np.ones(len(bands)) if self.spectra is None else bases.band_powers(self.spectra)
         masses = powers * np.bincount(bases.pyramid.band_of) / bases.pyramid.size
         levels = np.array([band.level for band in bands], float)
@@ -68,22 +74,23 @@ class SmoothedNoise(Value, kind="smoothed_noise"):
         def gain(level: float, cutoffs: Floats) -> Floats:
             return np.asarray(1 / (1 + 2 ** (self.sharpness * (cutoffs - level))))
 
-        ladder = np.arange(max(bases.pyramid.depths) + 3, -3, -0.125)
+        ladder = np.arange(bands[0].level + 4, -3, -0.125)
         kept = masses @ [gain(level, ladder) for level in levels]
         cutoffs = bases.mirrored(np.interp(self.variance / self.noise, kept, ladder))
         noise = bases.mirrored(np.broadcast_to(self.noise, bases.shape))
         variances = np.empty((self.shifts, bases.pyramid.size))
         for band, level, power in zip(bands, levels, powers, strict=True):
-            field = np.array([power * noise * gain(level, cutoffs)] * self.shifts)
-            variances[:, band.span] = bases.analyse(field, shifts, squared=True)[:, band.span]
-        each = (bases.basis(shifts[k : k + 1]).variance_of_samples(variances[k]) for k in shifts)
+            field = power * noise * gain(level, cutoffs)
+            for own, basis in zip(variances, self._shifted, strict=True):
+                own[band.span] = basis.squared.analyse(field.copy())[0, band.span]
+        each = map(WaveletBasis.variance_of_samples, self._shifted, variances)
         made = bases.cropped(sum(each) / self.shifts)  # type: ignore[arg-type]
         return np.sqrt(variances), np.sqrt(self.variance / np.where(made > 0, made, np.inf))
 
     def draw(self, rng: np.random.Generator) -> Floats:
         (sds, factors), shift = self._sds, int(rng.integers(self.shifts))
         coefficients = sds[shift] * rng.standard_normal(sds.shape[1])
-        errors = self.bases.synthesise(coefficients, range(shift, shift + 1))[0]
+        errors = self._shifted[shift].synthesise(coefficients)[0]
         return factors * self.bases.cropped(errors)
 
 

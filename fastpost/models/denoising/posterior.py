@@ -4,26 +4,26 @@ Each of them gives a mean m and a variance v. By Tweedie's formula v is also the
 times dm / dy, so (y - m)^2 + 2 v estimates the squared error plus that variance, without bias.
 """
 
+import collections
 import functools
-import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ...checks import Floats
+from ...checks import Array, Floats
+from ...kernels.denoising import shrinkage
 from ...parallel import threaded_map
 from ...progress import Progress
 from ...windows import window_means, window_sums
 from . import stationary
-from .bases import COSINE_SHIFTS, Bases, Cosines, Wavelets
+from .bases import MIXINGS, Bases, Cosines, Wavelets
 from .completion import REACH, Completed, completed, refilled
-from .sparse import Blend, Blended, Mixing, sparse_posterior
+from .sparse import Shrunk, mixture, sparse_posterior
 
-# For a signal, and for an image.
-WAVELETS = (("haar", "db2", "sym4", "sym10"), ("haar", "db2", "sym4", "sym8"))
-MIXINGS = (Mixing(shifts=16, reach=24.0, temper=0.6), Mixing(shifts=8, reach=2.0, temper=0.3))
-PILOT_SHIFTS = 4
+# For a signal, and for an image or a volume. Haar's gain most from further shifts.
+WAVELETS = ("haar", "haar", "db2", "sym4", "sym10"), ("haar", "db2", "sym4", "sym8")
 COSINE_LENGTHS = (32, 128, 512, 2048)
 # A part's weight is exp(-risk / 4), at which Leung and Barron show that a mixture is as good as
 # its best part. The risk is summed over this reach.
@@ -39,22 +39,44 @@ LEAST_SHARE = 0.02
 # Below this many samples, threads only queue for the interpreter.
 THREADED_SAMPLES = 2**15
 
+# What the sparse priors are learnt from: each basis' counts of its coefficients' cells.
+Counts = Mapping[tuple[object, ...], Array]
 
-class Part(NamedTuple):
-    """One model's mean and variance at each cell. Cosines keep their coefficients' too."""
 
-    mean: Floats
-    variance: Floats
-    cosines: tuple[Cosines, Floats] | None = None
+class Cycles(NamedTuple):
+    """Cosines, their first shift's coefficients' variances, and their weight at each cell."""
+
+    bases: Cosines
+    variances: Array
+    weights: Floats
 
 
 class GridPosterior(NamedTuple):
-    """The mean and the variance at each cell, the data as completed, and each part's weights."""
+    """The mean and the variance at each cell, and the data as they were completed."""
 
     mean: Floats
     variance: Floats
     data: Completed
-    parts: list[tuple[Part, Floats]]
+    cycles: Sequence[Cycles] = ()
+    counts: Counts = {}
+
+
+class Settings(NamedTuple):
+    """With a `wavelet`, that alone is used. `shared` counts stand in for the data's own."""
+
+    wavelet: str | None = None
+    threads: int | None = 1
+    spacing: Floats | None = None
+    shared: Counts = {}
+
+    def bases(self, shape: tuple[int, ...]) -> list[Bases]:
+        planar = len(shape) > 1
+        names = (self.wavelet,) * (2 - planar) if self.wavelet else WAVELETS[planar]
+        lengths = () if planar or self.wavelet else COSINE_LENGTHS
+        return [
+            *(Wavelets.around(shape, name, turn, self.spacing) for turn, name in enumerate(names)),
+            *(Cosines(shape, length) for length in lengths if length < shape[0]),
+        ]
 
 
 @dataclass(frozen=True)
@@ -63,7 +85,7 @@ class GridData:
 
     `spectra` are those of correlated noise. A signal's points may lie `displacements` from their
     cells' centres. The noise is judged to be `skew` times its variance in the sparse bases.
-    Counts come with a `pilot` estimate.
+    Counts come with a `pilot` estimate's mean and variance.
     """
 
     values: Floats
@@ -72,7 +94,7 @@ class GridData:
     displacements: Floats | None = None
     follows_signal: bool = False
     skew: Floats | float = 1.0
-    pilot: Part | None = None
+    pilot: Floats | None = None
 
     @functools.cached_property
     def gain(self) -> float:
@@ -90,109 +112,115 @@ class GridData:
         )
 
     def posterior(self, wavelet: str | None, threads: int | None) -> GridPosterior:
-        """With a `wavelet`, that alone is used."""
-        shape, planar = self.values.shape, self.values.ndim > 1
-        names = (wavelet,) if wavelet else WAVELETS[planar]
-        bases: list[Bases] = [Wavelets.around(shape, name) for name in names]
-        bases += [
-            Cosines(shape, n) for n in COSINE_LENGTHS if n < shape[0] and not (planar or wavelet)
-        ]
-        threads = threads if self.values.size >= THREADED_SAMPLES else 1
-        with Progress("fitting the stationary models"):
-            data = self.complete()
-        data = data._replace(spline=None) if wavelet else data
-        if data.own.min() < 1:
-            # The stationary models must be rough everywhere to follow a jump. A pilot need not.
-            pilot = self._fitted(
-                data, bases, MIXINGS[planar]._replace(shifts=PILOT_SHIFTS), threads
-            )
-            data = refilled(data, self.values, self.displacements, pilot.mean)
-        return self._fitted(data, bases, MIXINGS[planar], threads)
-
-    def _fitted(
-        self, data: Completed, bases: list[Bases], mixing: Mixing, threads: int | None
-    ) -> GridPosterior:
-        variance = data.variance * self.skew
-        variance = variance.ravel()[:1] if variance.min() == variance.max() else variance
-        margin = max(own.margins[0][1] if isinstance(own, Cosines) else 0 for own in bases)
-        # Cosines have no constant among them, so the overall level gets a flat prior of its own.
-        level = np.average(data.values, weights=1 / data.variance)
-        extended = stationary.extended(data.values - level, margin) if margin else data.values
-
-        def mixed(own: Bases) -> Blended:
-            if isinstance(own, Wavelets):
-                return sparse_posterior(
-                    own, own.mirrored(data.values), variance, self.spectra, mixing, bar
-                )
-            padded = extended[margin - own.margins[0][0] :][: own.padded[0]]
-            return sparse_posterior(own, padded, variance, self.spectra, Mixing(COSINE_SHIFTS), bar)
-
-        shifts = (mixing.shifts if isinstance(own, Wavelets) else COSINE_SHIFTS for own in bases)
-        with Progress("denoising", sum(shifts)) as bar:
-            blends = threaded_map(mixed, bases, threads)
-        wavelets, parts = Blend(data.values.shape), []
-        # Weights that follow the data add their temper times the variance between the bases.
-        for own, blend in zip(bases, blends, strict=True):
-            if isinstance(own, Cosines):
-                spread = _as_observed(blend.within, data) + self.level_variance
-                parts.append(Part(level + blend.mean, spread, (own, blend.coefficients)))
-            else:
-                within = blend.within + mixing.temper * blend.between
-                wavelets.add(blend.log_weight.copy(), blend.mean, within)
-        within = wavelets.within + mixing.temper * wavelets.between
-        parts.append(Part(wavelets.mean, _as_observed(within, data)))
-        if variance.size > 1:
-            known = self.pilot or Part(data.values, data.variance)
-            parts = [_held_to(known, part, data) for part in parts]
-        if self.pilot is not None:
-            parts.append(self.pilot)
-        if data.spline is not None:
-            parts.append(Part(data.spline.mean, data.spline.variance))
-        mean, variance, _, cycles = self._mixture(parts, data)
-        gain = AVERAGING_GAINS[mean.ndim - 1]
-        variance = variance * (1 - gain * np.maximum(1 - variance / data.variance, 0))
-        return GridPosterior(mean, variance, data, cycles)
-
-    def _mixture(self, parts: list[Part], data: Completed) -> GridPosterior:
-        if len(parts) == 1:
-            return GridPosterior(parts[0].mean, parts[0].variance, data, [])
-        scale = RISK_TEMPER * (data.own == 1) / (data.variance * self.gain)
-        blend, log_weights = Blend(data.values.shape), []
-        for mean, variance, _ in parts:
-            risks = scale * ((data.values - mean) ** 2 + 2 * variance)
-            log_weights.append(-window_sums(risks, RISK_REACH))
-            blend.add(log_weights[-1], mean, variance)
-        total = blend.log_weight
-        weighted = [
-            (part, np.exp(own - total))
-            for part, own in zip(parts, log_weights, strict=True)
-            if part.cosines
-        ]
-        variance = blend.within + 2 * RISK_TEMPER * blend.between
-        return GridPosterior(
-            blend.mean, variance, data, [each for each in weighted if each[1].mean() > LEAST_SHARE]
-        )
+        return posteriors([self], Settings(wavelet, threads))[0]
 
 
-def _held_to(known: Part, part: Part, data: Completed) -> Part:
-    """A basis spreads loud noise over the quiet cells nearby, where what is `known` is better."""
-    excess = np.maximum(data.own * part.variance / (MOST_LEVERAGE * known.variance), 1)
-    mean = known.mean + (part.mean - known.mean) / excess
-    return part._replace(mean=mean, variance=part.variance / excess)
+def posteriors(grids: Sequence[GridData], settings: Settings) -> list[GridPosterior]:
+    """Of data of one shape, which go through the bases together but learn their own priors."""
+    with Progress("fitting the stationary models"):
+        data = [grid.complete() for grid in grids]
+    data = [own._replace(spline=None) for own in data] if settings.wavelet else data
+    found = _fitted(dict(enumerate(zip(grids, data, strict=True))), settings)
+    # The stationary models must be rough everywhere to follow a jump. A first fit need not.
+    again = {
+        k: (grid, refilled(data[k], grid.values, grid.displacements, found[k].mean))
+        for k, grid in enumerate(grids)
+        if data[k].own.min() < 1
+    }
+    found |= _fitted(again, settings)
+    return [found[k] for k in range(len(grids))]
+
+
+def _fitted(
+    jobs: dict[int, tuple[GridData, Completed]], settings: Settings
+) -> dict[int, GridPosterior]:
+    """Those whose noise is of one kind make a stack."""
+    kinds, found = collections.defaultdict(list), {}
+    for k, (grid, data) in jobs.items():
+        kinds[grid.spectra is None, np.ptp(data.variance * grid.skew) == 0].append(k)
+    for (white, constant), members in kinds.items():
+        grids, data = zip(*(jobs[k] for k in members), strict=True)
+        variances = np.array([own.variance * grid.skew for grid, own in zip(grids, data)])
+        spectra = None if white else np.array([grid.spectra for grid in grids])
+        shrunk = _shrunk(np.array([own.values for own in data]), variances, constant, spectra, settings)
+        for row, k in enumerate(members):
+            found[k] = _mixed(*jobs[k], {bases: own.row(row) for bases, own in shrunk.items()})
+    return found
+
+
+def _shrunk(
+    values: Floats, variances: Floats, constant: bool, spectra: Floats | None, settings: Settings
+) -> dict[Bases, Shrunk]:
+    """In units of each signal's least noise."""
+    each, bases = tuple(range(1, values.ndim)), settings.bases(values.shape[1:])
+    units = variances.min(axis=each, keepdims=True)
+    # Cosines have no constant among them, so the overall level gets a flat prior of its own.
+    level = np.average(values, each, 1 / variances, keepdims=True)
+    values, relative = (values - level) / np.sqrt(units), None if constant else variances / units
+    margin = max(own.margins[0][1] * isinstance(own, Cosines) for own in bases)
+    extended = np.array([stationary.extended(own, margin) for own in values]) if margin else values
+
+    def shrunk(own: Bases) -> Shrunk:
+        if isinstance(own, Wavelets):
+            padded = own.mirrored(values)
+        else:
+            padded = extended[:, margin - own.margins[0][0] :][:, : own.padded[0]].copy()
+        found = sparse_posterior(own, padded, relative, spectra, settings.shared.get(own.key))
+        bar.advance()
+        return found
+
+    threads = settings.threads if values[0].size >= THREADED_SAMPLES else 1
+    with Progress("denoising", len(bases)) as bar:
+        return dict(zip(bases, threaded_map(shrunk, bases, threads), strict=True))
+
+
+def _mixed(grid: GridData, data: Completed, shrunk: dict[Bases, Shrunk]) -> GridPosterior:
+    """The wavelets are mixed by their evidence, and then with the other parts by their risk."""
+    y, noise = data.values, data.variance * grid.skew
+    cosines = [own for own in shrunk if isinstance(own, Cosines)]
+    wavelets = np.array([own.fields for bases, own in shrunk.items() if bases not in cosines])
+    sparse = [shrunk[own].fields for own in cosines] + [mixture(wavelets, MIXINGS[y.ndim > 1].temper)]
+    others = [own[:2] for own in (grid.pilot, data.spline) if own is not None]
+    parts, unit = np.empty((len(sparse) + len(others), 3, *y.shape)), noise.min()
+    for index, (removed, variance) in enumerate(sparse):
+        level_variance = grid.level_variance * (index < len(cosines))
+        part = y - np.sqrt(unit) * removed, _as_observed(unit * variance, data) + level_variance
+        parts[index, :2] = part if noise.max() == unit else _held_to(grid.pilot, *part, data)
+    for index, other in enumerate(others, len(sparse)):
+        parts[index, :2] = other
+    scale = -RISK_TEMPER * (data.own == 1) / (data.variance * grid.gain)
+    for mean, variance, log_weight in parts if len(parts) > 1 else ():
+        np.multiply(scale, (y - mean) ** 2 + 2 * variance, out=log_weight)
+        window_sums(log_weight, RISK_REACH, copy=False)
+    mean, variance = mixture(parts, 2 * RISK_TEMPER) if len(parts) > 1 else parts[0, :2]
+    variance *= 1 - AVERAGING_GAINS[y.ndim - 1] * np.maximum(1 - variance / data.variance, 0)
+    cycles = [
+        Cycles(own, unit * shrunk[own].coefficients.astype(float), weights.copy())
+        for own, weights in zip(cosines, parts[:, 2], strict=False)
+        if weights.mean() > LEAST_SHARE
+    ]
+    counts = {bases.key: own.counts for bases, own in shrunk.items()}
+    return GridPosterior(mean, variance, data, cycles, counts)
+
+
+def _held_to(
+    pilot: Floats | None, mean: Floats, variance: Floats, data: Completed
+) -> tuple[Floats, Floats]:
+    """A basis spreads loud noise over the quiet cells nearby, where the pilot or the datum is better."""
+    known, known_variance = (data.values, data.variance) if pilot is None else pilot
+    excess = np.maximum(data.own * variance / (MOST_LEVERAGE * known_variance), 1)
+    return known + (mean - known) / excess, variance / excess
 
 
 def _as_observed(variance: Floats, data: Completed) -> Floats:
     """A basis' variance, had it known that its padding and some of its cells were no fresh data.
 
-    A fit of leverage h averages about 1 / h points. Within half that of an end, half are repeats.
     What the neighbours say of a cell has a precision in proportion to the share that are observed.
     """
     leverage = variance / data.variance
-    for axis in range(variance.ndim):
-        for end in (np.moveaxis(leverage, axis, -1)[..., ::step] for step in (1, -1)):
-            near = end[..., : min(end.shape[-1], math.ceil(4 * end.min() ** (-1 / end.ndim)))]
-            repeats = np.exp(-2 * np.arange(near.shape[-1]) * near ** (1 / end.ndim))
-            near[:] = np.maximum(near, np.minimum(near * (1 + repeats), 1))
+    for axis, length in enumerate(leverage.shape):
+        lines = leverage.reshape(-1, length, leverage[(0,) * (axis + 1)].size)
+        shrinkage.raise_near_ends(lines, 1 / leverage.ndim)
     if data.own.min() == 1:
         return np.asarray(leverage * data.variance)
     reach = REACH ** (1 / variance.ndim) / variance.ndim

@@ -1,4 +1,4 @@
-"""The posterior under the sparse prior: in many bases, mixed at each point by their evidence."""
+"""The posterior under the sparse prior, in eight shifts of one basis, for many signals at once."""
 
 import math
 from typing import NamedTuple
@@ -7,103 +7,56 @@ import numpy as np
 
 from ...checks import Array, Floats
 from ...kernels.denoising import shrinkage
-from ...parallel import slices
-from ...progress import Progress
-from ...windows import window_sums
-from .bases import CACHED, Bases
-from .prior import SparsePrior
-
-# Shifts are transformed together as far as they stay in cache, and at least so many, which then
-# share a pass over the blend. The priors are learnt from the first such batch.
-FEWEST_SHIFTS = 4
+from ...kernels.denoising.lanes import LANES
+from .bases import Bases
+from .prior import CONTEXTS, ENERGIES, horseshoes, learnt_scales
 
 
-class Mixing(NamedTuple):
-    """A basis' log weight at a point is `temper` times the sum of its log evidence, which counts
-    exp(-distance / reach)."""
+class Shrunk(NamedTuple):
+    """Each signal's fields on the data's grid: what the mean lacks of the data, the variance, and
+    the basis' log weight. Then its first shift's coefficients' variances, and its counts of cells."""
 
-    shifts: int
-    reach: float = 1.0
-    temper: float = 0.0
+    fields: Floats
+    coefficients: Array
+    counts: Array
 
-
-class Blend:
-    """A running mixture at each point: its mean, and its variance within and between its parts."""
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._totals = np.zeros((5, *shape))
-        self._totals[0] = -np.inf
-        _, _, self.mean, self.within, self.between = self._totals
-
-    @property
-    def log_weight(self) -> Floats:
-        return np.asarray(self._totals[0] + np.log(self._totals[1]))
-
-    def add(self, log_weights: Array, means: Floats, variances: Array) -> None:
-        """One part, or several along a first axis."""
-        rows = (own.reshape(-1, self.mean.size) for own in (log_weights, means, variances))
-        shrinkage.blend(*rows, self._totals.reshape(5, -1))  # type: ignore[call-arg]
-
-
-class Blended(NamedTuple):
-    """A blend on the data's grid, and the posterior variances of its first shift's coefficients."""
-
-    log_weight: Floats
-    mean: Floats
-    within: Floats
-    between: Floats
-    coefficients: Floats
+    def row(self, signal: int) -> "Shrunk":
+        return Shrunk(self.fields[:, signal], self.coefficients[signal], self.counts[signal])
 
 
 def sparse_posterior(
-    bases: Bases,
-    padded: Floats,
-    variance: Floats,
-    spectra: Floats | None,
-    mixing: Mixing,
-    bar: Progress,
-) -> Blended:
-    """The blend of a basis' shifts.
+    bases: Bases, padded: Floats, variance: Floats | None, spectra: Floats | None, shared: Array | None
+) -> Shrunk:
+    """The noise on each of the `padded` signals has `spectra` unless it is white, and a `variance`
+    for each value within the padding, unless that is 1. `shared` counts give the prior, if any."""
+    signals, bands = len(padded), bases.bands
+    room = np.empty((3 * signals + 2, bands.size, LANES), np.float32)
+    fields, spare = room[:-2].reshape(3, signals, -1, LANES), room[-2:]
+    work = room[-4:].reshape(2, -1, 2 * LANES).view(np.float64)  # Those fields are filled later.
+    noise = np.ones((signals, 1 if spectra is None and variance is None else bands.size, LANES), np.float32)
+    if variance is not None:
+        bounded = np.minimum(bases.mirrored(variance), shrinkage.LARGEST**2)
+        bases.analyse(bounded, noise, work, squared=True)
+    if spectra is not None:
+        noise *= np.array([bases.powers(own) for own in spectra], np.float32)[..., None]
+    bases.analyse(padded, fields[0], work)
 
-    The noise on the `padded` values has one `variance` or one for each value within the padding,
-    and `spectra` unless it is white. Band 0 has a flat prior.
-    """
-    around, blend, unit = bases.neighbourhood, Blend(bases.padded), float(variance.min())
-    varying = bases.mirrored(variance / unit).ravel() if variance.size > 1 else None
-    powers = np.ones(padded.size) if spectra is None else bases.powers(spectra)
-    noise, values = powers[None].astype(np.float32), padded.ravel() / math.sqrt(unit)
-    batch = min(max(CACHED // padded.size, FEWEST_SHIFTS), mixing.shifts)
-    room, flat = np.empty(3 * batch * padded.size, np.float32), np.argmax(around.bands > 0)
-    all_means = np.empty((batch, padded.size))
-    for piece in slices(mixing.shifts, batch):
-        shifts = range(mixing.shifts)[piece]
-        means = all_means[: len(shifts)]
-        work = room[: 3 * means.size].reshape(3, *means.shape)
-        (variances, evidence), cells = work[:2], work[2].view(np.uint32)
-        if varying is not None:
-            means[:] = varying
-            own = powers * bases.analyse(means, shifts, squared=True)
-            noise = np.minimum(own, shrinkage.LARGEST**2).astype(np.float32)
-        means[:] = values
-        shrinkage.classify(bases.analyse(means, shifts), noise, around, cells)
-        if piece.start == 0:
-            prior = SparsePrior(cells, int(around.bands.max()) + 1, math.prod(bases.shape))
-        unshrunk = means[:, :flat].copy()
-        prior.shrink(cells, noise, means, work[:2])
-        means[:, :flat], variances[:, :flat], evidence[:, :flat] = unshrunk, noise[:, :flat], 0
-        if piece.start == 0:
-            first_variances = unit * variances[0].astype(float)
+    cells = np.empty(fields[0].shape, np.uint16)
+    shrinkage.classify(fields[0], noise, bases.neighbourhood, spare, cells)
+    counts = np.zeros((signals, int(bands.max()) + 1, CONTEXTS.size * ENERGIES.size), np.uint32)
+    if shared is None:
+        shrinkage.count_cells(cells, bands, counts)
+    else:
+        counts[:] = shared
+    scales = learnt_scales(counts, math.prod(bases.shape) / cells[0].size)
+    shrinkage.shrink(cells, bands, scales, horseshoes().table, noise, fields)
+    first_variances = fields[1, ..., 0].copy()
+    return Shrunk(bases.mixed(fields, spare), first_variances, counts)
 
-        evidence *= mixing.temper
-        if mixing.temper:
-            local = bases.synthesise(evidence, shifts, squared=True)
-            window_sums(local, mixing.reach, range(1, local.ndim), copy=False)
-        bases.synthesise(variances, shifts, squared=True)
-        blend.add(evidence, bases.synthesise(means, shifts), variances)
-        bar.advance(len(shifts))
-    log_weight, mean, within, between = map(
-        bases.cropped, (blend.log_weight, blend.mean, blend.within, blend.between)
-    )
-    return Blended(
-        log_weight, math.sqrt(unit) * mean, unit * within, unit * between, first_variances
-    )
+
+def mixture(parts: Floats, temper: float) -> tuple[Floats, Floats]:
+    """The mean and the variance of parts (mean, variance, log weight), whose last fields become
+    their weights. Weights that follow the data add their `temper` times the variance between."""
+    mixed = np.empty(parts.shape[1:])
+    shrinkage.mix(parts.reshape(len(parts), 3, -1), temper, mixed.reshape(3, -1))
+    return mixed[0], mixed[1]

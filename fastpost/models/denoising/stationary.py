@@ -10,6 +10,7 @@ import numpy as np
 
 from ...checks import Array, Floats
 from ...kernels.denoising import autoregression, splines
+from ...kernels.denoising.lanes import LANES
 from ...parallel import stop_if_asked
 
 ORDERS = (1, 2, 3, 4)
@@ -39,25 +40,24 @@ def spline(y: Floats, weights: Floats, places: Floats) -> Spline:
     roughest = -math.log(1 + np.mean(np.diff(values[seen], append=0) ** 2)) - 3
     stiffest = 2 * math.log(steps.sum()) * np.array(ORDERS)
     stiffness = np.exp(np.linspace(roughest, stiffest, LADDER)).T.ravel()
-    orders = np.repeat(ORDERS, LADDER) * 1.0
-    lanes, first_precision = np.array([orders, stiffness]), 1 / (1 + np.mean(values[seen] ** 2))
+    orders, degrees = np.repeat(ORDERS, LADDER), np.arange(4)[:, None]
+    # A curve may start at any level within the data's, and change by as much over two bandwidths.
+    known = (4 * stiffness ** (1 / orders)) ** degrees / (1 + np.mean(values[seen] ** 2))
+    diagonal = np.where(degrees < orders, known + splines.NONE, splines.CERTAIN)
+    ladder = np.vstack([degrees == orders - 1, diagonal, stiffness])
+    scores, rungs = np.full(orders.size, -np.inf), np.arange(orders.size)
 
-    def score(group: Array) -> Floats:
-        stop_if_asked()
-        return splines.score(values, weights, steps, lanes[:, group].ravel(), first_precision)
+    def score(chosen: Array) -> None:
+        for group in chosen.reshape(-1, LANES):
+            stop_if_asked()
+            scores[group] = splines.score(values, weights, steps, ladder.take(group, axis=1))
 
     # Every third rung first, and then the untried ones beside the best.
-    scores, rungs = np.full(orders.size, -np.inf), np.arange(orders.size)
-    for group in np.split(rungs[1::3], orders.size // 3 // splines.LANES):
-        scores[group] = score(group)
-    beside = np.where(rungs % 3 == 1, -np.inf, scores[1::3].repeat(3))
-    group = np.argsort(-beside)[: splines.LANES]
-    scores[group] = score(group)
-    best = np.argsort(-scores)[: splines.LANES]
+    score(rungs[1::3])
+    score(np.argsort(np.where(rungs % 3 == 1, np.inf, -scores[1::3].repeat(3)))[:LANES])
+    best = np.argsort(-scores)[:LANES]
     shares = np.exp(scores[best] - scores.max())
-    out = splines.predict(
-        values, weights, steps, lanes[:, best].ravel(), first_precision, shares / shares.sum()
-    )
+    out = splines.predict(values, weights, steps, ladder.take(best, axis=1), shares / shares.sum())
     return Spline(centre + unit * out[0], unit**2 * out[1], out[2])
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import cast
@@ -12,35 +13,35 @@ from ...blas import one_blas_thread
 from ...checks import Floats
 from ...models.base import IndependentModel
 from ...models.denoising.model import BatchModel
-from ...parallel import threaded_map
+from ...parallel import slices, threaded_map
 from ...progress import Progress
 from .notes import named
 from .signal import Denoised, Denoiser
 
-# On shorter signals, threads only queue for the interpreter.
-THREADED_POINTS = 4096
+# Signals go through the kernels together, up to so many points in all, which stay in cache.
+STACKED_POINTS = 2**13
 
 
 def denoise_batch(
     denoiser: Denoiser, values: Floats, sd: Floats | None, axis: int, executor: Executor | None
 ) -> Denoised:
     """The signals' posteriors as one, by the executor if there is one and else by threads."""
-    signals = signals_along(values, axis)
-    jobs = list(
-        zip(signals, [None] * len(signals) if sd is None else signals_along(sd, axis), strict=True)
-    )
-    threads = denoiser.threads if values.shape[axis] >= THREADED_POINTS else 1
+    signals = list(signals_along(values, axis))
+    sds = [None] * len(signals) if sd is None else list(signals_along(sd, axis))
+    stacks = slices(len(signals), max(STACKED_POINTS // values.shape[axis], 1))
+    jobs = [(signals[stack], sds[stack]) for stack in stacks]
     run = functools.partial(_run, replace(denoiser, threads=1))
-    with Progress("denoising", len(jobs)) as bar:
+    with Progress("denoising", len(signals)) as bar:
 
-        def counted(result: Denoised) -> Denoised:
-            bar.advance()
-            return result
+        def counted(stack: list[Denoised]) -> list[Denoised]:
+            bar.advance(len(stack))
+            return stack
 
         if executor is None:
-            results = threaded_map(lambda job: counted(run(job)), jobs, threads)
+            done = threaded_map(lambda job: counted(run(job)), jobs, denoiser.threads)
         else:
-            results = list(map(counted, executor.map(run, jobs)))
+            done = list(map(counted, executor.map(run, jobs)))
+    results = [result for stack in done for result in stack]
     model = BatchModel(
         tuple(cast(IndependentModel, result.model) for result in results), values.shape, axis
     )
@@ -67,8 +68,8 @@ def batch_notes(each: list[tuple[str, ...]], model: BatchModel) -> tuple[str, ..
 
 
 @one_blas_thread()
-def _run(denoiser: Denoiser, job: tuple[Floats, Floats | None]) -> Denoised:
-    return denoiser(*job)
+def _run(denoiser: Denoiser, job: tuple[list[Floats], Sequence[Floats | None]]) -> list[Denoised]:
+    return denoiser.together(*job)
 
 
 def signals_along(values: Floats, axis: int) -> Floats:

@@ -1,7 +1,9 @@
 """The signal under a given noise: from the user's points and units to a grid, and back."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ...models.denoising.completion import REACH
 from ...models.denoising.gaps import Gaps
 from ...models.denoising.groups import regrouped
 from ...models.denoising.model import CosineErrors, DenoisedModel, SmoothedNoise
-from ...models.denoising.posterior import GridData, GridPosterior, Part
+from ...models.denoising.posterior import GridData, GridPosterior, Settings, posteriors
 from ...noise.counts import Rates
 from ...noise.model import Noise
 from ...wavelets import Pyramid
@@ -59,7 +61,7 @@ class Estimate:
 
     def sharpened(self, spacing: Floats | None, threads: int | None) -> "Estimate":
         """An image or a volume under white noise gains from its similar patches."""
-        first, variance, data, _ = self.posterior
+        first, variance, data = self.posterior[:3]
         if first.ndim == 1 or self.data.spectra is not None:
             return self
         steps = np.ones(first.ndim) if spacing is None else spacing
@@ -67,7 +69,7 @@ class Estimate:
         return replace(self, posterior=self.posterior._replace(mean=mean))
 
     def model(self) -> DenoisedModel:
-        mean, variance, data, parts = self.posterior
+        mean, variance, data, parts, _ = self.posterior
         errors: list[SmoothedNoise | CosineErrors | Gaps] = []
         rest, noise, observed = variance, data.variance, self.data.precision > 0
         if not observed.all():
@@ -78,12 +80,10 @@ class Estimate:
                 window_means(data.own, np.ones(mean.shape), REACH), data.own.mean() / 2
             )
         cycles, level = np.zeros(mean.shape), np.minimum(self.data.level_variance, rest)
-        for part, share in parts:
-            assert part.cosines is not None
-            cosines, variances = part.cosines[0], part.cosines[1][None].astype(float)
-            made = cosines.cropped(cosines.synthesise(variances.copy(), range(1), squared=True)[0])
+        for cosines, variances, share in parts:
+            made = cosines.of_first_shift(variances, squared=True)
             errors.append(
-                CosineErrors(cosines, np.sqrt(variances[0]), np.sqrt(share * (rest - level) / made))
+                CosineErrors(cosines, np.sqrt(variances), np.sqrt(share * (rest - level) / made))
             )
             cycles += share
         if parts:
@@ -110,46 +110,62 @@ class Estimate:
         )
 
 
-def estimate_signal(
-    y: Floats,
-    noise: Noise,
-    grid: Grid | None,
-    rates: Rates | None,
-    rho: float,
-    wavelet: str | None,
-    threads: int | None,
-) -> Estimate:
+class Problem(NamedTuple):
+    """Data with their noise. Counts come with a first estimate of their `rates`."""
+
+    y: Floats
+    noise: Noise
+    rates: Rates | None = None
+
+
+def estimates(
+    problems: Sequence[Problem], grid: Grid | None, rho: float, settings: Settings
+) -> list[Estimate]:
+    """Of signals of one shape, together."""
+    gridded = [_gridded(problem, grid, rho) for problem in problems]
+    noisy = [own[0] for own, problem in zip(gridded, problems, strict=True) if problem.noise.sd.any()]
+    fitted, found = iter(posteriors(noisy, settings)), []
+    for (data, origin, unit), (_, noise, _) in zip(gridded, problems, strict=True):
+        if noise.sd.any():
+            posterior = next(fitted)
+        else:
+            filled = data.complete()
+            variance = (data.precision == 0) * filled.gap_variance
+            posterior = GridPosterior(filled.values, variance, filled)
+        kept = spectra = None
+        if noise.rival is not None:
+            kept, spectra = _on_cells((noise.rival.sd / unit) ** 2 / rho, grid), noise.rival.spectra
+            kept = np.maximum(kept - noise.sd.any() * posterior.data.variance, 0)
+        found.append(Estimate(data, posterior, kept, spectra, grid, origin, unit))
+    return found
+
+
+def _gridded(problem: Problem, grid: Grid | None, rho: float) -> tuple[GridData, float, float]:
+    """The data on the grid, with their origin and their unit."""
+    y, noise, rates = problem
     seen, noisy = ~np.isnan(y), noise.sd.any()
-    span = np.nanmax(y) / 2 - np.nanmin(y) / 2
-    # Without noise the data must come back to the last digit, which a power of two ensures.
-    unit = float(np.median(noise.sd)) if noisy else 2.0 ** np.frexp(TOKEN_NOISE * span)[1]
-    origin = float(np.nanmedian(y)) if noisy else 0.0
+    if noisy:
+        origin, unit = float(y.flat[np.nanargmin(abs(y))]), float(noise.sd.min())
+    else:  # The data must come back to the last digit, which a power of two ensures.
+        origin, unit = 0.0, 2.0 ** np.frexp(TOKEN_NOISE * (np.nanmax(y) / 2 - np.nanmin(y) / 2))[1]
     values, precision = (y - origin) / unit, seen * rho * ((unit / noise.sd) ** 2 if noisy else 1.0)
-
-    def on_cells(field: Floats) -> Floats:
-        """A mean for each cell, filled in from its neighbours' if it has no points."""
-        if grid is None:
-            return field
-        means, counts = grid.pooled(field, np.ones(field.size))
-        return np.interp(np.arange(means.size), np.flatnonzero(counts), means[counts > 0])
-
     if grid is not None:
         values, precision = grid.pooled(values, precision)
     displacements = None if grid is None else grid.displacements
     data = GridData(values, precision, noise.spectra, displacements, noise.law is not None)
     if rates is not None:
-        pilot = Part(on_cells((rates.mean - origin) / unit), on_cells(rates.variance / unit**2))
-        data = replace(data, skew=on_cells(rates.skew), pilot=pilot)
-    if noisy:
-        posterior = data.posterior(wavelet, threads)
-    else:
-        filled = data.complete()
-        posterior = GridPosterior(filled.values, (precision == 0) * filled.gap_variance, filled, [])
-    kept = spectra = None
-    if noise.rival is not None:
-        kept, spectra = on_cells((noise.rival.sd / unit) ** 2 / rho), noise.rival.spectra
-        kept = np.maximum(kept - noisy * posterior.data.variance, 0)
-    return Estimate(data, posterior, kept, spectra, grid, origin, unit)
+        fields = rates.skew, (rates.mean - origin) / unit, rates.variance / unit**2
+        skew, *pilot = (_on_cells(field, grid) for field in fields)
+        data = replace(data, skew=skew, pilot=np.array(pilot))
+    return data, origin, unit
+
+
+def _on_cells(field: Floats, grid: Grid | None) -> Floats:
+    """A mean for each cell, filled in from its neighbours' if it has no points."""
+    if grid is None:
+        return field
+    means, counts = grid.pooled(field, np.ones(field.size))
+    return np.interp(np.arange(means.size), np.flatnonzero(counts), means[counts > 0])
 
 
 def _drawn_bases(shape: tuple[int, ...]) -> Wavelets:

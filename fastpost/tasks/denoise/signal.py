@@ -1,17 +1,19 @@
 """Denoising one signal or image: the noise and the signal are estimated in turn."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...checks import Array, Floats
 from ...models.base import Model
+from ...models.denoising.posterior import Counts, Settings
 from ...noise import counts, tails
 from ...noise.estimate import estimate_noise, live_points, too_small
 from ...noise.model import Noise
 from ...progress import Progress
-from .estimate import Estimate, estimate_signal
+from .estimate import Estimate, Problem, estimates
 from .grid import Grid
 from .notes import noise_notes, tail_notes
 
@@ -47,14 +49,21 @@ class Denoiser:
     wavelet: str | None = None
     threads: int | None = 1
     spacing: Floats | None = None
+    shared: Counts = field(default_factory=dict)
 
     def __call__(self, y: Floats, sigma: Floats | None) -> Denoised:
+        return self.together([y], [sigma])[0]
+
+    def together(self, signals: Sequence[Floats], sigmas: Sequence[Floats | None]) -> list[Denoised]:
+        """Signals of one shape, each with its own noise and priors."""
         if self.kind == "poisson":
-            return self._of_counts(y)
-        unknown = sigma is None
-        noise = self.noise_in(y) if sigma is None else Noise(sigma)
-        y, noise, outliers, law = self._screened(y, noise, unknown)
-        estimate = self.estimate(y, noise)
+            return self._of_counts(signals)
+        screened = [self._screened(*own) for own in zip(signals, sigmas, strict=True)]
+        fits = self.estimates([Problem(own.y, own.noise) for own in screened])
+        return [self._finished(*own, sigmas[0] is None) for own in zip(screened, fits, strict=True)]
+
+    def _finished(self, screened: _Screened, estimate: Estimate, unknown: bool) -> Denoised:
+        y, noise, outliers, law = screened
         if unknown and noise.sd.all() and not noise.rounded:
             noise, estimate = self._refitted(y, noise, estimate)
         if law is None and self.kind != "robust" and outliers.any():
@@ -63,8 +72,9 @@ class Denoiser:
         notes = noise_notes(noise) * unknown + tail_notes(law, outliers, self.kind)
         return Denoised(estimate.model(), noise.sd, outliers, notes)
 
-    def _screened(self, y: Floats, noise: Noise, unknown: bool) -> _Screened:
+    def _screened(self, y: Floats, sigma: Floats | None) -> _Screened:
         """Find the spikes, and judge them by a fit that has not seen them."""
+        noise, unknown = self.noise_in(y) if sigma is None else Noise(sigma), sigma is None
         robust, limit = self.kind == "robust", tails.outlying_sds(y.size)
         sd = noise.sd if noise.sd.any() or noise.rival is None else noise.rival.sd
         scores, seen = tails.spike_scores(y, self.positions, sd), ~np.isnan(y)
@@ -107,22 +117,29 @@ class Denoiser:
                 return estimate_noise(y, None, self.kind)
             return estimate_noise(y[order], self.positions[order], self.kind).at(np.argsort(order))
 
-    def estimate(self, y: Floats, noise: Noise, rates: counts.Rates | None = None) -> Estimate:
-        return estimate_signal(y, noise, self.grid, rates, self.rho, self.wavelet, self.threads)
+    def estimates(self, problems: Sequence[Problem]) -> list[Estimate]:
+        settings = Settings(self.wavelet, self.threads, self.spacing, self.shared)
+        return estimates(problems, self.grid, self.rho, settings)
+
+    def estimate(self, y: Floats, noise: Noise) -> Estimate:
+        return self.estimates([Problem(y, noise)])[0]
 
     def _sharpened(self, estimate: Estimate) -> Estimate:
         return estimate if self.wavelet else estimate.sharpened(self.spacing, self.threads)
 
-    def _of_counts(self, y: Floats) -> Denoised:
+    def _of_counts(self, signals: Sequence[Floats]) -> list[Denoised]:
         """The variance is the rate, which is first estimated on Anscombe's scale of even noise."""
-        roots = self.estimate(counts.stabilised(y), Noise(np.full(y.shape, counts.STABLE_SD)))
-        roots = self._sharpened(roots)
-        pilot = counts.Rates.of(roots.mean, roots.sd, y)
-        estimate = self.estimate(y, pilot.noise, pilot)
-        scores = tails.spike_scores(counts.stabilised(y), self.positions, counts.STABLE_SD)
-        outliers = tails.lone(abs(scores) > tails.outlying_sds(y.size))
-        model = replace(estimate.model(), floor=0.0)
-        return Denoised(model, pilot.noise.sd, outliers, tail_notes(None, outliers, self.kind))
+        even, problems, found = Noise(np.full(signals[0].shape, counts.STABLE_SD)), [], []
+        stabilised = [Problem(counts.stabilised(y), even) for y in signals]
+        for y, roots in zip(signals, map(self._sharpened, self.estimates(stabilised)), strict=True):
+            pilot = counts.Rates.of(roots.mean, roots.sd, y)
+            problems.append(Problem(y, pilot.noise, pilot))
+        for (y, noise, _), estimate in zip(problems, self.estimates(problems), strict=True):
+            scores = tails.spike_scores(counts.stabilised(y), self.positions, counts.STABLE_SD)
+            outliers = tails.lone(abs(scores) > tails.outlying_sds(y.size))
+            model = replace(estimate.model(), floor=0.0)
+            found.append(Denoised(model, noise.sd, outliers, tail_notes(None, outliers, self.kind)))
+        return found
 
 
 def _unforeseen(residuals: Floats, leverage: Floats) -> Array:
