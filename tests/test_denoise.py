@@ -145,8 +145,8 @@ def test_the_band_follows_noise_that_varies(sd, limit):
 
 def test_each_point_counts_by_its_own_sigma():
     sd = np.where(white(1024, 1) > 0, 0.5, 5.0)
-    y = REGULAR + sd * white(1024)
-    weighted, unweighted = fp.denoise(y, sigma=sd), fp.denoise(y, sigma=np.sqrt(np.mean(sd**2)))
+    y, even = REGULAR + sd * white((4, 1024)), np.sqrt(np.mean(sd**2))
+    weighted, unweighted = fp.denoise(y, sigma=sd), fp.denoise(y, sigma=even)
     assert error(weighted, REGULAR) < 0.3 * error(unweighted, REGULAR)
     assert covered(weighted, REGULAR).mean() > 0.93
 

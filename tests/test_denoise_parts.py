@@ -7,8 +7,9 @@ from scipy import linalg, stats
 
 from fastpost import student
 from fastpost.kernels.denoising import autoregression, splines
+from fastpost.kernels.denoising.lanes import LANES
 from fastpost.models.denoising import prior
-from fastpost.models.denoising.bases import Cosines, Wavelets
+from fastpost.models.denoising.bases import Cosines, Wavelets, shifts_of
 from fastpost.noise.estimate import estimate_noise, white_sd
 from fastpost.noise.frames import frames_of
 from fastpost.noise.model import FREQUENCIES
@@ -17,18 +18,38 @@ from fastpost.windows import window_sums
 from tests.signals import autoregressive, signal, smoothed, white
 
 
+def analysed(bases, signals):
+    out = np.empty((len(signals), bases.bands.size, LANES), np.float32)
+    bases.analyse(signals, out, np.empty((2, *out.shape[1:])))
+    return out
+
+
 @pytest.mark.parametrize(
-    "bases", [Wavelets.around((50,), "sym4"), Wavelets.around((9, 7), "db2"), Cosines((70,), 32)]
+    ("shape", "name", "spacing"),
+    [((50,), "sym4", None), ((9, 7), "db2", None), ((5, 9, 8), "haar", (4, 1, 1))],
 )
-@pytest.mark.parametrize("shift", [0, 3])
-def test_every_shift_of_a_basis_is_orthonormal(bases, shift):
-    size, shifts = np.prod(bases.padded), range(shift, shift + 1)
-    matrix = np.array([bases.analyse(row[None].copy(), shifts).ravel() for row in np.eye(size)])
-    assert np.allclose(matrix @ matrix.T, np.eye(size))
-    coefficients = white((1, size))
-    assert np.allclose(
-        bases.synthesise(coefficients.copy(), shifts).ravel(), matrix @ coefficients[0]
-    )
+def test_each_lane_holds_a_shift_of_the_wavelets(shape, name, spacing):
+    bases = Wavelets.around(shape, name, 1, spacing)
+    signals = white((2, *bases.padded))
+    lanes, basis = analysed(bases, signals), bases.pyramid.basis(name, shifts_of(1, len(shape)))
+    expected = basis.analyse(np.array([signals[1]] * LANES))
+    assert np.allclose(lanes[1].T, expected, atol=1e-5)
+    bases.synthesise(lanes, np.empty_like(lanes))
+    assert np.allclose(lanes, signals.reshape(2, -1, 1), atol=1e-5)
+
+
+def test_a_widely_spaced_axis_is_halved_later():
+    finest = Wavelets.around((16, 64, 64), "haar", spacing=(4, 1, 1)).pyramid.bands[1:]
+    assert min(band.level for band in finest if band.details[0]) == 2
+
+
+def test_every_shift_of_the_cosines_is_orthonormal():
+    bases = Cosines((70,), 32)
+    lanes = analysed(bases, np.eye(*bases.padded))
+    for matrix in lanes.T:
+        assert np.allclose(matrix @ matrix.T, np.eye(len(matrix)), atol=1e-6)
+    identity = bases.cropped(np.eye(*bases.padded))
+    assert np.allclose(bases.synthesised(lanes), LANES * identity, atol=1e-5)
 
 
 def test_window_sums_are_exponentially_weighted():
@@ -39,17 +60,14 @@ def test_window_sums_are_exponentially_weighted():
 
 @pytest.mark.parametrize("datum", [0.5, -2.5, 9.0])
 def test_a_coefficients_posterior_matches_importance_sampling(datum):
-    cell = np.uint32([abs(prior.ENERGIES - datum**2).argmin()])
-    learnt, rng = prior.SparsePrior(cell, 1, 1), np.random.default_rng(0)
-    learnt.laws[0] = 0
-    learnt.laws[0, [0, 5, 10]] = 0.9, 0.07, 0.03
-    samples = rng.normal(0, np.sqrt(rng.choice(prior.VARIANCES, 10**6, p=learnt.laws[0])))
+    rung, rng = 40, np.random.default_rng(0)
+    ratios = rng.gamma(prior.SPIKE_SHAPE, size=10**6) / rng.gamma(prior.TAIL_SHAPE, size=10**6)
+    samples = rng.normal(0, np.sqrt(ratios * np.exp(prior.LOG_SQUARED_SCALES[rung])))
     weights = np.exp(-((samples - datum) ** 2) / 2)
     mean = np.average(samples, weights=weights)
-    means, spreads = np.array([[datum]]), np.empty((2, 1, 1), np.float32)
-    learnt.shrink(cell[None], np.ones((1, 1), np.float32), means, spreads)
-    expected = mean, np.average((samples - mean) ** 2, weights=weights)
-    assert (means.item(), spreads[0].item()) == pytest.approx(expected, rel=0.1)
+    expected = mean, np.average((samples - mean) ** 2, weights=weights), weights.mean()
+    lack, variance, log = prior.horseshoes().table[rung, abs(prior.ENERGIES - datum**2).argmin()]
+    assert (datum * (1 - lack), variance, np.exp(log)) == pytest.approx(expected, rel=0.1)
 
 
 @pytest.mark.parametrize("order", [1, 2])
@@ -57,8 +75,9 @@ def test_a_spline_is_the_penalised_least_squares_fit(order):
     rng, size, stiffness = np.random.default_rng(order), 150, 30.0
     steps, y = np.append(rng.uniform(0.3, 2, size - 1), 1), white(size)
     weights = rng.uniform(0.5, 2, size) * (rng.random(size) > 0.3)
-    lanes, shares = np.repeat([order, stiffness], splines.LANES), np.eye(splines.LANES)[0]
-    mean, variance, _ = splines.predict(y, weights, steps, lanes, 1e-9, shares)
+    diagonal = np.where(np.arange(4) < order, 1e-9, splines.CERTAIN)
+    lanes = np.outer([*np.eye(4)[order - 1], *diagonal, stiffness], np.ones(LANES))
+    mean, variance, _ = splines.predict(y, weights, steps, lanes, np.eye(LANES)[0])
 
     # A node's kick changes the value, or the slope, over the next step.
     rows = np.diff(np.eye(size), axis=0)

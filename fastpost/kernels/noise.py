@@ -3,30 +3,76 @@
 import numpy as np
 
 from .elementary import exp, log
-from .jit import Floats, inline, kernel, summing_kernel
+from .jit import Array, Floats, inline, kernel, summing_kernel
 
 
 @summing_kernel
-def fill_level_table(
-    squares: Floats, offsets: Floats, degrees: int, grid: Floats, table: Floats
+def weigh_profiles(
+    degrees: int,
+    log_determinants: Floats,
+    squares: Floats,
+    shares: Floats,
+    scores: Floats,
+    chances: Floats,
 ) -> None:
-    """log of the sum over profiles of exp(offset - squares / 2 sigma^2) / sigma^degrees.
+    """Turn mean `squares`, by (reading, frame, profile), into log sigmas, and fill the rest.
 
-    `grid` holds log sigma, and each row is given less its greatest value.
+    The `chances` come in as the prior, whose sum is its worth in frames, and are learnt by Dirichlet's rule: once from all the frames,
+    and then for each frame from the others.
     """
-    rates, tops = np.exp(-2 * grid) / 2, np.empty(grid.size)
-    for frame in range(len(squares)):
-        row, own = table[frame], squares[frame]
-        tops[:], row[:] = -np.inf, 0.0
-        for profile in range(own.size):
-            for k in range(grid.size):
-                tops[k] = max(tops[k], offsets[profile] - own[profile] * rates[k])
-        for k in range(grid.size):
-            total = 0.0
-            for profile in range(own.size):
-                total += exp(offsets[profile] - own[profile] * rates[k] - tops[k])
-            row[k] = log(total) + tops[k] - degrees * grid[k]
-        row -= row.max()
+    count, size = squares.shape[1:]
+    for row in range(len(squares)):
+        prior, learnt = chances[row].copy(), chances[row]
+        first, second, worth = prior.copy(), prior.copy(), prior.sum()
+        for frame in range(count):
+            own, logs = squares[row, frame], shares[row, frame]
+            for k in range(size):
+                own[k] = log(own[k]) / 2
+                logs[k] = -degrees * own[k] - log_determinants[k] / 2
+            top = scores[row, frame] = logs.max()
+            for k in range(size):
+                logs[k] = exp(max(logs[k] - top, -200.0))
+            _add_posterior(logs, prior, first)
+        for frame in range(count):
+            _add_posterior(shares[row, frame], first, second)
+        for frame in range(count):
+            own, mass, total = shares[row, frame], 0.0, 0.0
+            for k in range(size):
+                mass += own[k] * first[k]
+            for k in range(size):
+                own[k] *= max(second[k] - own[k] * first[k] / mass, prior[k])
+                total += own[k]
+            for k in range(size):
+                own[k] /= total
+            scores[row, frame] += log(total / (count - 1 + worth))
+        for k in range(size):
+            learnt[k] = second[k] / (count + worth)
+
+
+@summing_kernel
+def _add_posterior(likelihoods: Floats, chances: Floats, totals: Floats) -> None:
+    mass = 0.0
+    for k in range(chances.size):
+        mass += likelihoods[k] * chances[k]
+    for k in range(chances.size):
+        totals[k] += likelihoods[k] * chances[k] / mass
+
+
+@kernel
+def spread_over_levels(
+    places: Floats, shares: Floats, hiding: Array, density: float, masses: Floats
+) -> None:
+    """Add each share to the two levels around its place or, if it is `hiding`, to all below."""
+    for frame in range(len(masses)):
+        own = masses[frame]
+        for profile in range(hiding.size):
+            place, share = min(places[frame, profile], own.size - 1.0), shares[frame, profile]
+            if hiding[profile]:
+                for level in range(int(place)):
+                    own[level] += density * share
+            elif 0 <= place < own.size - 1:
+                own[int(place)] += share * (int(place) + 1 - place)
+                own[int(place) + 1] += share * (place - int(place))
 
 
 @inline

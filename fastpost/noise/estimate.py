@@ -7,12 +7,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..checks import Array, Floats
 from ..windows import window_means
-from .floor import floor_of
 from .frames import LENGTH, PATCH, Frames, frames_of, patches_of, path_along
-from .level import fit_level
+from .level import varying_level
 from .likelihood import MARGIN
-from .model import FREQUENCIES, Noise
-from .readings import Reading, Readings, noise_alone, read
+from .model import FREQUENCIES, Noise, VarianceLaw
+from .readings import FADED, Reading, Readings, read, read_white
 from .rounding import rounding_sd
 from .tones import without_tones
 
@@ -38,12 +37,12 @@ def estimate_noise(
     `kind` is "white" or "correlated" where the user has said so.
     """
     unit = 2.0 ** (np.frexp(np.nanmax(abs(y)))[1] - 1)  # A power of two loses no digits.
-    values, stated = y / unit, kind == "correlated" and y.ndim == 1
-    noise = None if stated else _measured(values, positions, kind, varying)
-    if noise is None or (y.ndim == 1 and noise.spectra is not None):
-        seen = ~np.isnan(y)
-        values[seen] = without_tones(values[seen])
-        noise = _measured(values, positions, kind, varying)
+    values = y / unit
+    noise = _measured(values, positions, kind, varying)
+    if y.ndim == 1 and (calmer := without_tones(values)) is not None:
+        # Tones can only add to the noise that is found, but the harmonics of pulses do not.
+        other = replace(_measured(calmer, positions, kind, varying), law=None)
+        noise = other if (1 + FADED) * _most(other) < _most(noise) else noise
     noise = noise.scaled(unit)
     if (rounding := rounding_sd(y, noise.sd.min())) is not None:
         return Noise(np.maximum(noise.sd, rounding), rounded=True)
@@ -54,12 +53,20 @@ def _measured(values: Floats, positions: Floats | None, kind: str, varying: bool
     along = (_frames_along(values, positions, axis) for axis in range(values.ndim))
     if len(axes := [found for found in along if found]) < values.ndim:
         return Noise(np.zeros(values.shape))
-    readings = [read(frames, length, kind) for frames, length in axes]
-    white = all(own.noise is None or own.noise.powers is None for own in readings)
-    noise = _in_patches(values, varying) if white and values.ndim > 1 else None
-    noise = noise or _combined(values, axes, readings, varying)
-    noise = _under_the_floor(noise, values) if values.ndim == 1 else noise
-    return _doubted(noise, axes[0][0].contrasts.size)
+    readings = [(frames, read(frames, kind)) for frames in axes]
+    white = all(own.noise is None or own.noise.powers is None for _, own in readings)
+    if white and values.ndim > 1 and min(values.shape[-2:]) >= PATCH:
+        patches = patches_of(np.where(live_points(values), values, np.nan))
+        if np.mean(~np.isnan(patches.means)) > 1 / PATCH:  # Enough of them are whole.
+            readings = _in_patches(patches, values.shape)
+    noise = _combined(values, [(frames, own.noise) for frames, own in readings], varying)
+    if any(own.rival is None for _, own in readings) or not noise.constant:
+        return noise
+    return replace(noise, rival=_combined(values, [(frames, own.rival) for frames, own in readings], False))
+
+
+def _most(noise: Noise) -> float:
+    return float(np.mean((noise.rival or noise).sd ** 2))
 
 
 def white_sd(y: Floats, positions: Floats | None = None) -> float:
@@ -81,62 +88,28 @@ def too_small(share: float, freedom: float) -> bool:
     return bool(0 < share < LEAST_SHARE and freedom * (share - 1 - np.log(share)) / 2 > 2 * MARGIN)
 
 
-def _doubted(noise: Noise, freedom: int) -> Noise:
-    """With a rival that allows for so few contrasts: by Student's 95% point over the normal's."""
-    if noise.rival is None:
-        return noise
-    factor = 1 + 1.21 / freedom + 1.44 / freedom**2  # Fisher's expansion.
-    return replace(noise, rival=replace(noise.rival, sd=factor * noise.rival.sd))
-
-
-def _under_the_floor(noise: Noise, values: Floats) -> Noise:
-    """The frames' noise, corrected by the floor of the whole record's spectrum."""
-    seen = live_points(values)
-    variances = noise.sd[seen] ** 2
-    if noise.spectra is not None or (floor := floor_of(values[seen])) is None:
-        return noise
-    if not variances.any():
-        if noise.rival is None or floor.variance is None:
-            return noise
-        rival = None if noise.rival.spectra is None else noise.rival
-        return Noise(np.full(values.shape, np.sqrt(floor.variance)), rival=rival)
-    # White noise has no more power than the quietest band. Frames miss that among high tones.
-    freedom = floor.share * variances.sum() ** 2 / np.sum(variances**2)
-    if too_small(floor.least / variances.mean(), freedom):
-        return Noise(np.full(values.shape, np.sqrt(floor.least)), rival=noise.rival)
-    return noise
-
-
-def _in_patches(image: Floats, varying: bool) -> Noise | None:
-    """An image's white noise, if enough patches are whole to measure it."""
-    if min(image.shape[-2:]) < PATCH:
-        return None
-    patches = patches_of(np.where(live_points(image), image, np.nan))
-    whole = ~np.isnan(patches.means)
-    if whole.mean() < 1 / PATCH:
-        return None
-    noisy = whole & (np.abs(patches.contrasts).max(axis=1) > ROUNDING)
+def _in_patches(patches: Frames, shape: tuple[int, ...]) -> list[tuple[Frames, Readings]]:
+    """An image's white noise, from its plain patches or else from the roughest contrasts of all."""
+    noisy = np.abs(patches.contrasts).max(axis=1) > ROUNDING
     if not noisy.any():
-        return Noise(np.zeros(image.shape))
+        return [(patches, Readings(None))]
     # Noise alone gives the roughest contrasts their fair share of the power, whatever its level.
     roughest = patches.contrasts[:, 2 - LENGTH :]
     powers = np.mean(patches.contrasts**2, axis=1)
     shares = np.where(noisy, np.mean(roughest**2, axis=1) / np.where(noisy, powers, 1), 0)
-    grid = *[planes // 2 for planes in image.shape[:-2]], -(-image.shape[-2] // PATCH), -1
+    grid = *[planes // 2 for planes in shape[:-2]], -(-shape[-2] // PATCH), -1
     nearby = window_means(shares.reshape(grid), noisy.reshape(grid), FIRST_REACH).ravel()
     plain = (shares > 1) & (nearby > PLAIN_NEARBY)
     if plain.sum() > max(PLAIN_SHARE * noisy.sum(), PATCH):
         unbiased = roughest[plain] / np.sqrt(shares[plain, None])
         patches = patches.chosen(plain)._replace(contrasts=unbiased)
-        return _under(image, patches, LENGTH, noise_alone(LENGTH), varying)
+        return [(patches, read_white(patches, LENGTH, plain=True))]
     patches = patches._replace(contrasts=roughest).chosen(noisy)
-    own = read(patches, LENGTH, "white")
-    sure, rival = (each and _under(image, patches, LENGTH, each, varying) for each in own)
-    return sure or Noise(np.zeros(image.shape), rival=rival)
+    return [(patches, read_white(patches, LENGTH, plain=False))]
 
 
-def _frames_along(values: Floats, positions: Floats | None, axis: int) -> tuple[Frames, int] | None:
-    """The frames along an axis that hold any noise, and their length."""
+def _frames_along(values: Floats, positions: Floats | None, axis: int) -> Frames | None:
+    """The frames along an axis that hold any noise."""
     path = path_along(values.shape, axis)
     places = np.arange(float(path.size)) if positions is None else positions
     live = ~np.isnan(series := values.ravel()[path]) & ~_dead(series)
@@ -144,7 +117,7 @@ def _frames_along(values: Floats, positions: Floats | None, axis: int) -> tuple[
         return None
     frames = frames_of(series[live], places[live], path[live])
     noisy = np.abs(frames.contrasts).max(axis=1) > ROUNDING
-    return (frames.chosen(noisy), min(LENGTH, int(live.sum()))) if noisy.any() else None
+    return frames.chosen(noisy) if noisy.any() else None
 
 
 def _dead(series: Floats) -> Array:
@@ -155,41 +128,18 @@ def _dead(series: Floats) -> Array:
     return np.convolve(starts, np.ones(DEAD_RUN, bool))
 
 
-def _combined(
-    values: Floats, axes: list[tuple[Frames, int]], readings: list[Readings], varying: bool
-) -> Noise:
-    """Every axis sees the same level. That which shows least of the signal measures it best."""
-
-    def noise_from(chosen: list[Reading | None], varying: bool) -> Noise | None:
-        found = [
-            _under(values, *own, reading, varying)
-            for own, reading in zip(axes, chosen, strict=True)
-            if reading is not None
-        ]
-        if not found:
-            return None
-        spectra = [None if reading is None else reading.powers for reading in chosen]
-        if all(powers is None for powers in spectra):
-            return min(found, key=lambda noise: np.mean(noise.sd**2))
-        flat = np.ones(FREQUENCIES.size)
-        rows = np.array([flat if powers is None else powers for powers in spectra])
-        loudest = max(found, key=lambda noise: np.mean(noise.sd**2))
-        return Noise(loudest.sd, rows, loudest.law)
-
-    noise = noise_from([own.noise for own in readings], varying)
-    if any(own.rival is None for own in readings):
-        return noise or Noise(np.zeros(values.shape))
-    rival = noise_from([own.rival for own in readings], varying)
-    return (
-        Noise(np.zeros(values.shape), rival=rival)
-        if noise is None
-        else Noise(noise.sd, noise.spectra, noise.law, rival)
-    )
-
-
-def _under(values: Floats, frames: Frames, length: int, reading: Reading, varying: bool) -> Noise:
-    level = fit_level(frames, length, reading, values.shape, varying)
-    noise = Noise(np.broadcast_to(level.sd, values.shape), law=level.law)
-    if level.law is None:
-        return noise
-    return noise.under(window_means(np.nan_to_num(values), ~np.isnan(values), FIRST_REACH), values)
+def _combined(values: Floats, axes: list[tuple[Frames, Reading | None]], varying: bool) -> Noise:
+    """Every axis sees the same level. That which shows least of the signal measures white noise best."""
+    found = [(frames, reading) for frames, reading in axes if reading is not None]
+    if not found:
+        return Noise(np.zeros(values.shape))
+    white = all(reading.powers is None for _, reading in found)
+    frames, (variance, _, levels) = (min if white else max)(found, key=lambda own: own[1].variance)
+    flat = np.ones(FREQUENCIES.size)
+    rows = [flat if own is None or own.powers is None else own.powers for _, own in axes]
+    noise = Noise(np.full(values.shape, np.sqrt(variance)), None if white else np.array(rows))
+    level = varying_level(levels, frames, values.shape) if varying and levels else None
+    if isinstance(level, VarianceLaw):
+        first = window_means(np.nan_to_num(values), ~np.isnan(values), FIRST_REACH)
+        return replace(noise, law=level).under(first, values)
+    return noise if level is None else replace(noise, sd=level)

@@ -25,18 +25,18 @@ NORMAL_MEDIAN = 0.6745
 
 class Frames(NamedTuple):
     """A row for each frame: its contrasts, its mean and sd, the flat index of its middle point,
-    whether its points are evenly spaced, and the number of jumps that were closed up."""
+    and its points' places from the first on."""
 
     contrasts: Floats
     means: Floats
     spreads: Floats
     middles: Array
-    even: Array
-    jumps: Array
+    places: Floats
 
-    def some(self, most: int) -> "Frames":
-        """At most so many, spread evenly."""
-        return self.chosen(slice(None, None, -(-len(self.means) // most)))
+    @property
+    def even(self) -> Array:
+        steps = np.diff(self.places)
+        return np.asarray(np.ptp(steps, axis=1) < EVEN * steps.max(axis=1))
 
     def chosen(self, rows: Array | slice) -> "Frames":
         return Frames(*(field[rows] for field in self))
@@ -56,20 +56,19 @@ def frames_of(values: Floats, places: Floats, indices: Array) -> Frames:
     members = starts[:, None] + np.arange(length)
     own, offsets = values[members], places[members] - places[starts, None]
     steps = np.diff(offsets)
-    joined, jumps = _without_jumps(own, steps)
+    joined = _without_jumps(own, steps)
     coefficients = joined @ even_polynomials(length).T
     # Rounded positions of an even axis are even enough: they would move a value by 1e-3 of a step.
     if (uneven := np.ptp(steps, axis=1) > 1e-3 * steps.max(axis=1)).any():
         coefficients[uneven] = np.einsum(
-            "kfi,fi->fk", _polynomials(offsets[uneven]), joined[uneven]
+            "kfi,fi->fk", polynomials(offsets[uneven]), joined[uneven]
         )
     return Frames(
         coefficients[:, trend_size(length) :],
         own.mean(axis=1),
         own.std(axis=1),
         indices[starts + length // 2],
-        np.ptp(steps, axis=1) < EVEN * steps.max(axis=1),
-        jumps,
+        offsets,
     )
 
 
@@ -104,8 +103,7 @@ def patches_of(image: Floats) -> Frames:
         own.mean(axis=1),
         own.std(axis=1),
         members[:, PATCH**2 // 2],
-        np.ones(len(own), bool),
-        np.zeros(len(own), int),
+        np.empty((len(own), 0)),
     )
 
 
@@ -114,15 +112,13 @@ def trend_size(length: int) -> int:
     return min(2, length - 1)
 
 
-def _without_jumps(frames: Floats, steps: Floats) -> tuple[Floats, Array]:
+def _without_jumps(frames: Floats, steps: Floats) -> Floats:
     """Each frame from zero, with its jumps and spikes closed up. They would fill every contrast."""
     changes = np.diff(frames)
     usual = steps * _medians(changes / np.where(steps > 0, steps, np.inf))
     surprises = abs(changes - usual)
     jumps = surprises > JUMP_SDS / NORMAL_MEDIAN * _medians(surprises)
-    return np.pad(np.where(jumps, usual, changes).cumsum(axis=1), ((0, 0), (1, 0))), jumps.sum(
-        axis=1
-    )
+    return np.pad(np.where(jumps, usual, changes).cumsum(axis=1), ((0, 0), (1, 0)))
 
 
 def _medians(rows: Floats) -> Floats:
@@ -132,10 +128,10 @@ def _medians(rows: Floats) -> Floats:
 @functools.cache
 def even_polynomials(length: int) -> Floats:
     """Gram's polynomials, as rows."""
-    return _polynomials(np.arange(float(length))[None])[:, 0]
+    return polynomials(np.arange(float(length))[None])[:, 0]
 
 
-def _polynomials(places: Floats) -> Floats:
+def polynomials(places: Floats) -> Floats:
     """The orthonormal polynomials of each row of places, shaped (degree, row, place).
 
     Householder's reduction of the places to a tridiagonal matrix would give the same, but Arnoldi's

@@ -1,39 +1,49 @@
 """The one criterion of the noise's model: the predictive likelihood of the frames.
 
 Once whitened, a frame's contrasts are independent normals of variance sigma^2 (1 + s_k). The
-signal's share s falls with the degree k, along one of many profiles. Each frame draws its own
-profile, with chances that are learnt from the other frames.
+signal's share s falls with the degree k, along one of many profiles, or else it hides the noise and
+only bounds sigma from above. Each frame draws its own profile, with chances that are learnt from
+the other frames.
 """
 
 import functools
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..checks import Array, Floats
+from ..kernels.noise import spread_over_levels, weigh_profiles
 from .frames import even_polynomials, trend_size
 
 # A profile falls as a random walk's does, to one of these powers: a kink's is 2.
 POWERS = (1, 2, 4, 8)
-# A signal of limited bandwidth stands at one of these heights, then falls so many times a degree.
-HEIGHTS, EDGE_FALL = 10.0 ** np.array([1, 2, 3, 4, 5, 7]), 10.0
+# A signal of limited bandwidth stands at one of these heights, then falls tenfold with each degree.
+HEIGHTS = 10.0 ** np.array([1, 2, 3, 4, 5, 7])
+# Either meets the noise at one of so many degrees.
 CROSSINGS = 12
-# Profiles this far above the noise at every degree hide it.
-HIDING = 1e6
-LEARNING_ROUNDS = 2
 # A richer model must gain this much log likelihood: odds of about 50 to 1.
 MARGIN = 4.0
+# The step of the grid of log sigma. A frame knows its own to about 0.13.
+LOG_STEP = 0.1
+# Hidden noise may lie anywhere within this much of log sigma below what hides it.
+DEPTH = 2.45
+# The sds by which frames' log sigmas may scatter about a model of the level.
+SCATTERS = (0.0, 0.25, 1.0)
 
 
 class Profiles(NamedTuple):
-    """A row of 1 + s for each profile, the first being noise alone, its prior chance, the
-    power by which it falls, and whether it hides the noise."""
+    """A row of 1 + s for each profile, the first being noise alone, its prior chance, the power by
+    which it falls, and whether it hides the noise."""
 
     variances: Floats
     chances: Floats
     powers: Floats
     hiding: Array
-    length: int
+
+    def chosen(self, rows: Array) -> "Profiles":
+        variances, chances, powers, hiding = (field[rows] for field in self)
+        return Profiles(variances, chances / chances.sum(), powers, hiding)
 
 
 @functools.cache
@@ -41,49 +51,109 @@ def profiles_for(length: int) -> Profiles:
     lags, polynomials = np.arange(length), even_polynomials(length)[trend_size(length) :]
     walk = -((polynomials @ abs(lags[:, None] - lags)) * polynomials).sum(axis=1)
     walk /= walk[-1]
-    crossings = np.geomspace(walk[0], 1, CROSSINGS)
-    rows = [(np.inf, 0 * walk)]
-    for power in POWERS:
-        beyond = np.array([3.0, 10, 30, HIDING]) ** (-1 / power)
-        rows += [(power, (walk / crossing) ** power) for crossing in (*crossings, *beyond)]
-    for height in HEIGHTS:
-        for end in np.linspace(0.15, 0.9, CROSSINGS) * walk.size:
-            rows.append((np.inf, 1 / (1 / height + EDGE_FALL ** (np.arange(walk.size) - end))))
-    powers, shares = map(np.array, zip(*rows, strict=True))
-    chances = np.append(0.5, np.full(len(rows) - 1, 0.5 / (len(rows) - 1)))
-    return Profiles(1 + shares, chances, powers, shares[:, -1] > HIDING / 2, length)
+    crossings, ends = np.geomspace(walk[0], 1, CROSSINGS), np.linspace(0.15, 0.9, CROSSINGS)
+    edges = 10.0 ** (np.arange(walk.size) - ends[:, None] * walk.size)
+    rows = [(np.inf, 1 + 0 * walk)]
+    rows += [(power, 1 + (walk / at) ** power) for power in POWERS for at in crossings]
+    rows += [(np.inf, 1 + 1 / (1 / height + edge)) for height in HEIGHTS for edge in edges]
+    hiding = np.arange(len(rows) + len(POWERS) + 1) >= len(rows)
+    powers, variances = zip(*rows, *((power, walk**power) for power in (0, *POWERS)), strict=True)
+    # Half of the frames hold no signal, and a rough one is as likely as not to hide the noise.
+    chances = np.where(hiding & (np.array(powers) > 0), CROSSINGS / 3, 1.0)
+    chances[0] = chances[1:].sum()
+    return Profiles(np.array(variances), chances / chances.sum(), np.array(powers), hiding)
 
 
-class Evidence(NamedTuple):
-    """Frames under each profile: their sums of squares, shaped (..., frame, profile), and the
-    log determinants. `degrees` is the number of contrasts in a frame."""
+class Weighed(NamedTuple):
+    """Frames under each profile, after any leading axes: their log sigmas and their posterior
+    chances. Then each frame's log likelihood whatever its sigma, and the profiles' own chances."""
 
-    squares: Floats
-    log_determinants: Floats
+    log_sigmas: Floats
+    shares: Floats
+    scores: Floats
     chances: Floats
-    degrees: int
 
     @classmethod
-    def of(cls, contrasts: Floats, profiles: Profiles, allowed: Array | slice) -> "Evidence":
-        """Of contrasts from some degree up."""
-        variances = profiles.variances[allowed, -contrasts.shape[-1] :]
-        chances = profiles.chances[allowed]
-        squares = contrasts**2 @ (1 / variances).T
-        log_determinants = np.log(variances).sum(axis=1)
-        return cls(squares, log_determinants, chances / chances.sum(), contrasts.shape[-1])
+    def of(cls, contrasts: Floats, profiles: Profiles, worth: float = 1.0) -> "Weighed":
+        """`contrasts` have the shape (reading, frame, degree). The prior is `worth` so many frames."""
+        squares = contrasts**2 @ (1 / profiles.variances.T / contrasts.shape[-1])
+        chances = np.tile(worth * profiles.chances, (len(contrasts), 1))
+        found = cls(squares, np.empty_like(squares), np.empty(squares.shape[:2]), chances)
+        weigh_profiles(contrasts.shape[-1], np.log(profiles.variances).sum(axis=1), *found)
+        return found
 
-    def scores(self, *, learnt: bool) -> tuple[Floats, Floats]:
-        """Each frame's log likelihood whatever its sigma, and the profiles' chances.
 
-        Chances that are `learnt` follow Dirichlet's rule, with each frame left out of its own.
-        """
-        logs = -(self.degrees * np.log(self.squares) + self.log_determinants) / 2
-        top = logs.max(axis=-1, keepdims=True)
-        likelihoods, overall = np.exp(logs - top), self.chances
-        joint, count = likelihoods * overall, logs.shape[-2]
-        for _ in range(LEARNING_ROUNDS * learnt):
-            shares = joint / joint.sum(axis=-1, keepdims=True)
-            totals = shares.sum(axis=-2, keepdims=True)
-            joint = likelihoods * (np.maximum(totals - shares, 0) + self.chances) / count
-            overall = (totals[..., 0, :] + self.chances) / (count + 1)
-        return np.log(joint.sum(axis=-1)) + top[..., 0], overall
+@dataclass(frozen=True)
+class Levels:
+    """Each frame's likelihood, over e^score, of log sigma = first + LOG_STEP k, but for the blur
+    that comes of its few `degrees` of freedom. Its contrasts are `floored`, or level off by their
+    middle, with some chance."""
+
+    masses: Floats
+    scores: Floats
+    first: float
+    degrees: int
+    floored: Floats
+
+    @classmethod
+    def of(cls, weighed: Weighed, row: int, profiles: Profiles) -> "Levels":
+        log_sigmas, shares = weighed.log_sigmas[row], weighed.shares[row]
+        own = log_sigmas[np.arange(len(shares)), shares.argmax(axis=1)]
+        first = own.min() - DEPTH
+        masses = np.zeros((len(own), int((own.max() + 1 - first) / LOG_STEP)))
+        places = (log_sigmas - first) / LOG_STEP
+        spread_over_levels(places, shares, profiles.hiding, LOG_STEP / DEPTH, masses)
+        degrees = profiles.variances.shape[1]
+        floored = shares @ (profiles.variances[:, degrees // 2] < 1.5)
+        return cls(masses, weighed.scores[row], first, degrees, floored)
+
+    def chosen(self, rows: Array) -> "Levels":
+        return replace(self, masses=self.masses[rows], scores=self.scores[rows], floored=self.floored[rows])
+
+    def as_bounds(self) -> "Levels":
+        """The same, if a frame that may not be floored is nearly as likely under any lower level."""
+        tops = self.tables[0].argmax(axis=1)[:, None]
+        bounds = (1 - self.floored[:, None]) ** 2 * np.exp(self.tables[0].max(axis=1, keepdims=True))
+        return replace(self, masses=self.masses + LOG_STEP * bounds * (np.arange(self.grid.size) < tops))
+
+    @property
+    def grid(self) -> Floats:
+        return self.first + LOG_STEP * np.arange(self.masses.shape[1])
+
+    @functools.cached_property
+    def tables(self) -> Floats:
+        """The log likelihoods, by (scatter, frame, level)."""
+        return np.asarray(np.log(self.masses @ _blurs(self.masses.shape[1], self.degrees) + 1e-30))
+
+    def moments(self, scatters: int = len(SCATTERS)) -> Floats:
+        """The logs of the evidence, and of it times the means of 1 / variance and of variance."""
+        totals, fine = self.tables[:scatters].sum(axis=1), np.arange(*self.grid[[0, -1]], LOG_STEP / 8)
+        logs, powers = self.at(totals, np.tile(fine[:, None], scatters)), np.array([0, -2, 2])
+        sums = np.exp(np.outer(powers, fine - fine[0])) @ np.exp(logs - logs.max()).mean(axis=1)
+        return np.asarray(np.log(sums) + powers * fine[0] + logs.max() + self.scores.sum())
+
+    def peak(self, logs: Floats) -> Floats:
+        """Where sums of a table's rows are greatest, by a parabola through the top three."""
+        rows = logs.reshape(-1, logs.shape[-1])
+        top = rows.argmax(axis=1).clip(1, rows.shape[1] - 2)
+        left, middle, right = rows[np.arange(len(rows)), top + [[-1], [0], [1]]]
+        offset = (right - left) / np.maximum(2 * (2 * middle - left - right), 1e-9)
+        return np.asarray(self.first + LOG_STEP * (top + offset.clip(-1, 1))).reshape(logs.shape[:-1])
+
+    def at(self, table: Floats, log_sigmas: Floats) -> Floats:
+        """Each row of a table at its own log sigmas, whose last axis runs over those rows."""
+        places = (log_sigmas - self.first) / LOG_STEP
+        nearest = places.round().clip(1, table.shape[1] - 2).astype(int)
+        left, middle, right = (table[np.arange(len(table)), nearest + k] for k in (-1, 0, 1))
+        t = (places - nearest).clip(-1, 1)
+        return np.asarray(middle + t * (right - left) / 2 + t * t * (left + right - 2 * middle) / 2)
+
+
+@functools.lru_cache(maxsize=64)
+def _blurs(size: int, degrees: int) -> Floats:
+    """For each scatter, the density of a frame's own log sigma (row) given the model's (column)."""
+    offsets = LOG_STEP * np.arange(-2 * size, 2 * size + 1)
+    own = np.exp(np.maximum(degrees * (offsets + (1 - np.exp(2 * offsets.clip(max=9))) / 2), -200))
+    normals = np.exp(-np.minimum((offsets / (np.array(SCATTERS)[:, None] + 1e-9)) ** 2 / 2, 200))
+    blurs = np.array([np.convolve(own / own.sum(), each / each.sum(), "same") for each in normals])
+    return np.ascontiguousarray(blurs[:, 2 * size + np.subtract.outer(range(size), range(size))]) / LOG_STEP

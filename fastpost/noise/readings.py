@@ -1,148 +1,188 @@
-"""Which of the data's stationary power is noise.
+"""Which of the data's stationary power is noise: an average over readings, by their evidence.
 
 White noise is a floor under the spectrum, and by default all above it is signal. Noise that was
 filtered has no floor. Noise with a memory cannot be told from a rough signal, unless the user says.
+
+Harm is the error over the true noise's variance. The estimate that expects least of it weights each
+reading by its posterior over its variance, so the mean removes only what is surely noise. The band
+takes the posterior itself.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..checks import Array, Floats
+from ..checks import Floats
 from .frames import Frames
-from .likelihood import MARGIN, Evidence, Profiles, profiles_for
-from .spectra import spectra_of
+from .likelihood import DEPTH, LOG_STEP, MARGIN, Levels, Weighed, profiles_for
+from .spectra import BARE_WALK, whitened
 
-# More frames than this would add time, and little to the choice of a few parameters.
-MOST_FRAMES = 96
-# The share of frames in which a sharp feature hides correlated noise.
-HIDDEN_SHARE = 0.1
-# Noise alone seldom leaves a frame with less than this share of the usual energy.
-QUIET = 0.05
-# A signal has faded where it adds less than this share to the noise.
+# More frames than this would add time, and little to the choice of a few parameters. Uneven ones
+# each need whitening of their own.
+MOST_FRAMES, MOST_UNEVEN = 96, 24
+# Only a family's best few, whatever each frame's level, are weighed at every common level.
+FINALISTS = 5
+# The shares of frames in which a feature hides a stationary process, and a walk that is alone.
+HIDDEN_SHARE, STRAY_SHARE = 0.1, 0.002
+# A signal has faded where it adds less than this share to the noise. The band allows for other
+# readings if they expect this much more noise than the mean removes.
 FADED = 0.3
-# Filtered noise is found unasked, and too much of it erases signal. So it must gain this much.
-PLAIN = 3 * MARGIN
+# Noise is not surely there if its expected variance is this many times what can safely be removed.
+UNSURE = 5
+# A signal can mimic noise with a memory, so its profiles' prior is then worth this many frames.
+MEMORY_PRIOR = 24.0
 
 
 class Reading(NamedTuple):
-    """A spectrum, None if it is flat, with the frames' log likelihood under it.
+    """The noise's variance and its spectrum, None if it is flat. `levels` are the frames'
+    likelihoods under it, which may show how it varies."""
 
-    Whitened contrasts are noise plus one of the `allowed` profiles, with these chances.
-    """
-
-    score: float
-    powers: Floats | None
-    whitener: Floats | None
-    allowed: Array
-    chances: Floats
-
-    @property
-    def falls(self) -> bool:
-        return self.powers is not None and self.powers[0] > self.powers[-1]
+    variance: float
+    powers: Floats | None = None
+    levels: Levels | None = None
 
 
 class Readings(NamedTuple):
     """The noise that is removed, if any surely is there, and that which the band must allow for."""
 
     noise: Reading | None
-    rival: Reading | None
+    rival: Reading | None = None
 
 
-def noise_alone(length: int) -> Reading:
-    """That of frames which are known to hold no signal."""
-    return Reading(0.0, None, None, np.arange(len(profiles_for(length).chances)) == 0, np.ones(1))
+class _Candidate(NamedTuple):
+    """A family's member. `logs` are those of its evidence, and of that times the means of
+    1 / variance and of variance. `scores` are its frames' log likelihoods."""
+
+    logs: Floats
+    scores: Floats
+    member: tuple[str, int] = ("white", 0)
+    powers: Floats | None = None
 
 
-def read(frames: Frames, length: int, kind: str) -> Readings:
+def read_white(frames: Frames, length: int, *, plain: bool) -> Readings:
+    """White noise, under a signal unless the frames are `plain`."""
+    profiles = profiles_for(length)
+    profiles = profiles.chosen(profiles.variances[:, 0] == 1) if plain else profiles
+    levels = Levels.of(Weighed.of(frames.contrasts[None], profiles), 0, profiles)
+    return _judged([_Candidate(levels.moments(), levels.scores)], [], levels)
+
+
+def read(frames: Frames, kind: str) -> Readings:
     """`kind` is "white" or "correlated" if the user has said so."""
-    frames, profiles = frames.some(MOST_FRAMES), profiles_for(length)
-    contrasts, every = frames.contrasts, np.ones(len(profiles.chances), bool)
-    scores, chances = Evidence.of(contrasts, profiles, every).scores(learnt=True)
-    white = Reading(scores.sum(), None, None, every, chances)
+    profiles = profiles_for(frames.places.shape[1])
+    weighed = Weighed.of(frames.contrasts[None], profiles)
+    white = Levels.of(weighed, 0, profiles)
     # Most frames of a sparse signal are white noise from a low degree up, and that settles it.
-    level = profiles.variances[:, contrasts.shape[1] // 4] < 1 + FADED
-    if chances @ level > 0.5 and kind != "correlated":
-        return Readings(white, None)
+    faded = profiles.variances[:, profiles.variances.shape[1] // 4] < 1 + FADED
+    if weighed.chances[0] @ faded > 0.5 and kind != "correlated":
+        return _judged([_Candidate(white.moments(), white.scores)], [], white)
 
-    rival = None
     # A spectrum shows only in even frames, though uneven ones must do if the user says it is there.
-    even = (
-        frames.even
-        if frames.even.mean() > HIDDEN_SHARE
-        else np.full(len(scores), kind == "correlated")
-    )
-    if kind != "white" and even.any():
-        correlated = _correlated(contrasts[even], scores[even], profiles, kind == "correlated")
-        if correlated.noise is not None:
-            return correlated
-        rival = correlated.rival
-    rough = Evidence.of(contrasts, profiles, profiles.hiding & (profiles.powers <= 2)).scores(
-        learnt=True
-    )
-    if white.score > rough[0].sum() + MARGIN:
-        return Readings(white, rival)
-    # Where no floor shows, the noise is at most all that there is in the highest degrees.
-    showing = profiles.variances[:, -1] <= 2
-    chances = profiles.chances[showing] / profiles.chances[showing].sum()
-    return Readings(None, rival or white._replace(allowed=showing, chances=chances))
+    even = frames.even.mean() > 0.5
+    rows = np.flatnonzero(frames.even | (not even))
+    rows = rows[:: -(-rows.size // (MOST_FRAMES if even else MOST_UNEVEN))]
+    some = frames.chosen(rows)
+    plain = white.chosen(rows)
+    if kind == "correlated":
+        hidden = _louder(some, plain.scores)
+        found = _finalists("filtered", some, hidden) + _finalists("autoregressive", some, hidden)
+        return _correlated(found, frames, white)
+    floors = [_Candidate(plain.moments(), plain.scores)]
+    floors += _finalists("walk", some, plain) + _finalists("background", some, plain)
+    if kind == "white" or not even:
+        return _judged(floors, [], white)
+    hidden = _louder(some, np.max([own.scores for own in floors], axis=0))
+    filtered, memory = (_finalists(name, some, hidden) for name in ("filtered", "autoregressive"))
+    # By default, noise with a memory counts as one more signal over the floor.
+    evidence, inverse, _ = _total(floors)
+    if _total(filtered)[1] > _total(floors + memory)[0] + inverse - evidence:
+        return _correlated(filtered, frames, white)
+    likelier = _total(filtered + memory)[0] > evidence + MARGIN / 2
+    return _judged(floors, (filtered + memory) * int(likelier), white)
 
 
-def _correlated(contrasts: Floats, white: Floats, profiles: Profiles, stated: bool) -> Readings:
-    """Correlated noise that surely is there, or may be. `white` has each frame's score without."""
-    filtered = _best("filtered", contrasts, profiles, learnt=False, fallback=white)
-    remembering = _best("autoregressive", contrasts, profiles, learnt=not stated)
-    if max(filtered.score + MARGIN, remembering.score) < white.sum() + MARGIN:
-        return Readings(remembering if stated else None, None)
-    floored = _best("floored", contrasts, profiles, learnt=True).score
-    least = white.sum() + MARGIN if stated else max(white.sum(), remembering.score) + PLAIN
-    if filtered.score > least and (
-        filtered.score > floored + MARGIN or _falls_at_the_top(contrasts, profiles)
-    ):
-        return Readings(filtered, None)
-    if stated:
-        return Readings(remembering, None)
-    if filtered.score > min(least, max(white.sum(), floored, remembering.score)):
-        return Readings(None, filtered)
-    possible = remembering.falls and remembering.score > max(white.sum() + MARGIN, floored - MARGIN)
-    return Readings(None, remembering if possible else None)
+def _correlated(found: list[_Candidate], frames: Frames, white: Levels) -> Readings:
+    chosen = [own._replace(logs=own.logs + _caution(own.logs[0], own.powers)) for own in found]
+    name, k = max(chosen, key=lambda own: own.logs[1]).member
+    return _judged(chosen, found, _levels(name, frames, _louder(frames, white.scores), k)[0][0])
 
 
-def _falls_at_the_top(contrasts: Floats, profiles: Profiles) -> bool:
-    """Whether filtered noise wins in the top quarter of degrees, where a signal has least say."""
-    top = -(-contrasts.shape[1] // 4)
-    white = Evidence.of(contrasts[:, -top:], profiles, slice(None)).scores(learnt=True)[0]
-    filtered = _best("filtered", contrasts, profiles, learnt=False, top=top, fallback=white)
-    floored = _best("floored", contrasts, profiles, learnt=False, top=top)
-    return bool(filtered.score > max(white.sum() + MARGIN, floored.score))
+def _caution(evidence: Floats, powers: Floats | None) -> Floats:
+    """What a spectrum's log weight gains in the mean's choice. Harm comes of overstating its power
+    at low frequencies, where a signal's misfit passes for noise, and so its evidence counts a third."""
+    return -2 * evidence / 3 - (0 if powers is None else np.log(powers[..., 0]))
 
 
-def _best(
-    family: str,
-    contrasts: Floats,
-    profiles: Profiles,
-    *,
-    learnt: bool,
-    top: int = 0,
-    fallback: Floats | None = None,
-) -> Reading:
-    """A family's best spectrum, judged by all the contrasts or the `top` ones."""
-    allowed = (profiles.powers > 1) & ~profiles.hiding
-    spectra = spectra_of(family, profiles.length)
-    whiteners = spectra.whiteners[:, -top:, -top:]
-    whitened = contrasts[:, -top:] @ whiteners.swapaxes(1, 2)
-    scores, chances = Evidence.of(whitened, profiles, allowed).scores(learnt=learnt)
-    scores += np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1, keepdims=True)
-    if fallback is not None:
-        # A feature can only add to the noise, so it does not excuse a frame that is far quieter.
-        energies = np.mean(contrasts**2, axis=1)
-        fallback = np.where(energies > QUIET * np.median(energies), fallback, -np.inf)
-        scores = np.logaddexp(scores + np.log1p(-HIDDEN_SHARE), fallback + np.log(HIDDEN_SHARE))
-    totals = scores.sum(axis=1)
-    # A signal can only add to the noise that is found, so of the spectra that fit about as well,
-    # that with the least noise is taken. Learnt profiles have made that allowance already.
-    levels = np.median(np.mean(whitened[..., -whitened.shape[2] // 3 :] ** 2, axis=2), axis=1)
-    slack = 0 if learnt else MARGIN / 2 if fallback is None else PLAIN
-    best = np.where(totals >= totals.max() - slack, levels, np.inf).argmin()
-    chances = chances[best] if learnt else chances
-    return Reading(totals.max(), spectra.powers[best], whiteners[best], allowed, chances)
+def _total(candidates: list[_Candidate]) -> Floats:
+    return np.asarray(np.logaddexp.reduce([own.logs for own in candidates]))
+
+
+def _judged(chosen: list[_Candidate], rivals: list[_Candidate], levels: Levels) -> Readings:
+    """The mean goes by the `chosen` readings, and the band by them too unless there are `rivals`."""
+    (evidence, inverse, mean), likeliest = _total(chosen), max(chosen, key=lambda own: own.logs[1])
+    unsure = likeliest.member == BARE_WALK or mean + inverse - 2 * evidence > np.log(UNSURE)
+    # Where no floor shows, the noise is at most all that the first reading finds.
+    rivals = rivals or (chosen[:1] if unsure else chosen)
+    noise = Reading(np.exp(evidence - inverse), _spectrum(chosen, 0), levels)
+    rival = Reading(np.exp(_total(rivals)[2] - _total(rivals)[0]), _spectrum(rivals, 2))
+    if unsure:
+        return Readings(None, rival)
+    return Readings(noise, rival if rival.variance > (1 + FADED) * noise.variance else None)
+
+
+def _spectrum(candidates: list[_Candidate], moment: int) -> Floats | None:
+    powers = [own.powers for own in candidates if own.powers is not None]
+    weights = np.exp([own.logs[moment] for own in candidates] - _total(candidates)[moment])
+    return weights @ np.array(powers) if powers else None
+
+
+def _louder(frames: Frames, scores: Floats) -> Levels:
+    """A feature can only add to the noise, so it excuses no frame that is quieter than that."""
+    loudest = np.log(np.mean(frames.contrasts**2, axis=1))[:, None] / 2
+    grid = np.arange(loudest.min() - DEPTH, loudest.max(), LOG_STEP)
+    return Levels((grid < loudest) * LOG_STEP / DEPTH, scores, grid[0], frames.contrasts.shape[1], 0 * scores)
+
+
+def _finalists(name: str, frames: Frames, hidden: Levels) -> list[_Candidate]:
+    """Each family has the same prior, which its members share.
+
+    A walk's steps may vary freely, filtered noise a little, and what else is stationary not at all.
+    """
+    found, powers, size = _levels(name, frames, hidden)
+    scatters = {"walk": 3, "filtered": 2}.get(name, 1)
+    return [
+        _Candidate(
+            levels.moments(scatters) - np.log(size),
+            levels.scores,
+            (name, k),
+            None if powers is None else powers[k],
+        )
+        for k, levels in found.items()
+    ]
+
+
+def _levels(
+    name: str, frames: Frames, hidden: Levels, member: int | None = None
+) -> tuple[dict[int, Levels], Floats | None, int]:
+    """Those of one member or of the finalists, with the family's spectra and its size.
+
+    A frame has the `hidden` levels instead if a feature fills it. A walk with nothing else on it is
+    the plainest signal that has no floor, so it takes no profiles.
+    """
+    contrasts, jacobians, powers = whitened(name, frames, member)
+    profiles, alone = profiles_for(frames.places.shape[1]), name == "walk"
+    profiles = profiles.chosen(np.arange(1) if alone else profiles.powers > 1)
+    worth = MEMORY_PRIOR if name == "autoregressive" else 1.0
+    weighed, share = Weighed.of(contrasts, profiles, worth), STRAY_SHARE if alone else HIDDEN_SHARE
+    strays = hidden.scores + np.log(share)
+    scores = np.logaddexp(weighed.scores + jacobians + np.log1p(-share), strays)
+    totals, found = scores.sum(axis=1), {}
+    safest = totals + _caution(totals, powers) - 2 * weighed.log_sigmas[..., 0].mean(axis=1)
+    for k in np.unique(np.argsort([totals, safest])[:, -FINALISTS:]).tolist():
+        levels, chances = Levels.of(weighed, k, profiles), np.exp(strays - scores[k])[:, None]
+        places = np.rint((levels.grid - hidden.first) / LOG_STEP).astype(int)
+        other = hidden.masses.take(places, axis=1, mode="clip") * (places < hidden.grid.size)
+        masses = (1 - chances) * levels.masses + chances * other
+        found[k] = replace(levels, masses=masses, scores=scores[k], floored=(1 - chances[:, 0]) * levels.floored)
+    return found, powers, len(contrasts)

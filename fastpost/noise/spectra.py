@@ -6,21 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ..checks import Floats
-from .frames import even_polynomials, trend_size
+from .frames import EVEN, Frames, even_polynomials, polynomials, trend_size
 from .model import FREQUENCIES
 
 # Stored numbers are rounded, so no spectrum falls further than this.
 DEEPEST_FALL = 1e-9
 
 
-class Spectra(NamedTuple):
-    """A row for each spectrum. `whiteners` make a frame's contrasts independent, of variance 1.
+class Whitened(NamedTuple):
+    """Frames' contrasts, made independent under each stationary process of a family, with each
+    frame's log Jacobian. The change is triangular, so a signal that fades with the degree still does.
 
-    They are triangular, so a signal that fades with the degree still does.
+    The noise has variance 1, and a row of `powers` as its spectrum unless it is white.
     """
 
-    powers: Floats
-    whiteners: Floats
+    contrasts: Floats
+    jacobians: Floats
+    powers: Floats | None = None
 
 
 def _filtered() -> list[Floats]:
@@ -49,28 +51,73 @@ def _autoregressive() -> list[Floats]:
     return [1 / (1 + a * a - 2 * a * np.cos(2 * np.pi * FREQUENCIES)) for a in memories]
 
 
-def _floored() -> list[Floats]:
-    """A stationary signal over white noise: a random walk, or one that is smooth."""
-    walk = np.sin(np.pi * FREQUENCIES) ** -2.0
-    smooth = [np.exp(-((FREQUENCIES / width) ** 2)) for width in (0.04, 0.06, 0.09, 0.13)]
-    walks = [1 + height * walk for height in np.geomspace(0.01, 3, 8)]
-    return walks + [1 + height * shape for shape in smooth for height in np.geomspace(10, 1e6, 6)]
+def _walk(lags: Floats) -> Floats:
+    return -2 * lags
 
 
-FAMILIES = {
-    "filtered": _filtered,
-    "autoregressive": _autoregressive,
-    "floored": _floored,
+def _gaussian(width: float, lags: Floats) -> Floats:
+    return np.exp(-((lags / width) ** 2))
+
+
+def _lorentzian(width: float, lags: Floats) -> Floats:
+    return 1 / (1 + (lags / width) ** 2)
+
+
+# Stationary signals: the shapes of their covariances, and their heights over white noise.
+SIGNALS = {
+    "walk": [(_walk, [*np.geomspace(0.01, 5, 9), 50])],
+    "background": [(_walk, np.geomspace(0.03, 10, 6))]
+    + [(functools.partial(_gaussian, width), np.geomspace(1, 1e5, 6)) for width in (2.5, 3.5, 5.3, 8)]
+    + [(functools.partial(_lorentzian, width), np.geomspace(1, 1e5, 6)) for width in (3, 4.5, 7)],
 }
+# The last walk is so far above the noise that it stands for those with none.
+BARE_WALK = "walk", 9
+
+
+def _covariances(name: str, lags: Floats, bases: Floats) -> Floats:
+    """Those of contrasts from the highest degree down, by (process, frame, degree, degree)."""
+    downward = bases[:, trend_size(bases.shape[1]) :][:, ::-1]
+
+    def projected(covariances: Floats) -> Floats:
+        return downward @ covariances @ downward.swapaxes(1, 2)
+
+    if name not in SIGNALS:
+        waves = np.cos(2 * np.pi * np.outer(FREQUENCIES, range(lags.shape[1])))
+        return projected((_powers(name) @ waves / FREQUENCIES.size)[:, lags])
+    signals = np.concatenate([np.multiply.outer(heights, projected(shape(lags))) for shape, heights in SIGNALS[name]])
+    return np.asarray(signals + np.eye(downward.shape[1]))
 
 
 @functools.cache
-def spectra_of(family: str, length: int) -> Spectra:
-    """One of `FAMILIES`, for frames of this length."""
-    powers = np.array(FAMILIES[family]())
-    powers = powers / powers.mean(axis=1, keepdims=True) + DEEPEST_FALL
-    lags = np.arange(length)
-    covariances = powers @ np.cos(2 * np.pi * np.outer(FREQUENCIES, lags)) / FREQUENCIES.size
-    downward = even_polynomials(length)[trend_size(length) :][::-1]
-    roots = np.linalg.cholesky(downward @ covariances[:, abs(lags[:, None] - lags)] @ downward.T)
-    return Spectra(powers, np.linalg.inv(roots)[:, ::-1, ::-1].copy())
+def _powers(name: str) -> Floats:
+    powers = np.array(_filtered() if name == "filtered" else _autoregressive())
+    return np.asarray(powers / powers.mean(axis=1, keepdims=True) + DEEPEST_FALL)
+
+
+@functools.cache
+def _even_whiteners(name: str, length: int) -> Floats:
+    lags = abs(np.subtract.outer(range(length), range(length)))
+    roots = np.linalg.cholesky(_covariances(name, lags[None], even_polynomials(length)[None])[:, 0])
+    return np.linalg.inv(roots).swapaxes(1, 2)[:, ::-1, ::-1].copy()
+
+
+def whitened(name: str, frames: Frames, member: int | None = None) -> Whitened:
+    """Under "filtered" or "autoregressive" noise, or one of the `SIGNALS` over white noise.
+
+    Only a signal heeds uneven places.
+    """
+    (_, degrees), places = frames.contrasts.shape, frames.places
+    correlated, members = name not in SIGNALS, slice(None) if member is None else [member]
+    if correlated or np.ptp(np.diff(places)) < EVEN * places[:, 1].max():
+        whiteners = _even_whiteners(name, places.shape[1])[members]
+        jacobians = np.log(np.diagonal(whiteners, 0, 1, 2)).sum(axis=1, keepdims=True)
+        powers = _powers(name)[members] if correlated else None
+        return Whitened(frames.contrasts @ whiteners, jacobians, powers)
+    step = places[:, -1].mean() / (places.shape[1] - 1) or 1.0
+    lags = abs(places[:, None] - places[..., None]) / step
+    # Cholesky's factor of a covariance that is bordered by the contrasts has them whitened there.
+    bordered = np.pad(_covariances(name, lags, polynomials(places).swapaxes(0, 1)), [(0, 0)] * 2 + [(0, 1)] * 2)
+    bordered[..., -1, :-1], bordered[..., -1, -1] = frames.contrasts[:, ::-1], 1e100
+    roots = np.linalg.cholesky(bordered)
+    jacobians = -np.log(np.diagonal(roots, 0, 2, 3)[..., :degrees]).sum(axis=2)
+    return Whitened(roots[..., -1, -2::-1].copy(), jacobians)

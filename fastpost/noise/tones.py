@@ -7,21 +7,29 @@ from ..checks import Floats
 from .frames import LENGTH
 from .likelihood import MARGIN
 
-# A frequency's power is compared with the median of this many on each side.
-NEIGHBOURS = 32
+# A frequency's power is compared with the median of this many on its louder side.
+NEIGHBOURS = 16
 
 
-def without_tones(series: Floats) -> Floats:
-    """The series, with each tone that is faster than a frame cut down to the power around it."""
-    spectrum = np.fft.rfft(series)
+def without_tones(series: Floats) -> Floats | None:
+    """The series, with each tone that is faster than a frame cut down to the power around it.
+
+    None if there is no tone.
+    """
+    seen = ~np.isnan(series)
+    spectrum = np.fft.rfft(series[seen])
     if spectrum.size <= NEIGHBOURS:
-        return series
+        return None
     powers = abs(spectrum) ** 2
-    windows = sliding_window_view(np.pad(powers, NEIGHBOURS, "reflect"), 2 * NEIGHBOURS + 1)
-    medians = np.median(windows[::NEIGHBOURS], axis=1)
-    usual = np.interp(np.arange(powers.size) / NEIGHBOURS, range(medians.size), medians) / np.log(2)
+    windows = sliding_window_view(np.pad(powers, NEIGHBOURS, "reflect"), NEIGHBOURS)
+    medians = np.sort(windows[::4])[:, NEIGHBOURS // 2].repeat(4) / np.log(2)
+    usual = np.maximum(medians[: powers.size], medians[NEIGHBOURS + 1 :][: powers.size])
     # The noise's own powers are exponential.
-    tones = powers > (np.log(powers.size) + MARGIN) * usual
-    tones[: series.size // LENGTH] = False
+    tones = powers > (np.log(powers.size) + 2 * MARGIN) * usual
+    tones[: max(series.size // LENGTH, NEIGHBOURS)] = False
+    if not tones.any():
+        return None
     spectrum[tones] *= np.sqrt(usual[tones] / powers[tones])
-    return np.fft.irfft(spectrum, series.size) if tones.any() else series
+    calmer = series.copy()
+    calmer[seen] = np.fft.irfft(spectrum, seen.sum())
+    return calmer

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit import Floats, Indices, kernel, summing_kernel
+from ..jit import Floats, Indices, summing_kernel
 
 # An error below this share of the series' power is rounding, and further terms would only fit that.
 LEAST_POWER = 1e-13
@@ -36,13 +36,15 @@ def burg(series: Floats, taps: Floats) -> float:
     return power
 
 
-@kernel
+@summing_kernel
 def forecast(series: Floats, known: int, taps: Floats) -> None:
     """Go on from the first values."""
+    backwards = taps[::-1].copy()
     for k in range(known, series.size):
-        series[k] = 0.0
-        for lag in range(1, min(taps.size, k + 1)):
-            series[k] -= taps[lag] * series[k - lag]
+        past, total = series[k - taps.size + 1 :], 0.0
+        for j in range(taps.size - 1):
+            total -= backwards[j] * past[j]
+        series[k] = total
 
 
 @summing_kernel

@@ -3,7 +3,7 @@
 A coefficient's size is its absolute value over its noise's sd, and its energy is the square of
 that. Its cell is the bin of its context and the bin of its energy. Values are binned by their
 leading bits, which gives a logarithm for free. Arrays have the shape (signal, coefficient, lane),
-and white noise of one level has a single coefficient.
+and white noise of variance 1 has a single coefficient.
 """
 
 import math
@@ -49,6 +49,15 @@ def window_sums(values: Array, start: int, stop: int, length: int, inner: int, d
     """`kernels.windows` for lanes, between two rows: a filter forwards, and then one backwards."""
     for first in range(start, stop, length * inner):
         last = first + (length - 1) * inner
+        if inner == 1:  # The running sum stays in a register.
+            running = load(values, first)
+            for row in range(first + 1, last + 1):
+                running = load(values, row) + decay * running
+                store(values, row, running)
+            for row in range(last - 1, first - 1, -1):
+                running = (1 - decay**2) * load(values, row) + decay * running
+                store(values, row, running)
+            continue
         for row in range(first, last):
             store(values, row + inner, load(values, row + inner) + decay * load(values, row))
         for row in range(last - 1, first - 1, -1):
@@ -76,13 +85,14 @@ def classify(
     for signal in range(len(cells)):
         own, given = coefficients[signal], noise[signal]
         for k in range(len(sizes)):
-            store(sizes, k, min(abs(load(own, k)) / math.sqrt(load(given, k * varies)), LARGEST))
+            size = abs(load(own, k))
+            store(sizes, k, min(size / math.sqrt(load(given, k)) if varies else size, LARGEST))
         pool(sizes, around, sums)
         for k in range(len(sizes)):
             store(sums, k, max((load(sums, k) - load(sizes, k)) * shares[k], 0))
-        cell, size, context = cells[signal].ravel(), sizes.ravel(), sums.ravel()
+        cell, each, context = cells[signal].ravel(), sizes.ravel(), sums.ravel()
         for k in range(cell.size):
-            energy = _bin(size[k] * size[k], ENERGY_BINNING)
+            energy = _bin(each[k] * each[k], ENERGY_BINNING)
             cell[k] = _bin(context[k], CONTEXT_BINNING) * ENERGY_BINS + energy
 
 
@@ -150,17 +160,17 @@ def shrink(
                 found = table[rungs[cell // np.uint64(ENERGY_BINS)], cell % np.uint64(ENERGY_BINS)]
                 removed[k, lane] *= found[0]
                 variances[k, lane], evidences[k, lane] = found[1], found[2]
-        for k in range(len(bands)):
-            store(variances, k, load(variances, k) * load(given, k * varies))
+        for k in range(len(bands) * varies):
+            store(variances, k, load(variances, k) * load(given, k))
 
 
 @borrowing_kernel
-def mix_lanes(fields: Array, temper: float, mixed: Floats) -> None:
-    """At each point, mix the lanes of (mean, variance, log evidence) into one such triple.
+def mix_lanes(fields: Array, signal: int, temper: float, mixed: Floats) -> None:
+    """At each of a signal's points, mix the lanes of (mean, variance, log evidence) into one such triple.
 
     Weights that follow the data add their `temper` times the variance between the lanes.
     """
-    means, variances, evidences = fields[0], fields[1], fields[2]
+    means, variances, evidences = fields[0, signal], fields[1, signal], fields[2, signal]
     for k in range(mixed.shape[1]):
         logs = temper * load(evidences, k)
         top = greatest(logs)
@@ -204,14 +214,16 @@ def mix(parts: Floats, temper: float, mixed: Floats) -> None:
 
 
 @kernel
-def raise_near_ends(leverages: Floats, power: float) -> None:
+def raise_near_ends(variances: Floats, noise: Floats, power: float) -> None:
     """A fit of leverage h averages about h^-power points along the middle axis. Within half that of
     an end, half of them are mirrored repeats."""
-    for lines in leverages:
-        for column in range(lines.shape[1]):
-            for line in lines[:, column], lines[::-1, column]:
-                for k in range(line.size):
-                    distance = 2 * k * exp(power * log(line[k]))
-                    line[k] = max(line[k], min(line[k] * (1 + exp(-distance)), 1))
-                    if distance > 8:
-                        break
+    outer, length, inner = variances.shape
+    for line in range(outer):
+        for column in range(2 * inner):
+            for k in range(length):
+                at = line, k if column < inner else length - 1 - k, column % inner
+                distance = 2 * k * exp(power * log(variances[at] / noise[at]))
+                raised = min(variances[at] * (1 + exp(-distance)), noise[at])
+                variances[at] = max(variances[at], raised)
+                if distance > 8:
+                    break

@@ -86,7 +86,7 @@ class Bases(Value, ABC):
         """Give `out` the coefficients or, if `squared`, the values' mean under each function."""
 
     @abstractmethod
-    def mixed(self, fields: Array, spare: Array) -> Floats:
+    def mix(self, fields: Array, spare: Array, out: Floats) -> None:
         """From coefficients' (mean, variance, log evidence) to the shifts' mixture at each point."""
 
     @abstractmethod
@@ -133,16 +133,17 @@ class Wavelets(Bases, kind="shifted_wavelets"):
         plan = _plan(self.pyramid, self.name, self.turn, squared, back=True)
         transforms.synthesise_wavelets(coefficients, *plan, spare)
 
-    def mixed(self, fields: Array, spare: Array) -> Floats:
+    def mix(self, fields: Array, spare: Array, out: Floats) -> None:
         (reach, temper), rows = MIXINGS[len(self.shape) > 1], fields[0].size // LANES
         for index, field in enumerate(fields):
             self.synthesise(field, spare, squared=index > 0)
         for axis, (length, delay) in enumerate(zip(self.padded, self.pyramid.delays or (0,) * 3)):
             inner, decay = math.prod(self.padded[axis + 1 :]), math.exp(-(2**delay) / reach)
             shrinkage.window_sums(fields[2].reshape(rows, -1), 0, rows, length, inner, decay)
-        mixed = np.empty((3, rows))
-        shrinkage.mix_lanes(fields, temper, mixed)
-        return self.cropped(mixed.reshape(3, -1, *self.padded))
+        mixed = spare.view(np.float64).ravel()[: 3 * self.pyramid.size].reshape(3, -1)
+        for signal, own in enumerate(out):
+            shrinkage.mix_lanes(fields, signal, temper, mixed)
+            own[:] = self.cropped(mixed.reshape(3, *self.padded))
 
     def powers(self, spectra: Floats) -> Floats:
         return self.band_powers(spectra)[self.pyramid.band_of]
@@ -292,9 +293,9 @@ class Cosines(Bases, kind="local_cosines"):
         lanes[..., 0] = coefficients
         return np.asarray(self.synthesised(lanes, squared=squared)[0])
 
-    def mixed(self, fields: Array, spare: Array) -> Floats:
-        sums = self.synthesised(fields[0]), self.synthesised(fields[1], squared=True)
-        return np.array(sums) / LANES
+    def mix(self, fields: Array, spare: Array, out: Floats) -> None:
+        for index in range(2):
+            np.divide(self.synthesised(fields[index], squared=index > 0), LANES, out=out[:, index])
 
     def powers(self, spectra: Floats) -> Floats:
         edges = np.linspace(0, FREQUENCIES.size, self.length + 1)

@@ -6,6 +6,7 @@ times dm / dy, so (y - m)^2 + 2 v estimates the squared error plus that variance
 
 import collections
 import functools
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,11 +21,11 @@ from ...windows import window_means, window_sums
 from . import stationary
 from .bases import MIXINGS, Bases, Cosines, Wavelets
 from .completion import REACH, Completed, completed, refilled
-from .sparse import Shrunk, mixture, sparse_posterior
+from .sparse import Shrunk, mixture, room_for, sparse_posterior
 
 # For a signal, and for an image or a volume. Haar's gain most from further shifts.
-WAVELETS = ("haar", "haar", "db2", "sym4", "sym10"), ("haar", "db2", "sym4", "sym8")
-COSINE_LENGTHS = (32, 128, 512, 2048)
+WAVELETS = ("haar", "haar", "db3", "sym10"), ("haar", "db2", "sym4", "sym8")
+COSINE_LENGTHS = (64, 256, 1024)
 # A part's weight is exp(-risk / 4), at which Leung and Barron show that a mixture is as good as
 # its best part. The risk is summed over this reach.
 RISK_TEMPER, RISK_REACH = 0.25, 300.0
@@ -115,6 +116,9 @@ class GridData:
         return posteriors([self], Settings(wavelet, threads))[0]
 
 
+Job = tuple[GridData, Completed]
+
+
 def posteriors(grids: Sequence[GridData], settings: Settings) -> list[GridPosterior]:
     """Of data of one shape, which go through the bases together but learn their own priors."""
     with Progress("fitting the stationary models"):
@@ -131,98 +135,108 @@ def posteriors(grids: Sequence[GridData], settings: Settings) -> list[GridPoster
     return [found[k] for k in range(len(grids))]
 
 
-def _fitted(
-    jobs: dict[int, tuple[GridData, Completed]], settings: Settings
-) -> dict[int, GridPosterior]:
+def _fitted(jobs: dict[int, Job], settings: Settings) -> dict[int, GridPosterior]:
     """Those whose noise is of one kind make a stack."""
-    kinds, found = collections.defaultdict(list), {}
+    kinds, found = collections.defaultdict(dict), {}
     for k, (grid, data) in jobs.items():
-        kinds[grid.spectra is None, np.ptp(data.variance * grid.skew) == 0].append(k)
-    for (white, constant), members in kinds.items():
-        grids, data = zip(*(jobs[k] for k in members), strict=True)
-        variances = np.array([own.variance * grid.skew for grid, own in zip(grids, data)])
-        spectra = None if white else np.array([grid.spectra for grid in grids])
-        shrunk = _shrunk(np.array([own.values for own in data]), variances, constant, spectra, settings)
-        for row, k in enumerate(members):
-            found[k] = _mixed(*jobs[k], {bases: own.row(row) for bases, own in shrunk.items()})
+        kinds[grid.spectra is None, np.ptp(data.variance * grid.skew) == 0][k] = grid, data
+    for (_, constant), stack in kinds.items():
+        found |= dict(zip(stack, _stacked(list(stack.values()), constant, settings), strict=True))
     return found
 
 
-def _shrunk(
-    values: Floats, variances: Floats, constant: bool, spectra: Floats | None, settings: Settings
-) -> dict[Bases, Shrunk]:
-    """In units of each signal's least noise."""
+def _stacked(jobs: list[Job], constant: bool, settings: Settings) -> list[GridPosterior]:
+    """Each is scaled to its least noise. Cosines have no constant among them, so its level goes."""
+    values = np.array([data.values for _, data in jobs])
+    variances = np.array([data.variance * grid.skew for grid, data in jobs])
+    spectra = None if jobs[0][0].spectra is None else np.array([grid.spectra for grid, _ in jobs])
     each, bases = tuple(range(1, values.ndim)), settings.bases(values.shape[1:])
     units = variances.min(axis=each, keepdims=True)
-    # Cosines have no constant among them, so the overall level gets a flat prior of its own.
-    level = np.average(values, each, 1 / variances, keepdims=True)
-    values, relative = (values - level) / np.sqrt(units), None if constant else variances / units
+    values -= np.average(values, each, None if constant else 1 / variances, keepdims=True)
+    values /= np.sqrt(units)
+    relative = None if constant else variances / units
     margin = max(own.margins[0][1] * isinstance(own, Cosines) for own in bases)
     extended = np.array([stationary.extended(own, margin) for own in values]) if margin else values
+    # Two more parts are for a spline and a pilot. Each thread reuses its room.
+    parts, local = np.empty((len(jobs), len(bases) + 2, 3, *values.shape[1:])), threading.local()
+    size = max(room_for(own, len(jobs)) for own in bases)
 
-    def shrunk(own: Bases) -> Shrunk:
+    def shrunk(index: int) -> Shrunk:
+        own, shared = bases[index], settings.shared.get(bases[index].key)
+        if not hasattr(local, "room"):
+            local.room = np.empty(size, np.float32)
         if isinstance(own, Wavelets):
             padded = own.mirrored(values)
         else:
             padded = extended[:, margin - own.margins[0][0] :][:, : own.padded[0]].copy()
-        found = sparse_posterior(own, padded, relative, spectra, settings.shared.get(own.key))
+        found = sparse_posterior(own, padded, relative, spectra, shared, local.room, parts[:, index])
         bar.advance()
         return found
 
     threads = settings.threads if values[0].size >= THREADED_SAMPLES else 1
     with Progress("denoising", len(bases)) as bar:
-        return dict(zip(bases, threaded_map(shrunk, bases, threads), strict=True))
+        results = dict(zip(bases, threaded_map(shrunk, range(len(bases)), threads), strict=True))
+    vars(local).clear()
+    return [_mixed(*job, units.flat[k], parts[k], results, k) for k, job in enumerate(jobs)]
 
 
-def _mixed(grid: GridData, data: Completed, shrunk: dict[Bases, Shrunk]) -> GridPosterior:
-    """The wavelets are mixed by their evidence, and then with the other parts by their risk."""
-    y, noise = data.values, data.variance * grid.skew
-    cosines = [own for own in shrunk if isinstance(own, Cosines)]
-    wavelets = np.array([own.fields for bases, own in shrunk.items() if bases not in cosines])
-    sparse = [shrunk[own].fields for own in cosines] + [mixture(wavelets, MIXINGS[y.ndim > 1].temper)]
-    others = [own[:2] for own in (grid.pilot, data.spline) if own is not None]
-    parts, unit = np.empty((len(sparse) + len(others), 3, *y.shape)), noise.min()
-    for index, (removed, variance) in enumerate(sparse):
-        level_variance = grid.level_variance * (index < len(cosines))
-        part = y - np.sqrt(unit) * removed, _as_observed(unit * variance, data) + level_variance
-        parts[index, :2] = part if noise.max() == unit else _held_to(grid.pilot, *part, data)
-    for index, other in enumerate(others, len(sparse)):
-        parts[index, :2] = other
+def _mixed(
+    grid: GridData, data: Completed, unit: float, parts: Floats, shrunk: dict[Bases, Shrunk], row: int
+) -> GridPosterior:
+    """The wavelets are mixed by their evidence, and then with the other parts by their risk.
+
+    A part is what it removes from the data, its variance and its log weight.
+    """
+    y, cosines = data.values, [own for own in shrunk if isinstance(own, Cosines)]
+    last = len(shrunk) - len(cosines) - 1
+    parts[last, 0], parts[last, 1] = mixture(parts[: last + 1], MIXINGS[y.ndim > 1].temper)
+    varies = np.ptp(data.variance * grid.skew) > 0
+    for index, (removed, variance, _) in enumerate(parts[last : len(shrunk)]):
+        removed *= np.sqrt(unit)
+        variance *= unit
+        _as_observed(variance, data)
+        variance += grid.level_variance * (index > 0)
+        if varies:
+            _hold_to(grid.pilot, removed, variance, data)
+    others = [own for own in (grid.pilot, data.spline) if own is not None]
+    for part, other in zip(parts[len(shrunk) :], others, strict=False):
+        part[0], part[1] = y - other[0], other[1]
+    parts = parts[last : len(shrunk) + len(others)]
     scale = -RISK_TEMPER * (data.own == 1) / (data.variance * grid.gain)
-    for mean, variance, log_weight in parts if len(parts) > 1 else ():
-        np.multiply(scale, (y - mean) ** 2 + 2 * variance, out=log_weight)
+    for removed, variance, log_weight in parts:
+        np.square(removed, out=log_weight)
+        log_weight += 2 * variance
+        log_weight *= scale
         window_sums(log_weight, RISK_REACH, copy=False)
-    mean, variance = mixture(parts, 2 * RISK_TEMPER) if len(parts) > 1 else parts[0, :2]
+    removed, variance = mixture(parts, 2 * RISK_TEMPER)
     variance *= 1 - AVERAGING_GAINS[y.ndim - 1] * np.maximum(1 - variance / data.variance, 0)
     cycles = [
-        Cycles(own, unit * shrunk[own].coefficients.astype(float), weights.copy())
-        for own, weights in zip(cosines, parts[:, 2], strict=False)
+        Cycles(own, unit * shrunk[own].variances[row].astype(float), weights.copy())
+        for own, weights in zip(cosines, parts[1:, 2], strict=False)
         if weights.mean() > LEAST_SHARE
     ]
-    counts = {bases.key: own.counts for bases, own in shrunk.items()}
-    return GridPosterior(mean, variance, data, cycles, counts)
+    counts = {bases.key: own.counts[row] for bases, own in shrunk.items()}
+    return GridPosterior(y - removed, variance, data, cycles, counts)
 
 
-def _held_to(
-    pilot: Floats | None, mean: Floats, variance: Floats, data: Completed
-) -> tuple[Floats, Floats]:
+def _hold_to(pilot: Floats | None, removed: Floats, variance: Floats, data: Completed) -> None:
     """A basis spreads loud noise over the quiet cells nearby, where the pilot or the datum is better."""
-    known, known_variance = (data.values, data.variance) if pilot is None else pilot
+    known, known_variance = (0, data.variance) if pilot is None else (data.values - pilot[0], pilot[1])
     excess = np.maximum(data.own * variance / (MOST_LEVERAGE * known_variance), 1)
-    return known + (mean - known) / excess, variance / excess
+    removed[:], variance[:] = known + (removed - known) / excess, variance / excess
 
 
-def _as_observed(variance: Floats, data: Completed) -> Floats:
-    """A basis' variance, had it known that its padding and some of its cells were no fresh data.
+def _as_observed(variance: Floats, data: Completed) -> None:
+    """Raise a basis' variance, as its padding and some of its cells are no fresh data.
 
     What the neighbours say of a cell has a precision in proportion to the share that are observed.
     """
-    leverage = variance / data.variance
-    for axis, length in enumerate(leverage.shape):
-        lines = leverage.reshape(-1, length, leverage[(0,) * (axis + 1)].size)
-        shrinkage.raise_near_ends(lines, 1 / leverage.ndim)
+    for axis, length in enumerate(variance.shape):
+        lines = (own.reshape(-1, length, own[(0,) * (axis + 1)].size) for own in (variance, data.variance))
+        shrinkage.raise_near_ends(*lines, 1 / variance.ndim)
     if data.own.min() == 1:
-        return np.asarray(leverage * data.variance)
+        return
+    leverage = variance / data.variance
     reach = REACH ** (1 / variance.ndim) / variance.ndim
     share = window_means(data.own, np.ones(variance.shape), reach)
     # Filled values are smooth, and make the fit look surer than it is around them.
@@ -230,4 +244,4 @@ def _as_observed(variance: Floats, data: Completed) -> Floats:
     leverage = np.where(data.own < 1, around, leverage)
     precision = share * np.maximum(1 / leverage - 1, 0) + data.own * np.minimum(1 / leverage, 1)
     most = leverage * data.variance + data.gap_variance + data.own * data.variance
-    return np.asarray(data.variance / np.maximum(precision, data.variance / most))
+    variance[:] = data.variance / np.maximum(precision, data.variance / most)

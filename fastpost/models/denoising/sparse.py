@@ -8,32 +8,43 @@ import numpy as np
 from ...checks import Array, Floats
 from ...kernels.denoising import shrinkage
 from ...kernels.denoising.lanes import LANES
-from .bases import Bases
+from .bases import Bases, Cosines
 from .prior import CONTEXTS, ENERGIES, horseshoes, learnt_scales
 
 
 class Shrunk(NamedTuple):
-    """Each signal's fields on the data's grid: what the mean lacks of the data, the variance, and
-    the basis' log weight. Then its first shift's coefficients' variances, and its counts of cells."""
+    """For each signal, its first shift's coefficients' variances, and its counts of cells."""
 
-    fields: Floats
-    coefficients: Array
+    variances: Array
     counts: Array
 
-    def row(self, signal: int) -> "Shrunk":
-        return Shrunk(self.fields[:, signal], self.coefficients[signal], self.counts[signal])
+
+def room_for(bases: Bases, signals: int) -> int:
+    """The float32s that `sparse_posterior` works in."""
+    return (3 * signals + 2) * bases.bands.size * LANES
 
 
 def sparse_posterior(
-    bases: Bases, padded: Floats, variance: Floats | None, spectra: Floats | None, shared: Array | None
+    bases: Bases,
+    padded: Floats,
+    variance: Floats | None,
+    spectra: Floats | None,
+    shared: Array | None,
+    room: Array,
+    out: Floats,
 ) -> Shrunk:
-    """The noise on each of the `padded` signals has `spectra` unless it is white, and a `variance`
-    for each value within the padding, unless that is 1. `shared` counts give the prior, if any."""
+    """Give `out` three fields for each signal: what the mean removes from the data, the variance,
+    and the basis' log weight.
+
+    The noise on the `padded` signals has `spectra` unless it is white, and a `variance` for each
+    value within the padding, unless that is 1. `shared` counts, if any, give the prior.
+    """
     signals, bands = len(padded), bases.bands
-    room = np.empty((3 * signals + 2, bands.size, LANES), np.float32)
+    room = room[: room_for(bases, signals)].reshape(-1, bands.size, LANES)
     fields, spare = room[:-2].reshape(3, signals, -1, LANES), room[-2:]
     work = room[-4:].reshape(2, -1, 2 * LANES).view(np.float64)  # Those fields are filled later.
-    noise = np.ones((signals, 1 if spectra is None and variance is None else bands.size, LANES), np.float32)
+    plain = spectra is None and variance is None
+    noise = np.ones((signals, 1 if plain else bands.size, LANES), np.float32)
     if variance is not None:
         bounded = np.minimum(bases.mirrored(variance), shrinkage.LARGEST**2)
         bases.analyse(bounded, noise, work, squared=True)
@@ -50,8 +61,9 @@ def sparse_posterior(
         counts[:] = shared
     scales = learnt_scales(counts, math.prod(bases.shape) / cells[0].size)
     shrinkage.shrink(cells, bands, scales, horseshoes().table, noise, fields)
-    first_variances = fields[1, ..., 0].copy()
-    return Shrunk(bases.mixed(fields, spare), first_variances, counts)
+    first = fields[1, :, : bands.size * isinstance(bases, Cosines), 0].copy()
+    bases.mix(fields, spare, out)
+    return Shrunk(first, counts)
 
 
 def mixture(parts: Floats, temper: float) -> tuple[Floats, Floats]:

@@ -52,9 +52,11 @@ def spline(y: Floats, weights: Floats, places: Floats) -> Spline:
             stop_if_asked()
             scores[group] = splines.score(values, weights, steps, ladder.take(group, axis=1))
 
-    # Every third rung first, and then the untried ones beside the best.
-    score(rungs[1::3])
-    score(np.argsort(np.where(rungs % 3 == 1, np.inf, -scores[1::3].repeat(3)))[:LANES])
+    # Every sixth rung first. Then those on both sides of each order's best, and again.
+    score(rungs[3::6])
+    for step in 2, 1:
+        best = scores.reshape(-1, LADDER).argmax(axis=1)[:, None]
+        score(np.clip(best + [-step, step], 0, LADDER - 1) + rungs[::LADDER, None])
     best = np.argsort(-scores)[:LANES]
     shares = np.exp(scores[best] - scores.max())
     out = splines.predict(values, weights, steps, ladder.take(best, axis=1), shares / shares.sum())
@@ -68,13 +70,13 @@ def _fitted(centred: Floats) -> tuple[Floats, float]:
 
 def extended(series: Floats, margin: int) -> Floats:
     """The series between its forecasts in both directions, so that its cycles go on unbroken."""
-    centre = series.mean()
-    padded = np.pad(series - centre, margin)
-    taps, _ = _fitted(series - centre)
-    for _ in range(2):
-        autoregression.forecast(padded, margin + series.size, taps)
-        padded = padded[::-1].copy()
-    return np.asarray(padded + centre)
+    centre, ends = series.mean(), []
+    for end in series[::-1][-2 * margin :] - centre, series[-2 * margin :] - centre:
+        if not ends or series.size > end.size:  # Burg's fit is the same in both directions.
+            taps, _ = _fitted(end)
+        ends.append(np.append(end, np.empty(margin)))
+        autoregression.forecast(ends[-1], end.size, taps)
+    return np.concatenate([ends[0][: -margin - 1 : -1] + centre, series, ends[1][-margin:] + centre])
 
 
 def interpolated(first: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
