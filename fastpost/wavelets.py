@@ -89,7 +89,7 @@ class Pyramid(Value, kind="pyramid"):
 
     @functools.cached_property
     def steps(self) -> tuple[Array, Array, Array]:
-        """Each halving's count along its axis, that axis, and the (outer, length, inner) that it sees."""
+        """Each halving's count along its axis, that axis, and its (outer, length, inner)."""
         rows = []
         for level, halved in enumerate(self._halved):
             shape = list(self._shape_after(level))

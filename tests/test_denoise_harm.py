@@ -49,6 +49,15 @@ def test_a_short_record_of_strong_seasons_shows_its_floor(seed):
     assert rms(fp.denoise(truth + white(190, seed)), truth) < 0.6
 
 
+@pytest.mark.parametrize("x", [K[:260], SCATTERED[:260]])
+@pytest.mark.parametrize("volatility", [1, np.exp(np.sin(K[:260] / 30))])
+def test_short_walks_far_above_their_noise_are_not_harmed(x, volatility):
+    for seed in range(12):
+        steps = 30 * volatility * np.sqrt(np.diff(x, prepend=x[0])) * white(260, seed)
+        y = steps.cumsum() + white(260, 99)
+        assert rms(fp.denoise(y, x), steps.cumsum()) < 1.4
+
+
 def test_a_point_is_weak_only_beside_better_ones_on_both_sides():
     precision = np.where((K > 500) | (K == 100), 1.0, 100.0)
     assert K[GridData(WAVE, precision).complete().own < 1].tolist() == [100]

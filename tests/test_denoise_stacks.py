@@ -13,8 +13,18 @@ from scipy.ndimage import gaussian_filter
 
 import fastpost as fp
 from fastpost.cli import main
+from fastpost.kernels.denoising import shrinkage
 from fastpost.tasks.denoise import tiles
-from tests.signals import best_truncation, cells, coverages, error, mixtures, signal, white
+from tests.signals import (
+    best_truncation,
+    cells,
+    coverages,
+    error,
+    mixtures,
+    signal,
+    smoothed,
+    white,
+)
 
 VOLUME = cells((20, 32, 36), 3)
 SPECTRA = mixtures(60, 300, 3)
@@ -134,7 +144,7 @@ def test_tiles_of_a_signal_leave_no_seams_and_ignore_the_chunks(tmp_path):
     assert np.median((mean - lower) / whole.sd) == pytest.approx(2, abs=0.3)
     assert lazy.sigma == pytest.approx(1, abs=0.03)
     mapped = fp.denoise(np.load(tmp_path / "y.npy", mmap_mode="r"))
-    assert len(sent := cloudpickle.dumps(mapped.mean)) < y.nbytes / 2
+    assert y[:8].tobytes() not in (sent := cloudpickle.dumps(mapped.mean))
     assert np.array_equal(cloudpickle.loads(sent).compute(), mean)
     with pytest.raises(fp.InputError, match="lazy fit"):
         lazy.draws()
@@ -152,6 +162,37 @@ def test_tiles_add_up_to_the_data(shape, options):
     mean = fp.denoise(da.from_array(y), sigma=np.full(shape, 1e-3), **options).mean
     assert mean.npartitions > 1
     assert np.allclose(mean, y, rtol=0, atol=0.02)
+
+
+@pytest.mark.usefixtures("small_tiles")
+def test_tiles_share_what_their_sample_shows(monkeypatch):
+    truth = 6.0 * (np.arange(12_000) % 700 < 9)
+    y = da.from_array(truth + smoothed(truth.size, np.ones(4)))
+    lazy = fp.denoise(y)
+    assert "correlated" in lazy.notes[0]
+    assert lazy.sigma == pytest.approx(1, abs=0.1)
+    shared = lazy.mean.compute()
+    assert np.mean((shared - truth) ** 2) < 1.2 * error(fp.denoise(y.compute()), truth)
+    pooled = tiles.Sample.pooled
+    monkeypatch.setattr(tiles.Sample, "pooled", lambda own: pooled(own)._replace(counts={}))
+    assert not np.allclose(fp.denoise(y).mean.compute(), shared)
+
+
+def test_the_signals_of_a_batch_go_through_each_basis_together(monkeypatch):
+    stacks, shrink = [], shrinkage.shrink
+    monkeypatch.setattr(
+        shrinkage, "shrink", lambda *own: (stacks.append(len(own[0])), shrink(*own))
+    )
+    batch = fp.denoise(NOISY[:6], sigma=1, axis=1)
+    assert set(stacks) == {6}
+    assert np.allclose(batch.mean[4], fp.denoise(NOISY[4], sigma=1).mean)
+
+
+def test_a_volume_gains_from_its_spacing():
+    truth = cells((12, 48, 48), 5, 4)
+    y = truth + white(truth.shape)
+    told, wrong = (fp.denoise(y, sigma=1, spacing=own) for own in [(4, 1, 1), (1, 4, 4)])
+    assert error(told, truth) < 0.9 * error(wrong, truth)
 
 
 @pytest.mark.usefixtures("small_tiles")

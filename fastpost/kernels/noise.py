@@ -1,7 +1,5 @@
 """The loops of the noise's model: the likelihood of its level, and the search for spikes."""
 
-import numpy as np
-
 from .elementary import exp, log
 from .jit import Array, Floats, inline, kernel, summing_kernel
 
@@ -17,8 +15,8 @@ def weigh_profiles(
 ) -> None:
     """Turn mean `squares`, by (reading, frame, profile), into log sigmas, and fill the rest.
 
-    The `chances` come in as the prior, whose sum is its worth in frames, and are learnt by Dirichlet's rule: once from all the frames,
-    and then for each frame from the others.
+    The `chances` come in as the prior, whose sum is its worth in frames. They are learnt by
+    Dirichlet's rule: once from all the frames, and then for each frame from the others.
     """
     count, size = squares.shape[1:]
     for row in range(len(squares)):

@@ -53,16 +53,18 @@ def _measured(values: Floats, positions: Floats | None, kind: str, varying: bool
     along = (_frames_along(values, positions, axis) for axis in range(values.ndim))
     if len(axes := [found for found in along if found]) < values.ndim:
         return Noise(np.zeros(values.shape))
-    readings = [(frames, read(frames, kind)) for frames in axes]
-    white = all(own.noise is None or own.noise.powers is None for _, own in readings)
+    readings = [read(frames, kind) for frames in axes]
+    white = all(own.noise is None or own.noise.powers is None for own in readings)
     if white and values.ndim > 1 and min(values.shape[-2:]) >= PATCH:
         patches = patches_of(np.where(live_points(values), values, np.nan))
         if np.mean(~np.isnan(patches.means)) > 1 / PATCH:  # Enough of them are whole.
-            readings = _in_patches(patches, values.shape)
-    noise = _combined(values, [(frames, own.noise) for frames, own in readings], varying)
-    if any(own.rival is None for _, own in readings) or not noise.constant:
+            readings = [_in_patches(patches, values.shape)]
+    noise = _combined(values, [own.noise for own in readings], varying)
+    if any(own.rival is None for own in readings):
         return noise
-    return replace(noise, rival=_combined(values, [(frames, own.rival) for frames, own in readings], False))
+    rival = _combined(values, [own.rival for own in readings], False)
+    # Doubt about one level is moot if there are many.
+    return replace(noise, rival=rival) if noise.constant or rival.spectra is not None else noise
 
 
 def _most(noise: Noise) -> float:
@@ -88,11 +90,11 @@ def too_small(share: float, freedom: float) -> bool:
     return bool(0 < share < LEAST_SHARE and freedom * (share - 1 - np.log(share)) / 2 > 2 * MARGIN)
 
 
-def _in_patches(patches: Frames, shape: tuple[int, ...]) -> list[tuple[Frames, Readings]]:
+def _in_patches(patches: Frames, shape: tuple[int, ...]) -> Readings:
     """An image's white noise, from its plain patches or else from the roughest contrasts of all."""
     noisy = np.abs(patches.contrasts).max(axis=1) > ROUNDING
     if not noisy.any():
-        return [(patches, Readings(None))]
+        return Readings(None)
     # Noise alone gives the roughest contrasts their fair share of the power, whatever its level.
     roughest = patches.contrasts[:, 2 - LENGTH :]
     powers = np.mean(patches.contrasts**2, axis=1)
@@ -103,9 +105,9 @@ def _in_patches(patches: Frames, shape: tuple[int, ...]) -> list[tuple[Frames, R
     if plain.sum() > max(PLAIN_SHARE * noisy.sum(), PATCH):
         unbiased = roughest[plain] / np.sqrt(shares[plain, None])
         patches = patches.chosen(plain)._replace(contrasts=unbiased)
-        return [(patches, read_white(patches, LENGTH, plain=True))]
+        return read_white(patches, LENGTH, plain=True)
     patches = patches._replace(contrasts=roughest).chosen(noisy)
-    return [(patches, read_white(patches, LENGTH, plain=False))]
+    return read_white(patches, LENGTH, plain=False)
 
 
 def _frames_along(values: Floats, positions: Floats | None, axis: int) -> Frames | None:
@@ -128,17 +130,19 @@ def _dead(series: Floats) -> Array:
     return np.convolve(starts, np.ones(DEAD_RUN, bool))
 
 
-def _combined(values: Floats, axes: list[tuple[Frames, Reading | None]], varying: bool) -> Noise:
-    """Every axis sees the same level. That which shows least of the signal measures white noise best."""
-    found = [(frames, reading) for frames, reading in axes if reading is not None]
+def _combined(values: Floats, axes: list[Reading | None], varying: bool) -> Noise:
+    """Every axis sees the same level. That with least of the signal measures white noise best."""
+    found = [reading for reading in axes if reading is not None]
     if not found:
         return Noise(np.zeros(values.shape))
-    white = all(reading.powers is None for _, reading in found)
-    frames, (variance, _, levels) = (min if white else max)(found, key=lambda own: own[1].variance)
+    white = all(reading.powers is None for reading in found)
+    variance, _, frames = (min if white else max)(found, key=lambda own: own.variance)
     flat = np.ones(FREQUENCIES.size)
-    rows = [flat if own is None or own.powers is None else own.powers for _, own in axes]
+    rows = [flat if own is None or own.powers is None else own.powers for own in axes]
     noise = Noise(np.full(values.shape, np.sqrt(variance)), None if white else np.array(rows))
-    level = varying_level(levels, frames, values.shape) if varying and levels else None
+    # Whitening flattens a signal's leaks too, so correlated noise must show more plainly that it varies.
+    margin = MARGIN / 2 if white else 3 * MARGIN
+    level = varying_level(*frames, values.shape, margin) if varying and frames else None
     if isinstance(level, VarianceLaw):
         first = window_means(np.nan_to_num(values), ~np.isnan(values), FIRST_REACH)
         return replace(noise, law=level).under(first, values)

@@ -60,9 +60,7 @@ def frames_of(values: Floats, places: Floats, indices: Array) -> Frames:
     coefficients = joined @ even_polynomials(length).T
     # Rounded positions of an even axis are even enough: they would move a value by 1e-3 of a step.
     if (uneven := np.ptp(steps, axis=1) > 1e-3 * steps.max(axis=1)).any():
-        coefficients[uneven] = np.einsum(
-            "kfi,fi->fk", polynomials(offsets[uneven]), joined[uneven]
-        )
+        coefficients[uneven] = np.einsum("kfi,fi->fk", polynomials(offsets[uneven]), joined[uneven])
     return Frames(
         coefficients[:, trend_size(length) :],
         own.mean(axis=1),

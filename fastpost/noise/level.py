@@ -23,16 +23,18 @@ SLIGHT_GAIN = 0.1
 
 
 def varying_level(
-    levels: Levels, frames: Frames, shape: tuple[int, ...]
+    frames: Frames, levels: Levels, shape: tuple[int, ...], margin: float
 ) -> Floats | VarianceLaw | None:
-    """An sd for each point, or its law. None if the level is constant."""
+    """An sd for each point, or its law. None unless it beats a constant by the `margin`."""
     count, best = len(frames.means), levels.tables.sum(axis=1).max(axis=1)
     if count < 3 or best[1:].max() < best[0] - SLIGHT_GAIN * count:
         return None
     # A sharp feature or a rough stretch fills a frame, and must not pass for a rise in the noise.
     levels = levels.as_bounds()
-    constant = max(levels.at(own, levels.peak(own.sum(axis=0) - own)).sum() for own in levels.tables[:2])
-    constant += max(MARGIN / 2, SLIGHT_GAIN * count)
+    constant = max(
+        levels.at(own, levels.peak(own.sum(axis=0) - own)).sum() for own in levels.tables[:2]
+    )
+    constant += max(margin, SLIGHT_GAIN * count)
     local, log_sd = _local(levels, frames, shape)
     lawful, law = _law(levels, frames)
     if lawful > max(constant + MARGIN, local - MARGIN):
@@ -68,7 +70,9 @@ def _local(levels: Levels, frames: Frames, shape: tuple[int, ...]) -> tuple[floa
         places = np.clip((np.arange(length) + 0.5) / side - 0.5, 0, counts[axis] - 1)
         below = places.astype(int)
         lower, upper = (field.take(index, axis, mode="clip") for index in (below, below + 1))
-        field = lower + (upper - lower) * (places - below).reshape(-1, *[1] * (len(shape) - 1 - axis))
+        field = lower + (upper - lower) * (places - below).reshape(
+            -1, *[1] * (len(shape) - 1 - axis)
+        )
     return max(scores.values()), field
 
 
@@ -91,8 +95,13 @@ def _law(levels: Levels, frames: Frames) -> tuple[float, VarianceLaw]:
     scales = np.median(own - shapes, axis=1)[:, None] + np.arange(-4, 3) * LOG_STEP
     scores = levels.at(table[rows], shapes[:, None] + scales[..., None]).sum(axis=-1)
     best, step = np.unravel_index(scores.argmax(), scores.shape)
-    shape, around = np.log(laws[best].sd(means)), scales[best, step] + np.linspace(-1, 1, 11) * LOG_STEP
+    shape, around = (
+        np.log(laws[best].sd(means)),
+        scales[best, step] + np.linspace(-1, 1, 11) * LOG_STEP,
+    )
     scale = around[levels.at(table, shape + around[:, None]).sum(axis=1).argmax()]
-    law = laws[best]._replace(floor=math.exp(2 * scale) * laws[best].floor, gain=math.exp(2 * scale))
+    law = laws[best]._replace(
+        floor=math.exp(2 * scale) * laws[best].floor, gain=math.exp(2 * scale)
+    )
     # The cost of naming the law stands in for leaving each frame out.
     return _score(levels, shape + scale) - math.log(len(laws)), law

@@ -75,7 +75,7 @@ class Weighed(NamedTuple):
 
     @classmethod
     def of(cls, contrasts: Floats, profiles: Profiles, worth: float = 1.0) -> "Weighed":
-        """`contrasts` have the shape (reading, frame, degree). The prior is `worth` so many frames."""
+        """`contrasts` are by (reading, frame, degree). The prior is `worth` so many frames."""
         squares = contrasts**2 @ (1 / profiles.variances.T / contrasts.shape[-1])
         chances = np.tile(worth * profiles.chances, (len(contrasts), 1))
         found = cls(squares, np.empty_like(squares), np.empty(squares.shape[:2]), chances)
@@ -108,13 +108,26 @@ class Levels:
         return cls(masses, weighed.scores[row], first, degrees, floored)
 
     def chosen(self, rows: Array) -> "Levels":
-        return replace(self, masses=self.masses[rows], scores=self.scores[rows], floored=self.floored[rows])
+        return replace(
+            self, masses=self.masses[rows], scores=self.scores[rows], floored=self.floored[rows]
+        )
+
+    def mixed(self, other: "Levels", chances: Floats, scores: Floats) -> "Levels":
+        """With each frame's chance of being under the `other` levels instead, and its new score."""
+        places = np.rint((self.grid - other.first) / LOG_STEP).astype(int)
+        others = other.masses.take(places, axis=1, mode="clip") * (places < other.grid.size)
+        masses = self.masses + chances[:, None] * (others - self.masses)
+        return replace(self, masses=masses, scores=scores, floored=(1 - chances) * self.floored)
 
     def as_bounds(self) -> "Levels":
-        """The same, if a frame that may not be floored is nearly as likely under any lower level."""
+        """The same, if a frame that may not be floored is nearly as likely at any lower level."""
         tops = self.tables[0].argmax(axis=1)[:, None]
-        bounds = (1 - self.floored[:, None]) ** 2 * np.exp(self.tables[0].max(axis=1, keepdims=True))
-        return replace(self, masses=self.masses + LOG_STEP * bounds * (np.arange(self.grid.size) < tops))
+        bounds = (1 - self.floored[:, None]) ** 2 * np.exp(
+            self.tables[0].max(axis=1, keepdims=True)
+        )
+        return replace(
+            self, masses=self.masses + LOG_STEP * bounds * (np.arange(self.grid.size) < tops)
+        )
 
     @property
     def grid(self) -> Floats:
@@ -127,7 +140,10 @@ class Levels:
 
     def moments(self, scatters: int = len(SCATTERS)) -> Floats:
         """The logs of the evidence, and of it times the means of 1 / variance and of variance."""
-        totals, fine = self.tables[:scatters].sum(axis=1), np.arange(*self.grid[[0, -1]], LOG_STEP / 8)
+        totals, fine = (
+            self.tables[:scatters].sum(axis=1),
+            np.linspace(self.first, self.grid[-1], 8 * self.grid.size - 7),
+        )
         logs, powers = self.at(totals, np.tile(fine[:, None], scatters)), np.array([0, -2, 2])
         sums = np.exp(np.outer(powers, fine - fine[0])) @ np.exp(logs - logs.max()).mean(axis=1)
         return np.asarray(np.log(sums) + powers * fine[0] + logs.max() + self.scores.sum())
@@ -136,9 +152,11 @@ class Levels:
         """Where sums of a table's rows are greatest, by a parabola through the top three."""
         rows = logs.reshape(-1, logs.shape[-1])
         top = rows.argmax(axis=1).clip(1, rows.shape[1] - 2)
-        left, middle, right = rows[np.arange(len(rows)), top + [[-1], [0], [1]]]
+        left, middle, right = rows[np.arange(len(rows)), top + np.arange(-1, 2)[:, None]]
         offset = (right - left) / np.maximum(2 * (2 * middle - left - right), 1e-9)
-        return np.asarray(self.first + LOG_STEP * (top + offset.clip(-1, 1))).reshape(logs.shape[:-1])
+        return np.asarray(self.first + LOG_STEP * (top + offset.clip(-1, 1))).reshape(
+            logs.shape[:-1]
+        )
 
     def at(self, table: Floats, log_sigmas: Floats) -> Floats:
         """Each row of a table at its own log sigmas, whose last axis runs over those rows."""
@@ -156,4 +174,5 @@ def _blurs(size: int, degrees: int) -> Floats:
     own = np.exp(np.maximum(degrees * (offsets + (1 - np.exp(2 * offsets.clip(max=9))) / 2), -200))
     normals = np.exp(-np.minimum((offsets / (np.array(SCATTERS)[:, None] + 1e-9)) ** 2 / 2, 200))
     blurs = np.array([np.convolve(own / own.sum(), each / each.sum(), "same") for each in normals])
-    return np.ascontiguousarray(blurs[:, 2 * size + np.subtract.outer(range(size), range(size))]) / LOG_STEP
+    steps = 2 * size + np.subtract.outer(range(size), range(size))
+    return np.asarray(blurs[:, steps] / LOG_STEP, order="C")

@@ -8,7 +8,6 @@ reading by its posterior over its variance, so the mean removes only what is sur
 takes the posterior itself.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import numpy as np
 from ..checks import Floats
 from .frames import Frames
 from .likelihood import DEPTH, LOG_STEP, MARGIN, Levels, Weighed, profiles_for
-from .spectra import BARE_WALK, whitened
+from .spectra import whitened
 
 # More frames than this would add time, and little to the choice of a few parameters. Uneven ones
 # each need whitening of their own.
@@ -28,19 +27,20 @@ HIDDEN_SHARE, STRAY_SHARE = 0.1, 0.002
 # A signal has faded where it adds less than this share to the noise. The band allows for other
 # readings if they expect this much more noise than the mean removes.
 FADED = 0.3
-# Noise is not surely there if its expected variance is this many times what can safely be removed.
-UNSURE = 5
+# Noise is not surely there if a signal is this many times above it at every degree, or if its
+# expected variance is this many times what can safely be removed.
+UNSURE = 8
 # A signal can mimic noise with a memory, so its profiles' prior is then worth this many frames.
 MEMORY_PRIOR = 24.0
 
 
 class Reading(NamedTuple):
-    """The noise's variance and its spectrum, None if it is flat. `levels` are the frames'
-    likelihoods under it, which may show how it varies."""
+    """The noise's variance and its spectrum, None if it is flat. The `frames`, with their
+    likelihoods under it, may show how it varies."""
 
     variance: float
     powers: Floats | None = None
-    levels: Levels | None = None
+    frames: tuple[Frames, Levels] | None = None
 
 
 class Readings(NamedTuple):
@@ -52,11 +52,11 @@ class Readings(NamedTuple):
 
 class _Candidate(NamedTuple):
     """A family's member. `logs` are those of its evidence, and of that times the means of
-    1 / variance and of variance. `scores` are its frames' log likelihoods."""
+    1 / variance and of variance. `levels` are its frames' likelihoods. Its floor may be `hidden`."""
 
     logs: Floats
-    scores: Floats
-    member: tuple[str, int] = ("white", 0)
+    levels: Levels
+    hidden: bool = False
     powers: Floats | None = None
 
 
@@ -65,7 +65,7 @@ def read_white(frames: Frames, length: int, *, plain: bool) -> Readings:
     profiles = profiles_for(length)
     profiles = profiles.chosen(profiles.variances[:, 0] == 1) if plain else profiles
     levels = Levels.of(Weighed.of(frames.contrasts[None], profiles), 0, profiles)
-    return _judged([_Candidate(levels.moments(), levels.scores)], [], levels)
+    return _judged([_Candidate(levels.moments(), levels)], [], (frames, levels))
 
 
 def read(frames: Frames, kind: str) -> Readings:
@@ -76,7 +76,7 @@ def read(frames: Frames, kind: str) -> Readings:
     # Most frames of a sparse signal are white noise from a low degree up, and that settles it.
     faded = profiles.variances[:, profiles.variances.shape[1] // 4] < 1 + FADED
     if weighed.chances[0] @ faded > 0.5 and kind != "correlated":
-        return _judged([_Candidate(white.moments(), white.scores)], [], white)
+        return _judged([_Candidate(white.moments(), white)], [], (frames, white))
 
     # A spectrum shows only in even frames, though uneven ones must do if the user says it is there.
     even = frames.even.mean() > 0.5
@@ -87,30 +87,29 @@ def read(frames: Frames, kind: str) -> Readings:
     if kind == "correlated":
         hidden = _louder(some, plain.scores)
         found = _finalists("filtered", some, hidden) + _finalists("autoregressive", some, hidden)
-        return _correlated(found, frames, white)
-    floors = [_Candidate(plain.moments(), plain.scores)]
+        return _correlated(found, some)
+    floors = [_Candidate(plain.moments(), plain)]
     floors += _finalists("walk", some, plain) + _finalists("background", some, plain)
     if kind == "white" or not even:
-        return _judged(floors, [], white)
-    hidden = _louder(some, np.max([own.scores for own in floors], axis=0))
+        return _judged(floors, [], (frames, white))
+    hidden = _louder(some, np.max([own.levels.scores for own in floors], axis=0))
     filtered, memory = (_finalists(name, some, hidden) for name in ("filtered", "autoregressive"))
     # By default, noise with a memory counts as one more signal over the floor.
     evidence, inverse, _ = _total(floors)
     if _total(filtered)[1] > _total(floors + memory)[0] + inverse - evidence:
-        return _correlated(filtered, frames, white)
+        return _correlated(filtered, some)
     likelier = _total(filtered + memory)[0] > evidence + MARGIN / 2
-    return _judged(floors, (filtered + memory) * int(likelier), white)
+    return _judged(floors, (filtered + memory) * int(likelier), (frames, white))
 
 
-def _correlated(found: list[_Candidate], frames: Frames, white: Levels) -> Readings:
+def _correlated(found: list[_Candidate], frames: Frames) -> Readings:
     chosen = [own._replace(logs=own.logs + _caution(own.logs[0], own.powers)) for own in found]
-    name, k = max(chosen, key=lambda own: own.logs[1]).member
-    return _judged(chosen, found, _levels(name, frames, _louder(frames, white.scores), k)[0][0])
+    return _judged(chosen, found, (frames, max(chosen, key=lambda own: own.logs[1]).levels))
 
 
 def _caution(evidence: Floats, powers: Floats | None) -> Floats:
     """What a spectrum's log weight gains in the mean's choice. Harm comes of overstating its power
-    at low frequencies, where a signal's misfit passes for noise, and so its evidence counts a third."""
+    at low frequencies, where a signal's misfit passes for noise. So its evidence counts a third."""
     return -2 * evidence / 3 - (0 if powers is None else np.log(powers[..., 0]))
 
 
@@ -118,13 +117,16 @@ def _total(candidates: list[_Candidate]) -> Floats:
     return np.asarray(np.logaddexp.reduce([own.logs for own in candidates]))
 
 
-def _judged(chosen: list[_Candidate], rivals: list[_Candidate], levels: Levels) -> Readings:
-    """The mean goes by the `chosen` readings, and the band by them too unless there are `rivals`."""
-    (evidence, inverse, mean), likeliest = _total(chosen), max(chosen, key=lambda own: own.logs[1])
-    unsure = likeliest.member == BARE_WALK or mean + inverse - 2 * evidence > np.log(UNSURE)
+def _judged(
+    chosen: list[_Candidate], rivals: list[_Candidate], frames: tuple[Frames, Levels]
+) -> Readings:
+    """The mean goes by the `chosen` readings, and so does the band unless there are `rivals`."""
+    evidence, inverse, mean = _total(chosen)
+    hidden = sum(np.exp(own.logs[1] - inverse) for own in chosen if own.hidden)
+    unsure = hidden > 0.5 or mean + inverse - 2 * evidence > np.log(UNSURE)
     # Where no floor shows, the noise is at most all that the first reading finds.
     rivals = rivals or (chosen[:1] if unsure else chosen)
-    noise = Reading(np.exp(evidence - inverse), _spectrum(chosen, 0), levels)
+    noise = Reading(np.exp(evidence - inverse), _spectrum(chosen, 0), frames)
     rival = Reading(np.exp(_total(rivals)[2] - _total(rivals)[0]), _spectrum(rivals, 2))
     if unsure:
         return Readings(None, rival)
@@ -141,48 +143,37 @@ def _louder(frames: Frames, scores: Floats) -> Levels:
     """A feature can only add to the noise, so it excuses no frame that is quieter than that."""
     loudest = np.log(np.mean(frames.contrasts**2, axis=1))[:, None] / 2
     grid = np.arange(loudest.min() - DEPTH, loudest.max(), LOG_STEP)
-    return Levels((grid < loudest) * LOG_STEP / DEPTH, scores, grid[0], frames.contrasts.shape[1], 0 * scores)
+    return Levels(
+        (grid < loudest) * LOG_STEP / DEPTH, scores, grid[0], frames.contrasts.shape[1], 0 * scores
+    )
 
 
 def _finalists(name: str, frames: Frames, hidden: Levels) -> list[_Candidate]:
-    """Each family has the same prior, which its members share.
+    """A family's, whose members share its prior. A frame that a feature fills has `hidden` levels.
 
-    A walk's steps may vary freely, filtered noise a little, and what else is stationary not at all.
+    A walk with nothing else on it is the plainest signal that has no floor, so it takes no profiles.
+    A signal's strength may vary freely from frame to frame, but that of correlated noise little.
     """
-    found, powers, size = _levels(name, frames, hidden)
-    scatters = {"walk": 3, "filtered": 2}.get(name, 1)
-    return [
-        _Candidate(
-            levels.moments(scatters) - np.log(size),
-            levels.scores,
-            (name, k),
-            None if powers is None else powers[k],
-        )
-        for k, levels in found.items()
-    ]
-
-
-def _levels(
-    name: str, frames: Frames, hidden: Levels, member: int | None = None
-) -> tuple[dict[int, Levels], Floats | None, int]:
-    """Those of one member or of the finalists, with the family's spectra and its size.
-
-    A frame has the `hidden` levels instead if a feature fills it. A walk with nothing else on it is
-    the plainest signal that has no floor, so it takes no profiles.
-    """
-    contrasts, jacobians, powers = whitened(name, frames, member)
+    contrasts, jacobians, showing, powers = whitened(name, frames)
     profiles, alone = profiles_for(frames.places.shape[1]), name == "walk"
     profiles = profiles.chosen(np.arange(1) if alone else profiles.powers > 1)
-    worth = MEMORY_PRIOR if name == "autoregressive" else 1.0
-    weighed, share = Weighed.of(contrasts, profiles, worth), STRAY_SHARE if alone else HIDDEN_SHARE
+    weighed = Weighed.of(contrasts, profiles, MEMORY_PRIOR if name == "autoregressive" else 1.0)
+    share, scatters = STRAY_SHARE if alone else HIDDEN_SHARE, 3 if powers is None else 2
     strays = hidden.scores + np.log(share)
     scores = np.logaddexp(weighed.scores + jacobians + np.log1p(-share), strays)
-    totals, found = scores.sum(axis=1), {}
+    totals, found = scores.sum(axis=1), []
     safest = totals + _caution(totals, powers) - 2 * weighed.log_sigmas[..., 0].mean(axis=1)
     for k in np.unique(np.argsort([totals, safest])[:, -FINALISTS:]).tolist():
-        levels, chances = Levels.of(weighed, k, profiles), np.exp(strays - scores[k])[:, None]
-        places = np.rint((levels.grid - hidden.first) / LOG_STEP).astype(int)
-        other = hidden.masses.take(places, axis=1, mode="clip") * (places < hidden.grid.size)
-        masses = (1 - chances) * levels.masses + chances * other
-        found[k] = replace(levels, masses=masses, scores=scores[k], floored=(1 - chances[:, 0]) * levels.floored)
-    return found, powers, len(contrasts)
+        levels = Levels.of(weighed, k, profiles).mixed(
+            hidden, np.exp(strays - scores[k]), scores[k]
+        )
+        logs = levels.moments(scatters) - np.log(len(contrasts))
+        found.append(
+            _Candidate(
+                logs,
+                levels,
+                powers is None and showing[k] < 1 / UNSURE,
+                None if powers is None else powers[k],
+            )
+        )
+    return found

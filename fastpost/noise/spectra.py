@@ -15,13 +15,15 @@ DEEPEST_FALL = 1e-9
 
 class Whitened(NamedTuple):
     """Frames' contrasts, made independent under each stationary process of a family, with each
-    frame's log Jacobian. The change is triangular, so a signal that fades with the degree still does.
+    frame's log Jacobian. The change is triangular, so a signal still fades with the degree.
 
-    The noise has variance 1, and a row of `powers` as its spectrum unless it is white.
+    The noise has variance 1, and a row of `powers` as its spectrum unless it is white. Then it
+    is the share `showing` of the highest contrast.
     """
 
     contrasts: Floats
     jacobians: Floats
+    showing: Floats
     powers: Floats | None = None
 
 
@@ -51,8 +53,9 @@ def _autoregressive() -> list[Floats]:
     return [1 / (1 + a * a - 2 * a * np.cos(2 * np.pi * FREQUENCIES)) for a in memories]
 
 
-def _walk(lags: Floats) -> Floats:
-    return -2 * lags
+def _walk(power: float, lags: Floats) -> Floats:
+    """Fractional Brownian motion's, scaled to about 1 at the highest frequency."""
+    return -2 / (2 - power) * lags**power
 
 
 def _gaussian(width: float, lags: Floats) -> Floats:
@@ -65,13 +68,17 @@ def _lorentzian(width: float, lags: Floats) -> Floats:
 
 # Stationary signals: the shapes of their covariances, and their heights over white noise.
 SIGNALS = {
-    "walk": [(_walk, [*np.geomspace(0.01, 5, 9), 50])],
-    "background": [(_walk, np.geomspace(0.03, 10, 6))]
-    + [(functools.partial(_gaussian, width), np.geomspace(1, 1e5, 6)) for width in (2.5, 3.5, 5.3, 8)]
+    "walk": [
+        (functools.partial(_walk, power), [*np.geomspace(0.01, 5, 9), 50])
+        for power in (1, 1.35, 1.7)
+    ],
+    "background": [(functools.partial(_walk, 1), np.geomspace(0.03, 10, 6))]
+    + [
+        (functools.partial(_gaussian, width), np.geomspace(1, 1e5, 6))
+        for width in (2.5, 3.5, 5.3, 8)
+    ]
     + [(functools.partial(_lorentzian, width), np.geomspace(1, 1e5, 6)) for width in (3, 4.5, 7)],
 }
-# The last walk is so far above the noise that it stands for those with none.
-BARE_WALK = "walk", 9
 
 
 def _covariances(name: str, lags: Floats, bases: Floats) -> Floats:
@@ -84,7 +91,9 @@ def _covariances(name: str, lags: Floats, bases: Floats) -> Floats:
     if name not in SIGNALS:
         waves = np.cos(2 * np.pi * np.outer(FREQUENCIES, range(lags.shape[1])))
         return projected((_powers(name) @ waves / FREQUENCIES.size)[:, lags])
-    signals = np.concatenate([np.multiply.outer(heights, projected(shape(lags))) for shape, heights in SIGNALS[name]])
+    signals = np.concatenate(
+        [np.multiply.outer(heights, projected(shape(lags))) for shape, heights in SIGNALS[name]]
+    )
     return np.asarray(signals + np.eye(downward.shape[1]))
 
 
@@ -101,23 +110,25 @@ def _even_whiteners(name: str, length: int) -> Floats:
     return np.linalg.inv(roots).swapaxes(1, 2)[:, ::-1, ::-1].copy()
 
 
-def whitened(name: str, frames: Frames, member: int | None = None) -> Whitened:
+def whitened(name: str, frames: Frames) -> Whitened:
     """Under "filtered" or "autoregressive" noise, or one of the `SIGNALS` over white noise.
 
     Only a signal heeds uneven places.
     """
     (_, degrees), places = frames.contrasts.shape, frames.places
-    correlated, members = name not in SIGNALS, slice(None) if member is None else [member]
+    correlated = name not in SIGNALS
     if correlated or np.ptp(np.diff(places)) < EVEN * places[:, 1].max():
-        whiteners = _even_whiteners(name, places.shape[1])[members]
+        whiteners = _even_whiteners(name, places.shape[1])
         jacobians = np.log(np.diagonal(whiteners, 0, 1, 2)).sum(axis=1, keepdims=True)
-        powers = _powers(name)[members] if correlated else None
-        return Whitened(frames.contrasts @ whiteners, jacobians, powers)
+        powers = _powers(name) if correlated else None
+        return Whitened(frames.contrasts @ whiteners, jacobians, whiteners[:, -1, -1] ** 2, powers)
     step = places[:, -1].mean() / (places.shape[1] - 1) or 1.0
     lags = abs(places[:, None] - places[..., None]) / step
     # Cholesky's factor of a covariance that is bordered by the contrasts has them whitened there.
-    bordered = np.pad(_covariances(name, lags, polynomials(places).swapaxes(0, 1)), [(0, 0)] * 2 + [(0, 1)] * 2)
+    bordered = np.pad(
+        _covariances(name, lags, polynomials(places).swapaxes(0, 1)), [(0, 0)] * 2 + [(0, 1)] * 2
+    )
     bordered[..., -1, :-1], bordered[..., -1, -1] = frames.contrasts[:, ::-1], 1e100
     roots = np.linalg.cholesky(bordered)
     jacobians = -np.log(np.diagonal(roots, 0, 2, 3)[..., :degrees]).sum(axis=2)
-    return Whitened(roots[..., -1, -2::-1].copy(), jacobians)
+    return Whitened(roots[..., -1, -2::-1].copy(), jacobians, roots[..., 0, 0].min(axis=1) ** -2)

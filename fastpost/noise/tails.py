@@ -57,7 +57,9 @@ def spike_scores(y: Floats, positions: Floats | None, sd: Floats | float) -> Flo
     usual = np.pad(np.sort(sizes.reshape(-1, LENGTH))[:, 3 * LENGTH // 4], 1, "edge")
     units = np.empty(y.size)
     units[order] = np.max([usual[:-2], usual[1:-1], usual[2:]], axis=0).repeat(LENGTH)[: y.size]
-    return np.asarray(scores / np.maximum(units.reshape(y.shape) / CROWDED, max(np.median(usual), 1)))
+    return np.asarray(
+        scores / np.maximum(units.reshape(y.shape) / CROWDED, max(np.median(usual), 1))
+    )
 
 
 def _protrusions(y: Floats, positions: Floats | None) -> Floats:

@@ -7,7 +7,7 @@ shifts of a basis, or for eight splines, so each takes a lane.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -88,6 +88,11 @@ _elementwise(abs, _llvms("fabs"), 1)
 _elementwise(math.sqrt, _llvms("sqrt"), 1)
 
 
+def _callable(definition: Callable[..., Any]) -> Callable[..., Lanes]:
+    """A function for kernels, from one that gives its signature and its code."""
+    return cast(Callable[..., Lanes], intrinsic(definition))
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, int]:
     """That of a row, with its alignment."""
     array, dtype = signature.args[0], signature.args[0].dtype
@@ -97,7 +102,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[A
     return builder.gep(rows, [row]), dtype.bitwidth // 8
 
 
-@intrinsic
+@_callable
 def load(_: Any, array: Any, row: Any) -> Any:
     """The lanes of a row of a C-ordered array, whose leading axes count as one."""
 
@@ -108,7 +113,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
     return (_Vector(array.dtype)(array, row), build) if array.layout == "C" else None
 
 
-@intrinsic
+@_callable
 def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     """Put lanes, or one number in them all, into such a row."""
 
@@ -127,7 +132,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
             vector = combine(builder, vector, swapped)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return intrinsic(lambda _, lanes: (lanes.dtype(lanes), build))
+    return _callable(lambda _, lanes: (lanes.dtype(lanes), build))
 
 
 total, greatest = _reduction(_instruction("fadd")), _reduction(_choice(">"))

@@ -45,7 +45,9 @@ def _bin(value: float, binning: tuple[float, int, int]) -> int:
 
 
 @borrowing_kernel
-def window_sums(values: Array, start: int, stop: int, length: int, inner: int, decay: float) -> None:
+def window_sums(
+    values: Array, start: int, stop: int, length: int, inner: int, decay: float
+) -> None:
     """`kernels.windows` for lanes, between two rows: a filter forwards, and then one backwards."""
     for first in range(start, stop, length * inner):
         last = first + (length - 1) * inner
@@ -61,7 +63,9 @@ def window_sums(values: Array, start: int, stop: int, length: int, inner: int, d
         for row in range(first, last):
             store(values, row + inner, load(values, row + inner) + decay * load(values, row))
         for row in range(last - 1, first - 1, -1):
-            store(values, row, (1 - decay**2) * load(values, row) + decay * load(values, row + inner))
+            store(
+                values, row, (1 - decay**2) * load(values, row) + decay * load(values, row + inner)
+            )
 
 
 @borrowing_kernel
@@ -127,7 +131,7 @@ def choose_scales(
                 continue
             by_scale[:] = 0.0
             for energy in range(ENERGY_BINS):
-                for rung in range(0, by_scale.size // LANES if own[energy] else 0):
+                for rung in range(by_scale.size // LANES if own[energy] else 0):
                     gain = load(evidences, energy * (by_scale.size // LANES) + rung)
                     store(by_scale, rung, load(by_scale, rung) + own[energy] * gain)
             for rule in range(weights.size):
@@ -166,7 +170,7 @@ def shrink(
 
 @borrowing_kernel
 def mix_lanes(fields: Array, signal: int, temper: float, mixed: Floats) -> None:
-    """At each of a signal's points, mix the lanes of (mean, variance, log evidence) into one such triple.
+    """At each of a signal's points, mix the lanes' (mean, variance, log evidence) into one.
 
     Weights that follow the data add their `temper` times the variance between the lanes.
     """
@@ -208,7 +212,11 @@ def mix(parts: Floats, temper: float, mixed: Floats) -> None:
                 weights[k] /= mass[k]
                 mean[k] += weights[k] * own[k]
         for part in range(len(parts)):
-            own, spread, weights = parts[part, 0][piece], parts[part, 1][piece], parts[part, 2][piece]
+            own, spread, weights = (
+                parts[part, 0][piece],
+                parts[part, 1][piece],
+                parts[part, 2][piece],
+            )
             for k in range(own.size):
                 variance[k] += weights[k] * (spread[k] + temper * (own[k] - mean[k]) ** 2)
 

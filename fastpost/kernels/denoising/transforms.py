@@ -11,7 +11,9 @@ from .lanes import LANES, load, store
 
 
 @borrowing_kernel
-def _halve(source: Array, target: Array, step: Indices, taps: Array, first: int, back: bool) -> None:
+def _halve(
+    source: Array, target: Array, step: Indices, taps: Array, first: int, back: bool
+) -> None:
     """A step of `kernels.wavelets`, or its inverse.
 
     Pair k of the target is the sum over j of the 2 x 2 taps[j] times the source's pair

@@ -87,7 +87,7 @@ class Bases(Value, ABC):
 
     @abstractmethod
     def mix(self, fields: Array, spare: Array, out: Floats) -> None:
-        """From coefficients' (mean, variance, log evidence) to the shifts' mixture at each point."""
+        """From the coefficients' (mean, variance, log evidence) to the points', over all shifts."""
 
     @abstractmethod
     def powers(self, spectra: Floats) -> Floats:
@@ -137,7 +137,7 @@ class Wavelets(Bases, kind="shifted_wavelets"):
         (reach, temper), rows = MIXINGS[len(self.shape) > 1], fields[0].size // LANES
         for index, field in enumerate(fields):
             self.synthesise(field, spare, squared=index > 0)
-        for axis, (length, delay) in enumerate(zip(self.padded, self.pyramid.delays or (0,) * 3)):
+        for axis, (length, delay) in enumerate(zip(self.padded, self.pyramid.delays, strict=True)):
             inner, decay = math.prod(self.padded[axis + 1 :]), math.exp(-(2**delay) / reach)
             shrinkage.window_sums(fields[2].reshape(rows, -1), 0, rows, length, inner, decay)
         mixed = spare.view(np.float64).ravel()[: 3 * self.pyramid.size].reshape(3, -1)
@@ -163,11 +163,15 @@ def _pyramid_around(shape: Shape, delays: Shape) -> Pyramid:
     """That of the data, mirrored out to a shape that can be halved often enough."""
     deepest, margin = DEPTHS[len(shape) - 1], MARGINS[len(shape) - 1]
     least = [length + min(length, margin) for length in shape]
-    depths = [min(n.bit_length() - 2, deepest - delay) for n, delay in zip(least, delays, strict=True)]
+    depths = [
+        min(n.bit_length() - 2, deepest - delay) for n, delay in zip(least, delays, strict=True)
+    ]
     depths = [max(depth, 1) for depth in depths]
     padded = (-(-length >> depth) << depth for length, depth in zip(least, depths, strict=True))
     # No level may pass with nothing to halve.
-    return Pyramid(tuple(padded), tuple(depths), tuple(min(own, depths[delays.index(0)]) for own in delays))
+    return Pyramid(
+        tuple(padded), tuple(depths), tuple(min(own, depths[delays.index(0)]) for own in delays)
+    )
 
 
 def shifts_of(turn: int, axes: int) -> list[Shape]:
@@ -181,7 +185,9 @@ def shifts_of(turn: int, axes: int) -> list[Shape]:
 
 
 @functools.lru_cache(maxsize=64)
-def _plan(pyramid: Pyramid, name: str, turn: int, squared: bool, back: bool) -> tuple[Array, Array, int]:
+def _plan(
+    pyramid: Pyramid, name: str, turn: int, squared: bool, back: bool
+) -> tuple[Array, Array, int]:
     """A transform's steps, its taps by (step, pair, 2, 2, lane), and the place of the first pair.
 
     A lane's phase moves its filters by a sample, so they take one more pair than they fill.
@@ -273,7 +279,7 @@ class Cosines(Bases, kind="local_cosines"):
     @property
     def bands(self) -> Array:
         """The top two octaves, and all below."""
-        return np.tile(np.uint8([1, 2, 3, 3]).repeat(self.length // 4), self.frames)
+        return np.tile(np.array([1, 2, 3, 3], np.uint8).repeat(self.length // 4), self.frames)
 
     @property
     def neighbourhood(self) -> Neighbourhood:
@@ -284,7 +290,10 @@ class Cosines(Bases, kind="local_cosines"):
 
     def synthesised(self, coefficients: Array, *, squared: bool = False) -> Floats:
         """Summed over the shifts."""
-        out, plan = np.zeros((len(coefficients), *self.padded)), _cosine_plan(self.length, self.beta)
+        out, plan = (
+            np.zeros((len(coefficients), *self.padded)),
+            _cosine_plan(self.length, self.beta),
+        )
         transforms.synthesise_cosines(coefficients, *plan, squared, out)
         return self.cropped(out)
 

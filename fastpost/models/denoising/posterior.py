@@ -6,6 +6,7 @@ times dm / dy, so (y - m)^2 + 2 v estimates the squared error plus that variance
 
 import collections
 import functools
+import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,16 +16,16 @@ import numpy as np
 
 from ...checks import Array, Floats
 from ...kernels.denoising import shrinkage
+from ...noise.tones import extended
 from ...parallel import threaded_map
 from ...progress import Progress
 from ...windows import window_means, window_sums
-from . import stationary
 from .bases import MIXINGS, Bases, Cosines, Wavelets
 from .completion import REACH, Completed, completed, refilled
 from .sparse import Shrunk, mixture, room_for, sparse_posterior
 
 # For a signal, and for an image or a volume. Haar's gain most from further shifts.
-WAVELETS = ("haar", "haar", "db3", "sym10"), ("haar", "db2", "sym4", "sym8")
+WAVELETS = ("haar", "haar", "db2", "sym4", "sym10"), ("haar", "db2", "sym4", "sym8")
 COSINE_LENGTHS = (64, 256, 1024)
 # A part's weight is exp(-risk / 4), at which Leung and Barron show that a mixture is as good as
 # its best part. The risk is summed over this reach.
@@ -42,6 +43,7 @@ THREADED_SAMPLES = 2**15
 
 # What the sparse priors are learnt from: each basis' counts of its coefficients' cells.
 Counts = Mapping[tuple[object, ...], Array]
+NO_COUNTS: Counts = {}
 
 
 class Cycles(NamedTuple):
@@ -59,16 +61,16 @@ class GridPosterior(NamedTuple):
     variance: Floats
     data: Completed
     cycles: Sequence[Cycles] = ()
-    counts: Counts = {}
+    counts: Counts = NO_COUNTS
 
 
 class Settings(NamedTuple):
-    """With a `wavelet`, that alone is used. `shared` counts stand in for the data's own."""
+    """With a `wavelet`, that alone is used. `shared` counts are from other data like these."""
 
     wavelet: str | None = None
     threads: int | None = 1
     spacing: Floats | None = None
-    shared: Counts = {}
+    shared: Counts = NO_COUNTS
 
     def bases(self, shape: tuple[int, ...]) -> list[Bases]:
         planar = len(shape) > 1
@@ -137,7 +139,8 @@ def posteriors(grids: Sequence[GridData], settings: Settings) -> list[GridPoster
 
 def _fitted(jobs: dict[int, Job], settings: Settings) -> dict[int, GridPosterior]:
     """Those whose noise is of one kind make a stack."""
-    kinds, found = collections.defaultdict(dict), {}
+    kinds: dict[tuple[bool, bool], dict[int, Job]] = collections.defaultdict(dict)
+    found: dict[int, GridPosterior] = {}
     for k, (grid, data) in jobs.items():
         kinds[grid.spectra is None, np.ptp(data.variance * grid.skew) == 0][k] = grid, data
     for (_, constant), stack in kinds.items():
@@ -156,7 +159,7 @@ def _stacked(jobs: list[Job], constant: bool, settings: Settings) -> list[GridPo
     values /= np.sqrt(units)
     relative = None if constant else variances / units
     margin = max(own.margins[0][1] * isinstance(own, Cosines) for own in bases)
-    extended = np.array([stationary.extended(own, margin) for own in values]) if margin else values
+    longer = np.array([extended(own, margin) for own in values]) if margin else values
     # Two more parts are for a spline and a pilot. Each thread reuses its room.
     parts, local = np.empty((len(jobs), len(bases) + 2, 3, *values.shape[1:])), threading.local()
     size = max(room_for(own, len(jobs)) for own in bases)
@@ -168,8 +171,10 @@ def _stacked(jobs: list[Job], constant: bool, settings: Settings) -> list[GridPo
         if isinstance(own, Wavelets):
             padded = own.mirrored(values)
         else:
-            padded = extended[:, margin - own.margins[0][0] :][:, : own.padded[0]].copy()
-        found = sparse_posterior(own, padded, relative, spectra, shared, local.room, parts[:, index])
+            padded = longer[:, margin - own.margins[0][0] :][:, : own.padded[0]].copy()
+        found = sparse_posterior(
+            own, padded, relative, spectra, shared, local.room, parts[:, index]
+        )
         bar.advance()
         return found
 
@@ -181,7 +186,12 @@ def _stacked(jobs: list[Job], constant: bool, settings: Settings) -> list[GridPo
 
 
 def _mixed(
-    grid: GridData, data: Completed, unit: float, parts: Floats, shrunk: dict[Bases, Shrunk], row: int
+    grid: GridData,
+    data: Completed,
+    unit: float,
+    parts: Floats,
+    shrunk: dict[Bases, Shrunk],
+    row: int,
 ) -> GridPosterior:
     """The wavelets are mixed by their evidence, and then with the other parts by their risk.
 
@@ -220,8 +230,10 @@ def _mixed(
 
 
 def _hold_to(pilot: Floats | None, removed: Floats, variance: Floats, data: Completed) -> None:
-    """A basis spreads loud noise over the quiet cells nearby, where the pilot or the datum is better."""
-    known, known_variance = (0, data.variance) if pilot is None else (data.values - pilot[0], pilot[1])
+    """A basis spreads loud noise over the quiet cells, where the pilot or the datum is better."""
+    known, known_variance = (
+        (0, data.variance) if pilot is None else (data.values - pilot[0], pilot[1])
+    )
     excess = np.maximum(data.own * variance / (MOST_LEVERAGE * known_variance), 1)
     removed[:], variance[:] = known + (removed - known) / excess, variance / excess
 
@@ -232,8 +244,10 @@ def _as_observed(variance: Floats, data: Completed) -> None:
     What the neighbours say of a cell has a precision in proportion to the share that are observed.
     """
     for axis, length in enumerate(variance.shape):
-        lines = (own.reshape(-1, length, own[(0,) * (axis + 1)].size) for own in (variance, data.variance))
-        shrinkage.raise_near_ends(*lines, 1 / variance.ndim)
+        lines = -1, length, math.prod(variance.shape[axis + 1 :])
+        shrinkage.raise_near_ends(
+            variance.reshape(lines), data.variance.reshape(lines), 1 / variance.ndim
+        )
     if data.own.min() == 1:
         return
     leverage = variance / data.variance

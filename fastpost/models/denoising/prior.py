@@ -30,7 +30,9 @@ def _bin_centres(offset: float, bits: int, bins: int) -> Floats:
     return np.asarray(offset * 2.0**octave * (1 + (part + 0.5) / 2**bits) - offset)
 
 
-CONTEXTS, ENERGIES = (_bin_centres(*own) for own in (shrinkage.CONTEXT_BINNING, shrinkage.ENERGY_BINNING))
+CONTEXTS, ENERGIES = (
+    _bin_centres(*own) for own in (shrinkage.CONTEXT_BINNING, shrinkage.ENERGY_BINNING)
+)
 
 
 class Horseshoes(NamedTuple):

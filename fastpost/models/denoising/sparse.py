@@ -37,7 +37,7 @@ def sparse_posterior(
     and the basis' log weight.
 
     The noise on the `padded` signals has `spectra` unless it is white, and a `variance` for each
-    value within the padding, unless that is 1. `shared` counts, if any, give the prior.
+    value within the padding, unless that is 1. `shared` counts, if any, join each signal's own.
     """
     signals, bands = len(padded), bases.bands
     room = room[: room_for(bases, signals)].reshape(-1, bands.size, LANES)
@@ -55,11 +55,10 @@ def sparse_posterior(
     cells = np.empty(fields[0].shape, np.uint16)
     shrinkage.classify(fields[0], noise, bases.neighbourhood, spare, cells)
     counts = np.zeros((signals, int(bands.max()) + 1, CONTEXTS.size * ENERGIES.size), np.uint32)
-    if shared is None:
-        shrinkage.count_cells(cells, bands, counts)
-    else:
-        counts[:] = shared
-    scales = learnt_scales(counts, math.prod(bases.shape) / cells[0].size)
+    shrinkage.count_cells(cells, bands, counts)
+    scales = learnt_scales(
+        counts if shared is None else counts + shared, math.prod(bases.shape) / cells[0].size
+    )
     shrinkage.shrink(cells, bands, scales, horseshoes().table, noise, fields)
     first = fields[1, :, : bands.size * isinstance(bases, Cosines), 0].copy()
     bases.mix(fields, spare, out)

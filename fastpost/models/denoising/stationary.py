@@ -11,13 +11,12 @@ import numpy as np
 from ...checks import Array, Floats
 from ...kernels.denoising import autoregression, splines
 from ...kernels.denoising.lanes import LANES
+from ...noise.tones import autoregression_of
 from ...parallel import stop_if_asked
 
 ORDERS = (1, 2, 3, 4)
 # The stiffnesses that are tried for each order.
 LADDER = 24
-# An autoregression has at most this many terms, and this many values for each.
-MOST_TERMS, VALUES_PER_TERM = 48, 6
 # Fitting and filling take turns this often.
 FILLING_ROUNDS = 3
 
@@ -56,27 +55,11 @@ def spline(y: Floats, weights: Floats, places: Floats) -> Spline:
     score(rungs[3::6])
     for step in 2, 1:
         best = scores.reshape(-1, LADDER).argmax(axis=1)[:, None]
-        score(np.clip(best + [-step, step], 0, LADDER - 1) + rungs[::LADDER, None])
+        score(np.clip(best + np.array([-step, step]), 0, LADDER - 1) + rungs[::LADDER, None])
     best = np.argsort(-scores)[:LANES]
     shares = np.exp(scores[best] - scores.max())
     out = splines.predict(values, weights, steps, ladder.take(best, axis=1), shares / shares.sum())
     return Spline(centre + unit * out[0], unit**2 * out[1], out[2])
-
-
-def _fitted(centred: Floats) -> tuple[Floats, float]:
-    taps = np.empty(2 + min(centred.size // VALUES_PER_TERM, MOST_TERMS))
-    return taps, autoregression.burg(centred, taps)
-
-
-def extended(series: Floats, margin: int) -> Floats:
-    """The series between its forecasts in both directions, so that its cycles go on unbroken."""
-    centre, ends = series.mean(), []
-    for end in series[::-1][-2 * margin :] - centre, series[-2 * margin :] - centre:
-        if not ends or series.size > end.size:  # Burg's fit is the same in both directions.
-            taps, _ = _fitted(end)
-        ends.append(np.append(end, np.empty(margin)))
-        autoregression.forecast(ends[-1], end.size, taps)
-    return np.concatenate([ends[0][: -margin - 1 : -1] + centre, series, ends[1][-margin:] + centre])
 
 
 def interpolated(first: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -88,7 +71,7 @@ def interpolated(first: Floats, y: Floats, weights: Floats) -> tuple[Floats, Flo
     series, variance, found = first - centre, np.zeros(y.size), np.empty(places.size)
     data, known = np.nan_to_num(y[places] - centre), np.mean(weights > 0)
     for _ in range(FILLING_ROUNDS):
-        taps, power = _fitted(series)
+        taps, power = autoregression_of(series)
         # Filled values have next to no innovations, and each term takes up one of the others.
         power *= y.size / max(known * y.size - taps.size, 1)
         shifted = (np.append(taps[lag:], np.zeros(lag)) for lag in range(taps.size))

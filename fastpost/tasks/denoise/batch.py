@@ -4,7 +4,6 @@ import collections
 import functools
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -30,7 +29,7 @@ def denoise_batch(
     sds = [None] * len(signals) if sd is None else list(signals_along(sd, axis))
     stacks = slices(len(signals), max(STACKED_POINTS // values.shape[axis], 1))
     jobs = [(signals[stack], sds[stack]) for stack in stacks]
-    run = functools.partial(_run, replace(denoiser, threads=1))
+    run = functools.partial(_run, denoiser.alone())
     with Progress("denoising", len(signals)) as bar:
 
         def counted(stack: list[Denoised]) -> list[Denoised]:
@@ -38,7 +37,7 @@ def denoise_batch(
             return stack
 
         if executor is None:
-            done = threaded_map(lambda job: counted(run(job)), jobs, denoiser.threads)
+            done = threaded_map(lambda job: counted(run(job)), jobs, denoiser.settings.threads)
         else:
             done = list(map(counted, executor.map(run, jobs)))
     results = [result for stack in done for result in stack]

@@ -54,12 +54,14 @@ class _Side(NamedTuple):
         def run(job: tuple[Floats, Floats | float | None]) -> Denoised:
             y, sd = job
             sd = None if sd is None else np.broadcast_to(sd, y.shape).reshape(self.shape)
-            result = replace(self.denoiser, threads=1)(y.reshape(self.shape), sd)
+            result = self.denoiser.alone()(y.reshape(self.shape), sd)
             bar.advance()
             return result
 
         with Progress("denoising components", len(rows)) as bar:
-            return threaded_map(run, list(zip(rows, sds, strict=True)), self.denoiser.threads)
+            return threaded_map(
+                run, list(zip(rows, sds, strict=True)), self.denoiser.settings.threads
+            )
 
 
 def denoise_channels(denoiser: Denoiser, y: Floats, sd: Floats | None, axis: int) -> Denoised:
@@ -78,7 +80,15 @@ def denoise_channels(denoiser: Denoiser, y: Floats, sd: Floats | None, axis: int
     matrix /= unit
     relative = None if sd is None else folded(sd) / unit
     if len(matrix) < MANY <= matrix.shape[1]:  # A few spectra: it is they that are rotated.
-        across = _Side(matrix.shape[1:], replace(denoiser, positions=None, grid=None, spacing=None))
+        across = _Side(
+            matrix.shape[1:],
+            replace(
+                denoiser,
+                positions=None,
+                grid=None,
+                settings=denoiser.settings._replace(spacing=None),
+            ),
+        )
         terms = _few(matrix.T, None if relative is None else relative.T, across).transposed()
     elif matrix.shape[1] < MANY:
         terms = _few(matrix, relative, places)

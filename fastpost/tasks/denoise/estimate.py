@@ -59,13 +59,13 @@ class Estimate:
         sd = np.where(sd > 0, sd, self.unit)
         return (y - self.mean) / sd, (self.sd / sd) ** 2
 
-    def sharpened(self, spacing: Floats | None, threads: int | None) -> "Estimate":
+    def sharpened(self, settings: Settings) -> "Estimate":
         """An image or a volume under white noise gains from its similar patches."""
         first, variance, data = self.posterior[:3]
         if first.ndim == 1 or self.data.spectra is not None:
             return self
-        steps = np.ones(first.ndim) if spacing is None else spacing
-        mean = regrouped(data.values, data.variance, first, variance, steps, threads)
+        steps = np.ones(first.ndim) if settings.spacing is None else settings.spacing
+        mean = regrouped(data.values, data.variance, first, variance, steps, settings.threads)
         return replace(self, posterior=self.posterior._replace(mean=mean))
 
     def model(self) -> DenoisedModel:
@@ -123,7 +123,9 @@ def estimates(
 ) -> list[Estimate]:
     """Of signals of one shape, together."""
     gridded = [_gridded(problem, grid, rho) for problem in problems]
-    noisy = [own[0] for own, problem in zip(gridded, problems, strict=True) if problem.noise.sd.any()]
+    noisy = [
+        own[0] for own, problem in zip(gridded, problems, strict=True) if problem.noise.sd.any()
+    ]
     fitted, found = iter(posteriors(noisy, settings)), []
     for (data, origin, unit), (_, noise, _) in zip(gridded, problems, strict=True):
         if noise.sd.any():

@@ -54,7 +54,7 @@ def under_prior(
     variance = data.variance / (share if data.own.min() < 1 else 1)
 
     basis, spare = (
-        Wavelet(denoiser.wavelet or "sym8"),
+        Wavelet(denoiser.settings.wavelet or "sym8"),
         2 ** max(values.size - 1, 1).bit_length() - values.size,
     )
     margins = spare // 2, spare - spare // 2
@@ -78,7 +78,7 @@ def under_prior(
     gaps = Gaps.of(gap_variance[cells]) if gap_variance[cells].any() else None
     model = BasisModel(sequence, basis, cells + margins[0], unit * data.offsets[cells], gaps)
     with Progress("integrating"):
-        posterior = exact(sequence, threads=denoiser.threads)
+        posterior = exact(sequence, threads=denoiser.settings.threads)
     mean = basis.synthesise(posterior.mean)[model.cells] + model.offsets
     spread = (
         transform.variance_of_samples(padded.size * posterior.sd**2)[model.cells]

@@ -72,14 +72,10 @@ def _axis(name: str, axis: Any, shape: tuple[int, ...]) -> int | None:
     return int(axis) % len(shape)
 
 
-def checked_data(
-    y: Any, x: Any, axis: Any, channel_axis: Any, spacing: Any
-) -> tuple[Observations, Layout]:
-    shape = floats("y", y, copy=False).shape
-    layout = checked_layout(shape, axis, channel_axis, spacing, x is not None)
-    if layout.axis is None and len(shape) > 1:
-        return Observations(floats("y", y), None, None, None), layout
-    return observations(y, x, axis=-1 if layout.axis is None else layout.axis), layout
+def checked_data(y: Any, x: Any, layout: Layout) -> Observations:
+    if layout.axis is None and floats("y", y, copy=False).ndim > 1:
+        return Observations(floats("y", y), None, None, None)
+    return observations(y, x, axis=-1 if layout.axis is None else layout.axis)
 
 
 def checked_sigma(

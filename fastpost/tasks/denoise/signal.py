@@ -18,6 +18,8 @@ from .grid import Grid
 from .notes import noise_notes, tail_notes
 
 MOST_REFITS = 4
+# Levels within this ratio of each other are taken as one.
+SAME_LEVEL = 1.1
 
 
 class Denoised(NamedTuple):
@@ -27,6 +29,36 @@ class Denoised(NamedTuple):
     sigma: Floats
     outliers: Array
     notes: tuple[str, ...]
+
+
+class Sample(NamedTuple):
+    """What parts of some data have shown: counts for the priors, and the noise if it is steady."""
+
+    counts: Counts
+    noise: Noise | None = None
+
+    @classmethod
+    def pooled(cls, samples: Sequence["Sample"]) -> "Sample":
+        counts: dict[tuple[object, ...], Array] = {}
+        for own in samples:
+            counts |= {key: counts.get(key, 0) + each for key, each in own.counts.items()}
+        noises = [own.noise for own in samples if own.noise]
+        sds, spectra = (
+            [own.sd for own in noises],
+            [own.spectra for own in noises if own.spectra is not None],
+        )
+        if (
+            len(noises) < len(samples)
+            or np.max(sds) > SAME_LEVEL * np.min(sds)
+            or 0 < len(spectra) < len(sds)
+        ):
+            return cls(counts)
+        return cls(
+            counts, Noise(np.array(np.mean(sds)), np.mean(spectra, axis=0) if spectra else None)
+        )
+
+
+NO_SAMPLE = Sample({})
 
 
 class _Screened(NamedTuple):
@@ -40,27 +72,42 @@ class _Screened(NamedTuple):
 
 @dataclass(frozen=True)
 class Denoiser:
-    """The settings that all signals of a batch share. `kind` is the user's word for the noise."""
+    """The settings that all signals of a batch share. `kind` is the user's word for the noise,
+    which may be `known` from a sample."""
 
     positions: Floats | None = None
     grid: Grid | None = None
     kind: str = "gaussian"
     rho: float = 1.0
-    wavelet: str | None = None
-    threads: int | None = 1
-    spacing: Floats | None = None
-    shared: Counts = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    known: Noise | None = None
+
+    def alone(self) -> "Denoiser":
+        """The same on one thread."""
+        return replace(self, settings=self.settings._replace(threads=1))
+
+    def sampled(self, y: Floats, sigma: Floats | None) -> Sample:
+        if self.kind == "poisson":
+            even = Noise(np.full(y.shape, counts.STABLE_SD))
+            return Sample(self.estimate(counts.stabilised(y), even).posterior.counts)
+        y, noise, _, law = self._screened(y, sigma)
+        steady = sigma is None and noise.constant and noise.sd.all() and not (law or noise.rival)
+        level = Noise(np.array(noise.sd.flat[0]), noise.spectra) if steady else None
+        return Sample(self.estimate(y, noise).posterior.counts, level)
 
     def __call__(self, y: Floats, sigma: Floats | None) -> Denoised:
         return self.together([y], [sigma])[0]
 
-    def together(self, signals: Sequence[Floats], sigmas: Sequence[Floats | None]) -> list[Denoised]:
+    def together(
+        self, signals: Sequence[Floats], sigmas: Sequence[Floats | None]
+    ) -> list[Denoised]:
         """Signals of one shape, each with its own noise and priors."""
         if self.kind == "poisson":
             return self._of_counts(signals)
         screened = [self._screened(*own) for own in zip(signals, sigmas, strict=True)]
         fits = self.estimates([Problem(own.y, own.noise) for own in screened])
-        return [self._finished(*own, sigmas[0] is None) for own in zip(screened, fits, strict=True)]
+        unknown = sigmas[0] is None and self.known is None
+        return [self._finished(*own, unknown) for own in zip(screened, fits, strict=True)]
 
     def _finished(self, screened: _Screened, estimate: Estimate, unknown: bool) -> Denoised:
         y, noise, outliers, law = screened
@@ -74,7 +121,11 @@ class Denoiser:
 
     def _screened(self, y: Floats, sigma: Floats | None) -> _Screened:
         """Find the spikes, and judge them by a fit that has not seen them."""
-        noise, unknown = self.noise_in(y) if sigma is None else Noise(sigma), sigma is None
+        if unknown := sigma is None and self.known is None:
+            noise = self.noise_in(y)
+        else:
+            noise = Noise(sigma) if self.known is None else self.known  # type: ignore[arg-type]
+            noise = replace(noise, sd=np.broadcast_to(noise.sd, y.shape))
         robust, limit = self.kind == "robust", tails.outlying_sds(y.size)
         sd = noise.sd if noise.sd.any() or noise.rival is None else noise.rival.sd
         scores, seen = tails.spike_scores(y, self.positions, sd), ~np.isnan(y)
@@ -118,14 +169,13 @@ class Denoiser:
             return estimate_noise(y[order], self.positions[order], self.kind).at(np.argsort(order))
 
     def estimates(self, problems: Sequence[Problem]) -> list[Estimate]:
-        settings = Settings(self.wavelet, self.threads, self.spacing, self.shared)
-        return estimates(problems, self.grid, self.rho, settings)
+        return estimates(problems, self.grid, self.rho, self.settings)
 
     def estimate(self, y: Floats, noise: Noise) -> Estimate:
         return self.estimates([Problem(y, noise)])[0]
 
     def _sharpened(self, estimate: Estimate) -> Estimate:
-        return estimate if self.wavelet else estimate.sharpened(self.spacing, self.threads)
+        return estimate if self.settings.wavelet else estimate.sharpened(self.settings)
 
     def _of_counts(self, signals: Sequence[Floats]) -> list[Denoised]:
         """The variance is the rate, which is first estimated on Anscombe's scale of even noise."""

@@ -3,7 +3,7 @@
 import functools
 import os
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ import numpy as np
 from ... import checks
 from ...bases import Wavelet
 from ...blas import one_blas_thread
-from ...checks import Floats, InputError
+from ...checks import Floats, InputError, floats
 from ...families import Family
 from ...fit.curves import Curves, SampledCurves, StudentCurves
 from ...fit.fit import Fit
 from ...models.base import IndependentModel
+from ...models.denoising.posterior import Settings
 from ...priors import SeriesPrior
 from ...sampling.driver import plan_for
+from ...values import UNSTORED
 from ..base import Needs, Prepared, Task
 from ..inputs import Observations
 from ..options import Options, checked_labels
@@ -25,8 +27,8 @@ from .batch import denoise_batch
 from .channels import denoise_channels
 from .given_prior import under_prior
 from .grid import Grid, sweeps_both_ways
-from .inputs import check_signals, checked_data, checked_layout, checked_sigma, observed
-from .signal import Denoiser
+from .inputs import Layout, check_signals, checked_data, checked_layout, checked_sigma, observed
+from .signal import NO_SAMPLE, Denoiser, Sample
 from .tiles import denoise_tiles, lazy_array
 
 # The memory that one thread takes for each point, as measured on long signals.
@@ -104,31 +106,11 @@ def denoise(
     """
     whole = {"x": x, "prior": prior, "out": out, "executor": executor}
     tiled = lazy_array(y, next((name for name, own in whole.items() if own is not None), None))
-    if tiled is not None:
-        layout = checked_layout(tiled.shape, axis, channel_axis, spacing, False)
-        same: dict[str, Any] = {
-            "wavelet": wavelet,
-            "rho": rho,
-            "labels": labels,
-            "spacing": spacing,
-        }
-        same |= {
-            "channel_axis": channel_axis,
-            "axis": layout.axis if channel_axis is None else None,
-        }
-        fitter = functools.partial(denoise, noise=noise, threads=1, progress=False, **same)
-        return denoise_tiles(fitter, tiled, sigma, layout, noise == "poisson")
-    data, layout = checked_data(y, x, axis, channel_axis, spacing)
-    axis = layout.axis
-    counts = checks.choice("noise", noise, KINDS) == "poisson"
-    sd = checked_sigma(sigma, y, data.values, axis, noise)
-    apart = axis if layout.channel_axis is None else None
-    check_signals(observed(data.values, sd), apart, counts, known_noise=counts or sd is not None)
     options = Options(
         prior=prior,
         rho=rho,
         seed=checks.seed(seed),
-        labels=checked_labels(labels, data.x_label, data.y_label),
+        labels=checked_labels(labels, None, None),
         draws=draws,
         executor=executor,
         threads=threads,
@@ -136,10 +118,36 @@ def denoise(
         overwrite=overwrite,
         progress=progress,
     )
-    if prior is not None and (data.values.ndim > 1 or counts):
+    noise, wavelet = checks.choice("noise", noise, KINDS), wavelet and Wavelet(wavelet).name
+    shape = (floats("y", y, copy=False) if tiled is None else tiled).shape
+    layout = checked_layout(shape, axis, channel_axis, spacing, x is not None)
+    if tiled is not None:
+        options = replace(options, threads=1, progress=False)
+    task = functools.partial(_checked, options, x, noise, layout, wavelet, labels)
+    if tiled is None:
+        return task(y, sigma).run()
+    return denoise_tiles(task, tiled, sigma, layout, noise == "poisson")
+
+
+def _checked(
+    options: Options,
+    x: Any,
+    noise: str,
+    layout: Layout,
+    wavelet: str | None,
+    labels: Any,
+    y: Any,
+    sigma: Any,
+    sample: Sample = NO_SAMPLE,
+) -> "Denoise":
+    data, counts = checked_data(y, x, layout), noise == "poisson"
+    sd = checked_sigma(sigma, y, data.values, layout.axis, noise)
+    apart = layout.axis if layout.channel_axis is None else None
+    check_signals(observed(data.values, sd), apart, counts, known_noise=counts or sd is not None)
+    if options.prior is not None and (data.values.ndim > 1 or counts):
         raise InputError("prior applies to one signal with Gaussian noise; leave it out for this")
-    wavelet = wavelet and Wavelet(wavelet).name
-    return Denoise(options, data, sd, noise, axis, wavelet, *layout[1:]).run()
+    options = replace(options, labels=checked_labels(labels, data.x_label, data.y_label))
+    return Denoise(options, data, sd, noise, layout.axis, wavelet, *layout[1:], sample)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,6 +159,7 @@ class Denoise(Task, kind="denoise"):
     wavelet: str | None
     channel_axis: int | None = None
     spacing: Floats | None = None
+    sample: Sample = field(default=NO_SAMPLE, metadata=UNSTORED)
 
     @property
     def _draws(self) -> int:
@@ -165,16 +174,25 @@ class Denoise(Task, kind="denoise"):
             memory = CHANNEL_BYTES + memory // self.data.values.shape[self.channel_axis]
         return Needs(memory * size, 8 * CHAINS * self._draws * size * sampled)
 
-    def prepare(self) -> Prepared:
-        options, axis, positions = self.options, self.axis, self.data.positions
-        y, counts = observed(self.data.values, self.sigma), self.noise == "poisson"
-        sigma = None if self.sigma is None else _finite(self.sigma)
-        swept = positions is not None and sweeps_both_ways(positions)
-        positions = None if swept else positions
+    def _work(self) -> tuple[Denoiser, Floats, Floats | None]:
+        """The denoiser, and the values and the sds that it takes."""
+        positions, options = self.data.positions, self.options
+        positions = None if positions is None or sweeps_both_ways(positions) else positions
+        settings = Settings(self.wavelet, options.threads, self.spacing, self.sample.counts)
         grid = None if positions is None else Grid.of(positions)
-        denoiser = Denoiser(
-            positions, grid, self.noise, options.rho, self.wavelet, options.threads, self.spacing
-        )
+        denoiser = Denoiser(positions, grid, self.noise, options.rho, settings, self.sample.noise)
+        sigma = None if self.sigma is None else _finite(self.sigma)
+        return denoiser, observed(self.data.values, self.sigma), sigma
+
+    def sampled(self) -> Sample:
+        """What these data have to teach the other parts of a larger whole."""
+        denoiser, y, sigma = self._work()
+        return denoiser.sampled(y, sigma)
+
+    def prepare(self) -> Prepared:
+        options, axis, (denoiser, y, sigma) = self.options, self.axis, self._work()
+        grid, counts = denoiser.grid, self.noise == "poisson"
+        swept = self.data.positions is not None and grid is None
         curves: Curves
         with one_blas_thread():
             if options.prior is not None:

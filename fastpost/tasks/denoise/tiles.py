@@ -6,7 +6,7 @@ import math
 import mmap
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ...fit.fit import Fit
 from ...fit.lazy import LazyCurves, LazyFit
 from ...wavelets import Shape
 from .inputs import Layout
+from .signal import NO_SAMPLE, Sample
 
 # An array on disk with more values than this stays there.
 MOST_LOADED = 2**22
@@ -22,12 +23,17 @@ MOST_LOADED = 2**22
 TILE_POINTS, TILE_VALUES = 2**19, 2**23
 # For one, two and three axes: how far a tile reaches into the next.
 HALOS = (2048, 32, 6)
-# The noise is learnt from so many pieces of this share of a tile, spread through the data.
+# The noise and the priors are learnt from so many scattered pieces, each this share of a tile.
 SAMPLES, SAMPLE_SHARE = 5, 1 / 8
-# Levels within this ratio of each other are taken as one.
-SAME_LEVEL = 1.1
 
-Fitter = Callable[..., Fit]
+
+class Fitting(Protocol):
+    def run(self) -> Fit: ...
+    def sampled(self) -> Sample: ...
+
+
+# From a piece of y, its sigma and perhaps a sample.
+Fitter = Callable[..., Fitting]
 
 
 def lazy_array(y: Any, needs_whole: str | None) -> Any:
@@ -98,8 +104,8 @@ def _reopened(opener: Callable[..., Any], *arguments: Any) -> _Sliced:
 
 
 def denoise_tiles(fitter: Fitter, y: Any, sigma: Any, layout: Layout, counts: bool) -> Fit:
-    """`fitter` takes a piece of y and its `sigma`."""
     import dask.array as da
+    from dask.delayed import delayed
 
     sides, halos = _tiling(y.shape, layout)
     chunks = tuple(
@@ -112,12 +118,12 @@ def denoise_tiles(fitter: Fitter, y: Any, sigma: Any, layout: Layout, counts: bo
         if (shape := np.shape(sigma)) != y.shape:
             raise InputError(f"sigma must be one number or have shape {y.shape}, not {shape}")
         sigma = _as_dask(sigma if hasattr(sigma, "dtype") else np.array(sigma)).rechunk(chunks)
-    fits = _sampled(fitter, y, sigma, sides, layout)
+    pieces = _sampled(fitter, y, sigma, sides, layout)
+    fits, sample = [piece.run() for piece in pieces], NO_SAMPLE
     notes = tuple({note: 0 for fit in fits for note in fit.notes if "at index" not in note})
-    if sigma is None and not (counts or notes) and layout.axis is layout.channel_axis is None:
-        low, high = min(np.min(f.sigma) for f in fits), max(np.max(f.sigma) for f in fits)
-        if high < SAME_LEVEL * low:
-            sigma = level = float(np.mean([np.mean(fit.sigma) for fit in fits]))
+    if layout.axis is layout.channel_axis is None:  # Signals and components each have their own.
+        sample = Sample.pooled([piece.sampled() for piece in pieces])
+        level = level if sample.noise is None else float(sample.noise.sd)
 
     def widened(values: Any, depths: Shape) -> Any:
         return da.overlap.overlap(values, dict(enumerate(depths)), "none")
@@ -127,6 +133,7 @@ def denoise_tiles(fitter: Fitter, y: Any, sigma: Any, layout: Layout, counts: bo
         functools.partial(_faded, fitter, halos, y.numblocks),
         wide,
         widened(sigma, halos) if np.ndim(sigma) else sigma,
+        delayed(sample, traverse=False),
         new_axis=0,
         chunks=((3,), *wide.chunks),
         meta=meta,
@@ -160,8 +167,8 @@ def _tiling(shape: Shape, layout: Layout) -> tuple[list[int], Shape]:
     return sides, tuple(halo * (axis in joined) for axis in range(len(shape)))
 
 
-def _sampled(fitter: Fitter, y: Any, sigma: Any, sides: list[int], layout: Layout) -> list[Fit]:
-    """The fits of a few pieces along the diagonal, which also check the data and the options."""
+def _sampled(fitter: Fitter, y: Any, sigma: Any, sides: list[int], layout: Layout) -> list[Fitting]:
+    """A few pieces along the diagonal, which also check the data and the options."""
     sizes, longest = (
         list(sides),
         max(set(range(y.ndim)) - {layout.channel_axis}, key=sides.__getitem__),
@@ -171,25 +178,33 @@ def _sampled(fitter: Fitter, y: Any, sigma: Any, sides: list[int], layout: Layou
     )
     sizes[longest] = max(sizes[longest], min(sides[longest], 64))
     shares = np.linspace(0, 1, SAMPLES)[:, None]
-    fits = []
+    pieces = []
     for corner in np.unique((shares * np.subtract(y.shape, sizes)).astype(int), axis=0).tolist():
-        piece = tuple(slice(start, start + size) for start, size in zip(corner, sizes, strict=True))
-        fits.append(_fitted(fitter, y[piece].compute(), sigma[piece] if np.ndim(sigma) else sigma))
-    if not any(fits):
+        part = tuple(slice(start, start + size) for start, size in zip(corner, sizes, strict=True))
+        if _has_values(values := y[part].compute()):
+            pieces.append(fitter(values, sigma[part] if np.ndim(sigma) else sigma))
+    if not pieces:
         raise InputError("y has no values in any of the pieces that were sampled")
-    return [fit for fit in fits if fit]
+    return pieces
 
 
-def _fitted(fitter: Fitter, tile: Array, sigma: Any) -> Fit | None:
-    return None if np.sum(~np.isnan(floats("y", tile))) < 2 else fitter(tile, sigma=sigma)
+def _has_values(tile: Array) -> bool:
+    return bool(np.sum(~np.isnan(floats("y", tile))) > 1)
 
 
 def _faded(
-    fitter: Fitter, halos: Shape, counts: Shape, tile: Array, sigma: Any, block_id: Any = None
+    fitter: Fitter,
+    halos: Shape,
+    counts: Shape,
+    tile: Array,
+    sigma: Any,
+    sample: Sample,
+    block_id: Any = None,
 ) -> Floats:
     """A tile's mean, sd and noise, under a window that adds up to 1 with those of the next."""
     fields = np.full((3, *tile.shape), np.nan)
-    if fit := _fitted(fitter, tile, sigma):
+    if _has_values(tile):
+        fit = fitter(tile, sigma, sample).run()
         fields[0], fields[1], fields[2] = fit.mean, fit.sd, fit.sigma
     for axis, halo in enumerate(halos, 1):
         view = np.moveaxis(fields, axis, -1)
