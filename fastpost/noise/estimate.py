@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..checks import Array, Floats
 from ..windows import window_means
 from .frames import LENGTH, PATCH, Frames, frames_of, patches_of, path_along
-from .level import varying_level
+from .level import level_of
 from .likelihood import MARGIN
 from .model import FREQUENCIES, Noise, VarianceLaw
 from .readings import FADED, Reading, Readings, read, read_white
@@ -42,7 +42,8 @@ def estimate_noise(
     if y.ndim == 1 and (calmer := without_tones(values)) is not None:
         # Tones can only add to the noise that is found, but the harmonics of pulses do not.
         other = replace(_measured(calmer, positions, kind, varying), law=None)
-        noise = other if (1 + FADED) * _most(other) < _most(noise) else noise
+        first, second = (np.mean((own.rival or own).sd ** 2) for own in (noise, other))
+        noise = other if noise.spectra is not None or (1 + FADED) * second < first else noise
     noise = noise.scaled(unit)
     if (rounding := rounding_sd(y, noise.sd.min())) is not None:
         return Noise(np.maximum(noise.sd, rounding), rounded=True)
@@ -65,10 +66,6 @@ def _measured(values: Floats, positions: Floats | None, kind: str, varying: bool
     rival = _combined(values, [own.rival for own in readings], False)
     # Doubt about one level is moot if there are many.
     return replace(noise, rival=rival) if noise.constant or rival.spectra is not None else noise
-
-
-def _most(noise: Noise) -> float:
-    return float(np.mean((noise.rival or noise).sd ** 2))
 
 
 def white_sd(y: Floats, positions: Floats | None = None) -> float:
@@ -140,9 +137,9 @@ def _combined(values: Floats, axes: list[Reading | None], varying: bool) -> Nois
     flat = np.ones(FREQUENCIES.size)
     rows = [flat if own is None or own.powers is None else own.powers for own in axes]
     noise = Noise(np.full(values.shape, np.sqrt(variance)), None if white else np.array(rows))
-    # Whitening flattens a signal's leaks too, so correlated noise must show more plainly that it varies.
+    # Whitening flattens a signal's leaks too, so correlated noise must vary more plainly.
     margin = MARGIN / 2 if white else 3 * MARGIN
-    level = varying_level(*frames, values.shape, margin) if varying and frames else None
+    level = level_of(*frames, values.shape, variance, margin) if varying and frames else None
     if isinstance(level, VarianceLaw):
         first = window_means(np.nan_to_num(values), ~np.isnan(values), FIRST_REACH)
         return replace(noise, law=level).under(first, values)

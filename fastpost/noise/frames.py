@@ -25,13 +25,14 @@ NORMAL_MEDIAN = 0.6745
 
 class Frames(NamedTuple):
     """A row for each frame: its contrasts, its mean and sd, the flat index of its middle point,
-    and its points' places from the first on."""
+    its points' places from the first on, and the number of jumps that were closed up."""
 
     contrasts: Floats
     means: Floats
     spreads: Floats
     middles: Array
     places: Floats
+    jumps: Array
 
     @property
     def even(self) -> Array:
@@ -56,7 +57,7 @@ def frames_of(values: Floats, places: Floats, indices: Array) -> Frames:
     members = starts[:, None] + np.arange(length)
     own, offsets = values[members], places[members] - places[starts, None]
     steps = np.diff(offsets)
-    joined = _without_jumps(own, steps)
+    joined, jumps = _without_jumps(own, steps)
     coefficients = joined @ even_polynomials(length).T
     # Rounded positions of an even axis are even enough: they would move a value by 1e-3 of a step.
     if (uneven := np.ptp(steps, axis=1) > 1e-3 * steps.max(axis=1)).any():
@@ -67,6 +68,7 @@ def frames_of(values: Floats, places: Floats, indices: Array) -> Frames:
         own.std(axis=1),
         indices[starts + length // 2],
         offsets,
+        jumps,
     )
 
 
@@ -102,6 +104,7 @@ def patches_of(image: Floats) -> Frames:
         own.std(axis=1),
         members[:, PATCH**2 // 2],
         np.empty((len(own), 0)),
+        np.zeros(len(own), int),
     )
 
 
@@ -110,13 +113,15 @@ def trend_size(length: int) -> int:
     return min(2, length - 1)
 
 
-def _without_jumps(frames: Floats, steps: Floats) -> Floats:
+def _without_jumps(frames: Floats, steps: Floats) -> tuple[Floats, Array]:
     """Each frame from zero, with its jumps and spikes closed up. They would fill every contrast."""
     changes = np.diff(frames)
     usual = steps * _medians(changes / np.where(steps > 0, steps, np.inf))
     surprises = abs(changes - usual)
     jumps = surprises > JUMP_SDS / NORMAL_MEDIAN * _medians(surprises)
-    return np.pad(np.where(jumps, usual, changes).cumsum(axis=1), ((0, 0), (1, 0)))
+    joined = np.zeros(frames.shape)
+    joined[:, 1:] = np.where(jumps, usual, changes).cumsum(axis=1)
+    return joined, jumps.sum(axis=1)
 
 
 def _medians(rows: Floats) -> Floats:

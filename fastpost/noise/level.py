@@ -4,6 +4,7 @@ Each model predicts a frame's sigma from the other frames, and the best predicti
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,15 +23,19 @@ MOST_CANDIDATE_FRAMES = 512
 SLIGHT_GAIN = 0.1
 
 
-def varying_level(
-    frames: Frames, levels: Levels, shape: tuple[int, ...], margin: float
+def level_of(
+    frames: Frames, levels: Levels, shape: tuple[int, ...], variance: float, margin: float
 ) -> Floats | VarianceLaw | None:
-    """An sd for each point, or its law. None unless it beats a constant by the `margin`."""
+    """An sd for each point, or its law, if that beats a constant by the `margin`.
+
+    None if the frames agree. If they differ in no such way, the quieter ones hold the noise alone.
+    """
     count, best = len(frames.means), levels.tables.sum(axis=1).max(axis=1)
-    if count < 3 or best[1:].max() < best[0] - SLIGHT_GAIN * count:
+    if count < 3:
         return None
     # A sharp feature or a rough stretch fills a frame, and must not pass for a rise in the noise.
-    levels = levels.as_bounds()
+    # What is left of a feature whose flanks were closed up as jumps looks like noise.
+    levels = replace(levels, floored=levels.floored * (frames.jumps <= 2)).as_bounds()
     constant = max(
         levels.at(own, levels.peak(own.sum(axis=0) - own)).sum() for own in levels.tables[:2]
     )
@@ -39,7 +44,10 @@ def varying_level(
     lawful, law = _law(levels, frames)
     if lawful > max(constant + MARGIN, local - MARGIN):
         return law
-    return np.exp(log_sd) if local > constant else None
+    quiet = np.exp(levels.peak(levels.tables[1].sum(axis=0)))
+    if local > constant:
+        return np.exp(log_sd)
+    return np.full(shape, min(quiet, variance**0.5)) if best.max() > best[0] + MARGIN else None
 
 
 def _score(levels: Levels, log_sigmas: Floats) -> float:

@@ -100,10 +100,10 @@ class Levels:
         log_sigmas, shares = weighed.log_sigmas[row], weighed.shares[row]
         own = log_sigmas[np.arange(len(shares)), shares.argmax(axis=1)]
         first = own.min() - DEPTH
-        masses = np.zeros((len(own), int((own.max() + 1 - first) / LOG_STEP)))
+        degrees = profiles.variances.shape[1]
+        masses = np.zeros((len(own), int((own.max() + 1 + 1 / degrees - first) / LOG_STEP)))
         places = (log_sigmas - first) / LOG_STEP
         spread_over_levels(places, shares, profiles.hiding, LOG_STEP / DEPTH, masses)
-        degrees = profiles.variances.shape[1]
         floored = shares @ (profiles.variances[:, degrees // 2] < 1.5)
         return cls(masses, weighed.scores[row], first, degrees, floored)
 
@@ -121,13 +121,10 @@ class Levels:
 
     def as_bounds(self) -> "Levels":
         """The same, if a frame that may not be floored is nearly as likely at any lower level."""
-        tops = self.tables[0].argmax(axis=1)[:, None]
-        bounds = (1 - self.floored[:, None]) ** 2 * np.exp(
-            self.tables[0].max(axis=1, keepdims=True)
-        )
-        return replace(
-            self, masses=self.masses + LOG_STEP * bounds * (np.arange(self.grid.size) < tops)
-        )
+        below = np.arange(self.grid.size) < self.tables[0].argmax(axis=1)[:, None]
+        bounds = LOG_STEP * np.exp(self.tables[0].max(axis=1, keepdims=True)) * below
+        chances = (1 - self.floored[:, None]) ** 2
+        return replace(self, masses=self.masses + chances * (bounds - self.masses))
 
     @property
     def grid(self) -> Floats:

@@ -30,17 +30,23 @@ FADED = 0.3
 # Noise is not surely there if a signal is this many times above it at every degree, or if its
 # expected variance is this many times what can safely be removed.
 UNSURE = 8
-# A signal can mimic noise with a memory, so its profiles' prior is then worth this many frames.
+# A signal can mimic noise with a memory, so once that is stated the profiles' prior is worth
+# this many frames.
 MEMORY_PRIOR = 24.0
 
 
 class Reading(NamedTuple):
     """The noise's variance and its spectrum, None if it is flat. The `frames`, with their
-    likelihoods under it, may show how it varies."""
+    likelihoods under it, come with it if it may vary."""
 
     variance: float
     powers: Floats | None = None
     frames: tuple[Frames, Levels] | None = None
+
+    @property
+    def slow_power(self) -> float:
+        """That at low frequencies, which smoothing leaves."""
+        return self.variance * (1 if self.powers is None else float(self.powers[0]))
 
 
 class Readings(NamedTuple):
@@ -52,11 +58,11 @@ class Readings(NamedTuple):
 
 class _Candidate(NamedTuple):
     """A family's member. `logs` are those of its evidence, and of that times the means of
-    1 / variance and of variance. `levels` are its frames' likelihoods. Its floor may be `hidden`."""
+    1 / variance and of variance. The noise is the share `showing` of its highest contrast."""
 
     logs: Floats
     levels: Levels
-    hidden: bool = False
+    showing: float = 1.0
     powers: Floats | None = None
 
 
@@ -86,7 +92,9 @@ def read(frames: Frames, kind: str) -> Readings:
     plain = white.chosen(rows)
     if kind == "correlated":
         hidden = _louder(some, plain.scores)
-        found = _finalists("filtered", some, hidden) + _finalists("autoregressive", some, hidden)
+        found = _finalists("filtered", some, hidden) + _finalists(
+            "autoregressive", some, hidden, MEMORY_PRIOR
+        )
         return _correlated(found, some)
     floors = [_Candidate(plain.moments(), plain)]
     floors += _finalists("walk", some, plain) + _finalists("background", some, plain)
@@ -96,10 +104,10 @@ def read(frames: Frames, kind: str) -> Readings:
     filtered, memory = (_finalists(name, some, hidden) for name in ("filtered", "autoregressive"))
     # By default, noise with a memory counts as one more signal over the floor.
     evidence, inverse, _ = _total(floors)
-    if _total(filtered)[1] > _total(floors + memory)[0] + inverse - evidence:
+    if _total(filtered)[1] > _total(floors + memory)[0] + inverse - evidence + MARGIN:
         return _correlated(filtered, some)
-    likelier = _total(filtered + memory)[0] > evidence + MARGIN / 2
-    return _judged(floors, (filtered + memory) * int(likelier), (frames, white))
+    possible = _total(filtered + memory)[0] > evidence - MARGIN / 2
+    return _judged(floors, (filtered + memory) * int(possible), (frames, white))
 
 
 def _correlated(found: list[_Candidate], frames: Frames) -> Readings:
@@ -122,15 +130,19 @@ def _judged(
 ) -> Readings:
     """The mean goes by the `chosen` readings, and so does the band unless there are `rivals`."""
     evidence, inverse, mean = _total(chosen)
-    hidden = sum(np.exp(own.logs[1] - inverse) for own in chosen if own.hidden)
-    unsure = hidden > 0.5 or mean + inverse - 2 * evidence > np.log(UNSURE)
+    chances, weights = np.exp([own.logs[:2] - (evidence, inverse) for own in chosen]).T
+    showing = np.array([own.showing for own in chosen])
+    # The less of a floor shows, the less is gained by risking that there is none.
+    unsure = weights @ (showing < 1 / UNSURE) > (chances @ showing) ** 2 / 2
+    unsure |= mean + inverse - 2 * evidence > np.log(UNSURE)
+    steady = chosen[chances.argmax()].levels.tables.sum(axis=1).max(axis=1).argmax() == 0
     # Where no floor shows, the noise is at most all that the first reading finds.
     rivals = rivals or (chosen[:1] if unsure else chosen)
-    noise = Reading(np.exp(evidence - inverse), _spectrum(chosen, 0), frames)
+    noise = Reading(np.exp(evidence - inverse), _spectrum(chosen, 0), None if steady else frames)
     rival = Reading(np.exp(_total(rivals)[2] - _total(rivals)[0]), _spectrum(rivals, 2))
     if unsure:
         return Readings(None, rival)
-    return Readings(noise, rival if rival.variance > (1 + FADED) * noise.variance else None)
+    return Readings(noise, rival if rival.slow_power > (1 + FADED) * noise.slow_power else None)
 
 
 def _spectrum(candidates: list[_Candidate], moment: int) -> Floats | None:
@@ -148,16 +160,16 @@ def _louder(frames: Frames, scores: Floats) -> Levels:
     )
 
 
-def _finalists(name: str, frames: Frames, hidden: Levels) -> list[_Candidate]:
+def _finalists(name: str, frames: Frames, hidden: Levels, worth: float = 1.0) -> list[_Candidate]:
     """A family's, whose members share its prior. A frame that a feature fills has `hidden` levels.
 
-    A walk with nothing else on it is the plainest signal that has no floor, so it takes no profiles.
+    A walk with nothing else on it is the plainest signal with no floor, so it takes no profiles.
     A signal's strength may vary freely from frame to frame, but that of correlated noise little.
     """
     contrasts, jacobians, showing, powers = whitened(name, frames)
     profiles, alone = profiles_for(frames.places.shape[1]), name == "walk"
     profiles = profiles.chosen(np.arange(1) if alone else profiles.powers > 1)
-    weighed = Weighed.of(contrasts, profiles, MEMORY_PRIOR if name == "autoregressive" else 1.0)
+    weighed = Weighed.of(contrasts, profiles, worth)
     share, scatters = STRAY_SHARE if alone else HIDDEN_SHARE, 3 if powers is None else 2
     strays = hidden.scores + np.log(share)
     scores = np.logaddexp(weighed.scores + jacobians + np.log1p(-share), strays)
@@ -172,7 +184,7 @@ def _finalists(name: str, frames: Frames, hidden: Levels) -> list[_Candidate]:
             _Candidate(
                 logs,
                 levels,
-                powers is None and showing[k] < 1 / UNSURE,
+                showing[k] if powers is None else 1,
                 None if powers is None else powers[k],
             )
         )

@@ -1,11 +1,12 @@
 """The spectra that correlated noise may have, and the whitening of frames under each."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import Floats
+from ..checks import Array, Floats
 from .frames import EVEN, Frames, even_polynomials, polynomials, trend_size
 from .model import FREQUENCIES
 
@@ -67,7 +68,7 @@ def _lorentzian(width: float, lags: Floats) -> Floats:
 
 
 # Stationary signals: the shapes of their covariances, and their heights over white noise.
-SIGNALS = {
+SIGNALS: dict[str, list[tuple[Callable[[Floats], Floats], Any]]] = {
     "walk": [
         (functools.partial(_walk, power), [*np.geomspace(0.01, 5, 9), 50])
         for power in (1, 1.35, 1.7)
@@ -81,7 +82,7 @@ SIGNALS = {
 }
 
 
-def _covariances(name: str, lags: Floats, bases: Floats) -> Floats:
+def _covariances(name: str, lags: Array, bases: Floats) -> Floats:
     """Those of contrasts from the highest degree down, by (process, frame, degree, degree)."""
     downward = bases[:, trend_size(bases.shape[1]) :][:, ::-1]
 
@@ -104,7 +105,7 @@ def _powers(name: str) -> Floats:
 
 
 @functools.cache
-def _even_whiteners(name: str, length: int) -> Floats:
+def _even_whiteners(name: str, length: int) -> Array:
     lags = abs(np.subtract.outer(range(length), range(length)))
     roots = np.linalg.cholesky(_covariances(name, lags[None], even_polynomials(length)[None])[:, 0])
     return np.linalg.inv(roots).swapaxes(1, 2)[:, ::-1, ::-1].copy()
@@ -129,6 +130,6 @@ def whitened(name: str, frames: Frames) -> Whitened:
         _covariances(name, lags, polynomials(places).swapaxes(0, 1)), [(0, 0)] * 2 + [(0, 1)] * 2
     )
     bordered[..., -1, :-1], bordered[..., -1, -1] = frames.contrasts[:, ::-1], 1e100
-    roots = np.linalg.cholesky(bordered)
+    roots: Array = np.linalg.cholesky(bordered)
     jacobians = -np.log(np.diagonal(roots, 0, 2, 3)[..., :degrees]).sum(axis=2)
     return Whitened(roots[..., -1, -2::-1].copy(), jacobians, roots[..., 0, 0].min(axis=1) ** -2)

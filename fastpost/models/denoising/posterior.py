@@ -26,7 +26,7 @@ from .sparse import Shrunk, mixture, room_for, sparse_posterior
 
 # For a signal, and for an image or a volume. Haar's gain most from further shifts.
 WAVELETS = ("haar", "haar", "db2", "sym4", "sym10"), ("haar", "db2", "sym4", "sym8")
-COSINE_LENGTHS = (64, 256, 1024)
+COSINE_LENGTHS = (32, 128, 512, 2048)
 # A part's weight is exp(-risk / 4), at which Leung and Barron show that a mixture is as good as
 # its best part. The risk is summed over this reach.
 RISK_TEMPER, RISK_REACH = 0.25, 300.0
@@ -38,6 +38,8 @@ AVERAGING_GAINS = (0.2, 0.0, 0.4)
 MOST_LEVERAGE = 2.0
 # Cosines with less than this share of the weight are left out of the draws.
 LEAST_SHARE = 0.02
+# The log prior odds for the spline. It has two parameters, so its risk is the least flattered.
+SPLINE_ODDS = 1.0
 # Below this many samples, threads only queue for the interpreter.
 THREADED_SAMPLES = 2**15
 
@@ -218,6 +220,7 @@ def _mixed(
         log_weight += 2 * variance
         log_weight *= scale
         window_sums(log_weight, RISK_REACH, copy=False)
+    parts[-1, 2] += SPLINE_ODDS * (data.spline is not None)
     removed, variance = mixture(parts, 2 * RISK_TEMPER)
     variance *= 1 - AVERAGING_GAINS[y.ndim - 1] * np.maximum(1 - variance / data.variance, 0)
     cycles = [
