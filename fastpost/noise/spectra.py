@@ -1,7 +1,6 @@
 """The spectra that correlated noise may have, and the whitening of frames under each."""
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +67,7 @@ def _lorentzian(width: float, lags: Floats) -> Floats:
 
 
 # Stationary signals: the shapes of their covariances, and their heights over white noise.
-SIGNALS: dict[str, list[tuple[Callable[[Floats], Floats], Any]]] = {
+SIGNALS: dict[str, list[Any]] = {
     "walk": [
         (functools.partial(_walk, power), [*np.geomspace(0.01, 5, 9), 50])
         for power in (1, 1.35, 1.7)
