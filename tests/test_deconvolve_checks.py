@@ -39,6 +39,13 @@ def test_draws_and_thinning_leave_the_distribution_as_it_is():
         assert repr(run.summary()).endswith("independent by construction")
 
 
+def test_spikes_come_back_where_the_data_can_show_them():
+    kernel, truth = 1 / (1 + np.arange(-30, 31) ** 2 / 9), np.zeros(300)
+    truth[[60, 68, 150, 230]] = 300, 200, 100, 150
+    y = np.convolve(truth, kernel / kernel.sum(), "same") + 0.1 * noise(300)
+    assert error(fp.deconvolve(y, kernel), truth) < truth.var() / 100
+
+
 def test_a_kernel_that_is_too_wide_gives_a_bounded_fit_that_says_so():
     truth, clean = blurred(lambda t: 100 + lines(t.size, 400, 200, 500), 300, bell(3))
     y = clean + 2 * noise(300)

@@ -60,7 +60,7 @@ class Components:
         def filtered(taps: list[Floats]) -> sparse.csr_array:
             return sparse.block_diag(list(map(_filter, taps, sizes)), "csr")
 
-        pooled = [f.kind == "bump" or (f.kind == "edge" and f.width > 0) for f in self.families]
+        pooled = [f.kind in ("bump", "edge") and f.width > 0 for f in self.families]
         self.pooling = filtered([POOLING if own else np.ones(1) for own in pooled])
         #: Sums over the neighbours that could stand in for each. A wave has two phases.
         self.neighbours = filtered([np.ones(5) / (1 + (f.kind == "wave")) for f in self.families])

@@ -97,7 +97,7 @@ class Deconvolve(LinearTask, kind="deconvolve"):
 def _checked_width(solver: Solver, settled: Settled) -> tuple[Solver, Settled, tuple[str, ...]]:
     """A kernel that is too wide makes the mean swing both ways, far beyond the data.
 
-    Where the swings are absurd, the kernel is drawn in for as long as that fits the data better.
+    Where the swings are absurd, the kernel is drawn in for as long as the data allow.
     An image has no evidence to say so, and is judged by its swings alone.
     """
     blur, share, notes = cast(BlurMap, solver.operator), 1.0, cast(tuple[str, ...], ())
@@ -113,7 +113,9 @@ def _checked_width(solver: Solver, settled: Settled) -> tuple[Solver, Settled, t
         kernel = narrowed(blur.kernel, blur.origin, share * NARROWING)
         narrower = solver.with_operator(replace(blur, kernel=kernel))
         rival = settled.refitted(narrower, warm=False)
-        if rival.solution.log_evidence <= settled.solution.log_evidence + 2 * MARGIN:
+        # Once the given width is ruled out, the narrower kernel has the benefit of the doubt.
+        needed = 2 * MARGIN if share == 1 else -2 * MARGIN
+        if rival.solution.log_evidence <= settled.solution.log_evidence + needed:
             break
         if swing < ABSURD_SWING and share == 1:
             return solver, settled, (f"The kernel may be too wide for these data. {advice}",)
