@@ -115,7 +115,7 @@ def test_time_for_2048_points(report, tmp_path, boundary):
 
 
 BELL = np.outer(*[signal.windows.gaussian(15, 2)] * 2) / signal.windows.gaussian(15, 2).sum() ** 2
-# Nothing was tuned on these.
+# They are among those that gave the law of an image's own blur.
 PHOTOGRAPHS = "astronaut", "coffee", "chelsea", "coins", "rocket", "brick", "text", "moon"
 
 

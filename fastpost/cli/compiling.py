@@ -41,7 +41,7 @@ def _tasks() -> dict[str, Callable[..., "fp.Fit"]]:
         "denoise for images": partial(fp.denoise, image, draws=DRAWS),
         "denoise for counts": partial(fp.denoise, rng.poisson(curve), noise="poisson", draws=DRAWS),
         "deconvolve": partial(fp.deconvolve, y, [1, 2, 1], draws=DRAWS),
-        "invert": partial(fp.invert, y.cumsum(), np.tri(POINTS), draws=DRAWS),
+        "invert": partial(fp.invert, y.cumsum(), np.tri(POINTS), nonnegative=True, draws=DRAWS),
         "density": partial(fp.density, rng.normal(size=10**5)),
     }
 

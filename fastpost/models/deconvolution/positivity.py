@@ -12,6 +12,7 @@ from scipy import special
 
 from ... import student
 from ...checks import Array, Floats
+from ...kernels.deconvolution.zeros import zero_smallest
 from ...parallel import stop_if_asked
 from ..base import IndependentModel, Variable
 
@@ -70,8 +71,8 @@ def projected_draws(mean: Floats, root: Floats, gram: Floats) -> Floats:
     normals = rng.standard_normal((root.shape[1], PAIRS)) * [
         student.scale(rng) for _ in range(PAIRS)
     ]
-    errors, directions = root @ normals, root / sd[:, None]
-    draws = (mean[:, None] + np.hstack([errors, -errors])).T
+    errors, directions = normals.T @ root.T, root / sd[:, None]
+    draws, gram = mean + np.vstack([errors, -errors]), np.ascontiguousarray(gram)
     for draw in draws:
         stop_if_asked()
         if draw.min() < 0:
@@ -79,8 +80,5 @@ def projected_draws(mean: Floats, root: Floats, gram: Floats) -> Floats:
             system = np.vstack([directions.T, -draw / sd])
             residual = system @ nnls(system, np.eye(1, len(system), len(system) - 1)[0])[0]
             draw += root @ residual[:-1] / (1 - residual[-1])
-        order = np.argsort(draw)
-        products = np.tril(gram[np.ix_(order, order)] * draw[order])
-        moves = np.cumsum(draw[order] * (2 * products.sum(axis=1) - products.diagonal()))
-        draw[order[(np.maximum.accumulate(moves) < 1) | (draw[order] < 0)]] = 0
+        zero_smallest(draw, np.argsort(draw), gram)
     return np.asarray(draws.T)
