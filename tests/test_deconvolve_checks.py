@@ -52,9 +52,7 @@ def test_a_kernel_that_is_too_wide_gives_a_bounded_fit_that_says_so():
     fit = fp.deconvolve(y, bell(7))
     assert "too wide" in " ".join(fit.notes)
     assert len(fp.deconvolve(y, bell(3)).notes) == 1
-    assert (worst := abs(fit.mean - truth).max()) < np.ptp(truth)
-    if worst >= np.ptp(truth) / 2:
-        pytest.xfail("the worst error is 0.5 to 0.7 of the range, by the noise's seed")
+    assert abs(fit.mean - truth).max() < np.ptp(truth) / 2
 
 
 @pytest.mark.parametrize("counts", [False, True])
