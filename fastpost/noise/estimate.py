@@ -139,8 +139,10 @@ def _combined(values: Floats, axes: list[Reading | None], varying: bool) -> Nois
     noise = Noise(np.full(values.shape, np.sqrt(variance)), None if white else np.array(rows))
     # Whitening flattens a signal's leaks too, so correlated noise must vary more plainly.
     margin = MARGIN / 2 if white else 3 * MARGIN
-    level = level_of(*frames, values.shape, variance, margin) if varying and frames else None
+    level = level_of(*frames, values.shape, margin) if varying and frames else None
     if isinstance(level, VarianceLaw):
         first = window_means(np.nan_to_num(values), ~np.isnan(values), FIRST_REACH)
         return replace(noise, law=level).under(first, values)
-    return noise if level is None else replace(noise, sd=level)
+    if level is None:
+        return noise
+    return replace(noise, sd=level) if level.any() else Noise(level, rival=noise)

@@ -24,30 +24,33 @@ SLIGHT_GAIN = 0.1
 
 
 def level_of(
-    frames: Frames, levels: Levels, shape: tuple[int, ...], variance: float, margin: float
+    frames: Frames, levels: Levels, shape: tuple[int, ...], margin: float
 ) -> Floats | VarianceLaw | None:
     """An sd for each point, or its law, if that beats a constant by the `margin`.
 
-    None if the frames agree. If they differ in no such way, the quieter ones hold the noise alone.
+    None if the frames agree. If they differ wildly in no such way, only the noise of the quietest
+    is sure, and the sd is 0 unless they level off.
     """
     count, best = len(frames.means), levels.tables.sum(axis=1).max(axis=1)
-    if count < 3:
-        return None
     # A sharp feature or a rough stretch fills a frame, and must not pass for a rise in the noise.
-    # What is left of a feature whose flanks were closed up as jumps looks like noise.
-    levels = replace(levels, floored=levels.floored * (frames.jumps <= 2)).as_bounds()
-    constant = max(
-        levels.at(own, levels.peak(own.sum(axis=0) - own)).sum() for own in levels.tables[:2]
-    )
-    constant += max(margin, SLIGHT_GAIN * count)
-    local, log_sd = _local(levels, frames, shape)
-    lawful, law = _law(levels, frames)
-    if lawful > max(constant + MARGIN, local - MARGIN):
-        return law
-    quiet = np.exp(levels.peak(levels.tables[1].sum(axis=0)))
-    if local > constant:
-        return np.exp(log_sd)
-    return np.full(shape, min(quiet, variance**0.5)) if best.max() > best[0] + MARGIN else None
+    # Nor must what is left of one whose flanks were closed up as jumps.
+    floored = levels.floored * (frames.jumps <= 2)
+    sds = np.exp(levels.peak(levels.tables[0]))
+    if floored.sum() > 1 + count / 4:
+        levels = replace(levels, floored=floored).as_bounds()
+        constant = max(
+            levels.at(own, levels.peak(own.sum(axis=0) - own)).sum() for own in levels.tables[:2]
+        )
+        constant += max(margin, SLIGHT_GAIN * count)
+        (local, log_sd), (lawful, law) = _local(levels, frames, shape), _law(levels, frames)
+        if lawful > max(constant + MARGIN, local - MARGIN):
+            return law
+        if local > constant:
+            return np.exp(log_sd)
+    if best.argmax() < best.size - 1:
+        return None
+    quietest = sds[(floored > 0.5) & (sds < 2 * sds.min())]
+    return np.full(shape, np.median(quietest) if quietest.size else 0.0)
 
 
 def _score(levels: Levels, log_sigmas: Floats) -> float:

@@ -8,6 +8,7 @@ reading by its posterior over its variance, so the mean removes only what is sur
 takes the posterior itself.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ def read_white(frames: Frames, length: int, *, plain: bool) -> Readings:
     profiles = profiles_for(length)
     profiles = profiles.chosen(profiles.variances[:, 0] == 1) if plain else profiles
     levels = Levels.of(Weighed.of(frames.contrasts[None], profiles), 0, profiles)
-    return _judged([_Candidate(levels.moments(), levels)], [], (frames, levels))
+    return _judged([_Candidate(levels.moments(), levels)], [], frames)
 
 
 def read(frames: Frames, kind: str) -> Readings:
@@ -82,7 +83,7 @@ def read(frames: Frames, kind: str) -> Readings:
     # Most frames of a sparse signal are white noise from a low degree up, and that settles it.
     faded = profiles.variances[:, profiles.variances.shape[1] // 4] < 1 + FADED
     if weighed.chances[0] @ faded > 0.5 and kind != "correlated":
-        return _judged([_Candidate(white.moments(), white)], [], (frames, white))
+        return _judged([_Candidate(white.moments(), white)], [], frames)
 
     # A spectrum shows only in even frames, though uneven ones must do if the user says it is there.
     even = frames.even.mean() > 0.5
@@ -99,7 +100,7 @@ def read(frames: Frames, kind: str) -> Readings:
     floors = [_Candidate(plain.moments(), plain)]
     floors += _finalists("walk", some, plain) + _finalists("background", some, plain)
     if kind == "white" or not even:
-        return _judged(floors, [], (frames, white))
+        return _judged(floors, [], some)
     hidden = _louder(some, np.max([own.levels.scores for own in floors], axis=0))
     filtered, memory = (_finalists(name, some, hidden) for name in ("filtered", "autoregressive"))
     # By default, noise with a memory counts as one more signal over the floor.
@@ -107,12 +108,12 @@ def read(frames: Frames, kind: str) -> Readings:
     if _total(filtered)[1] > _total(floors + memory)[0] + inverse - evidence + MARGIN:
         return _correlated(filtered, some)
     possible = _total(filtered + memory)[0] > evidence - MARGIN / 2
-    return _judged(floors, (filtered + memory) * int(possible), (frames, white))
+    return _judged(floors, (filtered + memory) * int(possible), some)
 
 
 def _correlated(found: list[_Candidate], frames: Frames) -> Readings:
     chosen = [own._replace(logs=own.logs + _caution(own.logs[0], own.powers)) for own in found]
-    return _judged(chosen, found, (frames, max(chosen, key=lambda own: own.logs[1]).levels))
+    return _judged(chosen, found, frames)
 
 
 def _caution(evidence: Floats, powers: Floats | None) -> Floats:
@@ -125,9 +126,7 @@ def _total(candidates: list[_Candidate]) -> Floats:
     return np.asarray(np.logaddexp.reduce([own.logs for own in candidates]))
 
 
-def _judged(
-    chosen: list[_Candidate], rivals: list[_Candidate], frames: tuple[Frames, Levels]
-) -> Readings:
+def _judged(chosen: list[_Candidate], rivals: list[_Candidate], frames: Frames) -> Readings:
     """The mean goes by the `chosen` readings, and so does the band unless there are `rivals`."""
     evidence, inverse, mean = _total(chosen)
     chances, weights = np.exp([own.logs[:2] - (evidence, inverse) for own in chosen]).T
@@ -135,10 +134,13 @@ def _judged(
     # The less of a floor shows, the less is gained by risking that there is none.
     unsure = weights @ (showing < 1 / UNSURE) > (chances @ showing) ** 2 / 2
     unsure |= mean + inverse - 2 * evidence > np.log(UNSURE)
-    steady = chosen[chances.argmax()].levels.tables.sum(axis=1).max(axis=1).argmax() == 0
+    levels = chosen[chances.argmax()].levels
+    steady = levels.tables.sum(axis=1).max(axis=1).argmax() == 0
     # Where no floor shows, the noise is at most all that the first reading finds.
     rivals = rivals or (chosen[:1] if unsure else chosen)
-    noise = Reading(np.exp(evidence - inverse), _spectrum(chosen, 0), None if steady else frames)
+    noise = Reading(
+        np.exp(evidence - inverse), _spectrum(chosen, 0), None if steady else (frames, levels)
+    )
     rival = Reading(np.exp(_total(rivals)[2] - _total(rivals)[0]), _spectrum(rivals, 2))
     if unsure:
         return Readings(None, rival)
@@ -179,6 +181,8 @@ def _finalists(name: str, frames: Frames, hidden: Levels, worth: float = 1.0) ->
         levels = Levels.of(weighed, k, profiles).mixed(
             hidden, np.exp(strays - scores[k]), scores[k]
         )
+        # Whitening flattens a signal too, so only a frame that is flat without it shows a floor.
+        levels = replace(levels, floored=hidden.floored) if powers is None else levels
         logs = levels.moments(scatters) - np.log(len(contrasts))
         found.append(
             _Candidate(
