@@ -140,6 +140,15 @@ def test_names_stay_text(run):
     assert "<!-- $x_ $ -->" in Path("a.svg").read_text()
 
 
+@pytest.mark.parametrize("words", ["y.csv", "y.npy", "y.npy --missing -999", "a.csv"])
+def test_a_signal_stays_one_when_it_is_written_as_hdf5(run, words):
+    save("y.csv", v=Y)
+    np.save("y.npy", Y)
+    assert run(f"denoise {words} -o fit.h5").code == 0
+    with h5py.File("fit.h5") as file:
+        assert_allclose(file["mean"], fp.denoise(Y, X if words == "a.csv" else None).mean)
+
+
 def test_json_takes_the_place_of_the_table(run):
     summary = json.loads(run("denoise a.csv --json --sigma 0.5").out)
     assert (summary["file"], summary["shape"], summary["sigma"]) == ("a.csv", [96], 0.5)

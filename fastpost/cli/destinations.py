@@ -82,7 +82,7 @@ def positions_in(word: str) -> Array:
 
 
 def check_plot(path: Path, *inputs: str) -> None:
-    check_writable(path)
+    check_writable(path)  # A folder will not do here.
     _check_outputs([_named(path, "", "", PLOT_SUFFIXES)], inputs)
 
 

@@ -26,6 +26,8 @@ from .options import Arguments
 CHANNEL_ADVICE = "; or, to denoise them together, pass --channels"
 IMAGE_ADVICE = "pass --image if the table is one image, or "
 
+Opened = AbstractContextManager[Source]
+
 
 class Signal(NamedTuple):
     """Values, with any channels last, and the words for what was read."""
@@ -38,9 +40,7 @@ class Signal(NamedTuple):
     has_channels: bool = False
 
 
-def opened(
-    file: str, given: Arguments, whole: bool = False, streaming: bool = False
-) -> AbstractContextManager[Source]:
+def opened(file: str, given: Arguments, whole: bool = False, streaming: bool = False) -> Opened:
     options = given.only("delimiter", "decimal", "lines", "curves", "dataset", "missing")
     return reader.opened(Request(Path(file), **options, whole=whole), streaming)
 
@@ -48,18 +48,18 @@ def opened(
 def read_signal(source: Source, given: Arguments, lazy: bool = False) -> Signal:
     """If it may be `lazy`, a file's one array is left on disk."""
     level, sd = _noise(given, source)
-    is_stack = isinstance(source, ArraySource) and len(source.shape) > 2
+    axes = len(source.shape) if isinstance(source, ArraySource) else 0
     is_image = given.image or (source.is_image and not (given.x or given.y))
-    is_lazy = lazy and len(source.columns) == 1 and not (given.x or given.y)
-    if not (is_stack or is_image or is_lazy or given.channels):
+    is_lazy = lazy and axes == len(source.columns) == 1 and not (given.x or given.y)
+    if not (axes > 2 or is_image or is_lazy or given.channels):
         return _curve(source, given, level, sd)
     if sd:
         raise InputError("the noise of these data must be given as a number")
-    if given.channels and not is_stack:
+    if given.channels and axes <= 2:
         return _channels(source, given)._replace(sigma=level)
-    if is_stack and (given.x or given.y):
+    if axes > 2 and (given.x or given.y):
         raise InputError("--x and --y are for tables, but this is one array")
-    y, channels = _array(source, lazy or is_stack), given.channels or source.has_channels
+    y, channels = _array(source, lazy or axes > 2), given.channels or source.has_channels
     shape = y.shape[: y.ndim - channels]
     size = " x ".join(f"{length:,}" for length in shape)
     size = f"{'a volume' if shape[2:] else 'an image'} of {size}" if shape[1:] else f"{size} points"
@@ -76,7 +76,7 @@ def _array(source: Source, unread: bool) -> Any:
     if unread and (array := source.array(columns)) is not None:
         return array
     arrays = source.load(columns).arrays
-    if len(source.shape) > 2:
+    if len(source.columns) == 1:
         return arrays[0].reshape(source.shape)
     return np.stack(arrays, axis=0 if source.in_rows else 1)
 
@@ -172,9 +172,8 @@ def _noise(given: Arguments, source: Source) -> tuple[float | None, Column | Non
         level = None if word is None else float(word)
     except ValueError:
         return None, find_column(columns, word.removeprefix("column:"))
-    used = [
-        find_column(columns, key) for key in (given.x, given.y) if key and key.lower() != "none"
-    ]
+    keys = [key for key in (given.x, given.y) if key and key.lower() != "none"]
+    used = [find_column(columns, key) for key in keys]
     spare = [column for column in columns if column not in used] if used else columns[2:]
     takes_all = given.image or given.channels or (source.is_image and not used)
     if columns[2:] and not takes_all and word in [str(column.index + 1) for column in spare]:

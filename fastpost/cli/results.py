@@ -42,9 +42,8 @@ def deliver(fit: "fp.Fit", to: Destinations, given: Arguments, **printing: Any) 
     if to.paths and not given.quiet:
         say(f"Wrote {', '.join(map(str, to.paths))}")
     if to.prints:
-        writers.write_csv(
-            sys.stdout.buffer, peaks if given.peaks == PRINTED else results, **printing
-        )
+        table = peaks if given.peaks == PRINTED else results
+        writers.write_csv(sys.stdout.buffer, table, **printing)
         sys.stdout.flush()
 
 
@@ -64,17 +63,6 @@ def save_figure(figure: Any, path: Path) -> None:
 
 
 def print_json(summary: Any) -> None:
-    print(json.dumps(_plain(summary), allow_nan=False), flush=True)
-
-
-def _plain(value: Any) -> Any:
-    """`value` in the types of JSON, which has no NaN or infinity."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, float):
-        return value if np.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
+    """JSON has no NaN or infinity, so those become null."""
+    text = json.dumps(summary, default=lambda item: getattr(item, "tolist", item.__str__)())
+    print(json.dumps(json.loads(text, parse_constant=lambda _: None)), flush=True)
