@@ -56,6 +56,13 @@ def multiply(diagonal: Array, f: Floats) -> Floats:
     return np.asarray(diagonal.real * f + diagonal.imag * quarter_turn)
 
 
+def made_real(values: Array, y: Floats) -> tuple[Floats, Floats]:
+    """The same problem under real singular values: complex ones turn each pair of y back."""
+    if np.iscomplexobj(values):
+        return abs(values), multiply(np.exp(-1j * np.angle(values)), y)
+    return values, y
+
+
 class _Stacked(Operator):
     """An operator that evaluates many thetas at once."""
 
@@ -83,8 +90,9 @@ class Formula(_Stacked):
 
     def evaluate_each(self, thetas: Floats, rows: int) -> Array:
         self._require_shape(thetas, (), rows)
-        values = np.empty((len(thetas), rows))
-        spectra.evaluate_each(self.spectrum(rows), np.array(thetas).reshape(-1, 1), values)
+        values, spectrum = np.empty((len(thetas), rows)), self.spectrum(rows)
+        for theta, own in zip(np.array(thetas).reshape(-1, 1), values, strict=True):
+            spectra.evaluate(spectrum, theta, own, 0, rows)
         return values
 
 

@@ -10,11 +10,12 @@ from scipy import special, stats
 
 import fastpost as fp
 from fastpost import likelihoods
-from fastpost.kernels.regression.chain import ROWS, Chain, copy
+from fastpost.kernels.regression.chain import ROWS, Chain
 from fastpost.kernels.regression.exchange import walk
 from fastpost.kernels.regression.scan import update_by_scan
 from fastpost.kernels.regression.single import update_singly
 from fastpost.kernels.regression.window import open_window
+from fastpost.kernels.vectors import copy
 from tests.helpers import z_scores
 
 SIZES = np.array([4, 20, 30, 12, 9, 25, 1, 6])

@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
-from .givens import Triangle, absorb, dot, reset, solve, solve_transposed
+from .givens import Triangle, absorb, reset, solve, solve_transposed
 from .jit import Array, Floats, kernel, summing_kernel
+from .vectors import copy, dot
 
 ROUNDING = float(np.finfo(np.float64).eps)
 # Inverse iteration stops when the norm grows by less than this, or after so many steps.
@@ -34,8 +35,7 @@ def project_diagonal(
             done = sizes[level]
             if norm <= cutoffs[level] and squares < math.inf:
                 gains[b, level] = math.sqrt(squares)
-                for k in range(done):
-                    estimates[b, level, k] = quotients[k]
+                copy(quotients[:done], estimates[b, level])
 
 
 @kernel
@@ -59,11 +59,11 @@ def project_dense(
     for b in range(len(y)):
         matrix, done = matrices[b % len(matrices)], 0
         columns.fill(0.0)
-        reset(triangle, columns)
+        reset(triangle)
         for level in range(sizes.size):
             size = sizes[level]
             for i in range(done, len(matrix) if least_squares else size):
-                absorb(triangle, matrix[i], y[b, i], 1.0)
+                absorb(triangle, matrix[i], y[b, i])
                 for k in range(columns.size):
                     columns[k] = max(columns[k], abs(matrix[i, k]))
                 done = i + 1
@@ -71,13 +71,11 @@ def project_dense(
                 continue
             if _inverse_exceeds(triangle, probes[0], work, size, cutoffs[level]):
                 continue
-            for k in range(size):
-                estimates[b, level, k] = triangle.rhs[k]
+            copy(triangle.rhs[:size], estimates[b, level])
             solve(triangle, estimates[b, level], size)
             squares = 0.0
             for probe in probes:
-                for k in range(size):
-                    work[k] = probe[k]
+                copy(probe[:size], work)
                 solve(triangle, work, size)
                 squares += dot(work[:size], work[:size])
             gains[b, level] = math.sqrt(squares / len(probes))

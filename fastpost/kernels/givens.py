@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Array, Floats, helper, kernel, summing_kernel
+from .jit import Array, Floats, kernel, summing_kernel
 
 
 class Triangle(NamedTuple):
@@ -22,26 +22,24 @@ class Triangle(NamedTuple):
 
 
 def new_triangle(size: int) -> Triangle:
-    return Triangle(np.zeros((size, size)), np.zeros(size), np.arange(size), np.zeros(size))
+    return Triangle(np.zeros((size, size)), np.zeros(size), np.arange(size) + 1, np.zeros(size))
 
 
 @kernel
-def reset(triangle: Triangle, diagonal: Floats) -> None:
-    """Start again from the equations diagonal * x = 0."""
-    for k in range(diagonal.size):
+def reset(triangle: Triangle) -> None:
+    """Start again from no equations."""
+    for k in range(triangle.rhs.size):
         for j in range(k, triangle.ends[k]):
             triangle.matrix[k, j] = 0.0
-        triangle.matrix[k, k], triangle.rhs[k], triangle.ends[k] = diagonal[k], 0.0, k + 1
+        triangle.rhs[k], triangle.ends[k] = 0.0, k + 1
 
 
 @kernel
-def absorb(triangle: Triangle, equation: Floats, y: float, weight: float) -> float:
-    """Add weight * (equation . x = y), and return the part of y that no x can fit."""
-    matrix, rhs, ends, row = triangle
-    end, y = 0, y * weight
+def absorb(triangle: Triangle, equation: Floats, y: float) -> None:
+    """Add equation . x = y."""
+    (matrix, rhs, ends, row), end = triangle, 0
     for j in range(row.size):
-        row[j] = equation[j] * weight
-        end = max(end, j + 1 if row[j] != 0 else 0)
+        row[j], end = equation[j], j + 1 if equation[j] != 0 else end
     for k in range(row.size):
         if k >= end:
             break
@@ -56,7 +54,6 @@ def absorb(triangle: Triangle, equation: Floats, y: float, weight: float) -> flo
             upper, lower = matrix[k, at], row[at]
             matrix[k, at], row[at] = cosine * upper + sine * lower, cosine * lower - sine * upper
         rhs[k], y = cosine * rhs[k] + sine * y, cosine * y - sine * rhs[k]
-    return y
 
 
 @summing_kernel
@@ -78,19 +75,3 @@ def solve_transposed(triangle: Triangle, x: Floats, size: int) -> None:
         x[k] = value = x[k] / matrix[k, k]
         for at in range(np.uint64(k + 1), np.uint64(min(size, ends[k]))):
             x[at] -= matrix[k, at] * value
-
-
-@helper
-def total(values: Floats) -> float:
-    result = 0.0
-    for value in values:
-        result += value
-    return result
-
-
-@helper
-def dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for j in range(left.size):
-        total += left[j] * right[j]
-    return total

@@ -6,17 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import (
-    Array,
-    Floats,
-    InputError,
-    count,
-    real_array,
-    require,
-)
+from ..checks import Array, Floats, InputError, count, real_array, require
 from ..kernels import galerkin as kernels
 from ..kernels.givens import new_triangle
-from ..operators import Matrix, Operator, check_operator, multiply, observed_operators
+from ..operators import Matrix, Operator, check_operator, made_real, observed_operators
 
 # A residual above this share of the data marks a system that is too near singular for LU.
 RESIDUAL_TOLERANCE = 1e-11
@@ -49,9 +42,8 @@ def checked_batch(y: ArrayLike, operator: Operator, theta_observed: ArrayLike) -
         raise InputError(
             f"theta_observed must start with the batch's shape {shape}, but has shape {theta.shape}"
         )
-    values, y = observed_operators(operator, thetas, y.shape[-1]), y.reshape(-1, y.shape[-1])
-    if np.iscomplexobj(values):  # Turn each pair back, which leaves real singular values.
-        y, values = multiply(np.exp(-1j * np.angle(values)), y), abs(values)
+    values = observed_operators(operator, thetas, y.shape[-1])
+    values, y = made_real(values, y.reshape(-1, y.shape[-1]))
     banded = isinstance(operator, Matrix) and operator.bandwidth is not None
     return Batch(np.ascontiguousarray(y), np.ascontiguousarray(values), shape, banded)
 

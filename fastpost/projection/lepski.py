@@ -6,14 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import (
-    Array,
-    Floats,
-    InputError,
-    count,
-    fraction,
-    positive,
-)
+from ..checks import Array, Floats, InputError, count, fraction, positive
 from ..kernels import galerkin as kernels
 from ..operators import Matrix, Operator
 from .galerkin import checked_batch, project

@@ -14,14 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..checks import (
-    Array,
-    Floats,
-    choice,
-    count,
-    fraction,
-    positive,
-)
+from ..checks import Array, Floats, choice, count, fraction, positive
 
 
 class Level(NamedTuple):

@@ -1,1 +1,1 @@
-"""Binning a sample, whitened pCN, and the heights of a log density that is a series."""
+"""Binning a sample, and whitened pCN."""

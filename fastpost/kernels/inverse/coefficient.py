@@ -131,23 +131,23 @@ def pick(inner: float, outer: float, coin: float) -> tuple[float, bool]:
     return max(inner, outer) + log(1 + odds), (coin * (1 + odds) < 1) == (inner > outer)
 
 
-@helper
-def walk(family: Density, y: float, s: float, z: float, rng: Generator) -> float:
+@inline
+def walk(family: Density, y: float, s: float, z: float, normal: float, coin: float) -> float:
     """A step in proportion to |z|, or to the spike's width, but at most the bump's."""
-    normal, sd = rng.standard_normal(), 1 / abs(s)
+    sd = 1 / abs(s)
     reach = min(sd, 1 + abs(z))
     trial = z + 1.5 * reach * normal
     stretch = reach / min(sd, 1 + abs(trial))
     gain = log_target(family, y, s, trial) - log_target(family, y, s, z)
     gain += log(stretch) + 0.5 * normal * normal * (1 - stretch * stretch)
-    return trial if gain > log(rng.random()) else z
+    return trial if gain > log(coin) else z
 
 
 @helper
 def refresh(family: Density, y: float, s: float, z: float, rng: Generator) -> float:
     """A reversible update of one coefficient. `diagonal` makes the same for many at once."""
     if rng.random() * WALK_PERIOD < 1:
-        return walk(family, y, s, z, rng)
+        return walk(family, y, s, z, rng.standard_normal(), rng.random())
     laws = fit(family, y, s)
     if is_far(y, s, laws.centre):
         laws = fit_far(family, y, s)

@@ -173,9 +173,15 @@ def _place_pairs(prior: Coefficients, work: Floats, anchor: Floats, f: Floats, s
 def _drop_anchor(problem: Diagonal, rng: Generator) -> None:
     """Make a random walk's step of each coefficient, and then a pair round it."""
     (family, scales, _, _), work, anchor = problem.prior, problem.work, problem.anchor
-    for k in range(scales.size):
+    every, places = _span(0, scales.size), work[F]
+    fill_normal(rng, places)
+    for row in range(ANCHOR_ROWS):
+        fill_uniform(rng, anchor[row])
+    for k in every:
         z = problem.f[k] / scales[k] if scales[k] > 0 else 1.0
-        z = walk(family, work[Y, k], work[SPREAD, k], z, rng)
-        pair = split(family, work[SPREAD, k], _laws(work, k), z, rng.random(), rng.random())
-        (anchor[INNER, k], anchor[OUTER, k]), anchor[COIN, k] = pair, rng.random()
-    _place_pairs(problem.prior, work, anchor, problem.f, _span(0, scales.size))
+        places[k] = walk(family, work[Y, k], work[SPREAD, k], z, places[k], anchor[HEIGHT, k])
+    for k in every:
+        laws, coin, level = _laws(work, k), anchor[INNER, k], anchor[OUTER, k]
+        pair = split(family, work[SPREAD, k], laws, places[k], coin, level)
+        anchor[INNER, k], anchor[OUTER, k] = pair
+    _place_pairs(problem.prior, work, anchor, problem.f, every)

@@ -14,8 +14,9 @@ from ..elementary import exp, log
 from ..families import Density, log_density
 from ..jit import Array, Floats, borrowing_kernel, helper, inline
 from ..random import fill_normal
+from ..vectors import copy, weighted_dot
 from .coefficient import refresh
-from .lines import POINT, Lines, inner_product, jump, log_posterior
+from .lines import POINT, Lines, jump, log_posterior
 from .matrix import Dense, colour, locate, orthogonalise, renew_lines, stretch, weigh_normally
 from .slices import doubt
 from .theta import Parameters
@@ -89,10 +90,9 @@ def run_sweeps(
                 if noisy and not gibbs:
                     stretch(problem, rng)
                 acceptance[row] = renew_lines(problem, rng)
-        for k in range(f.size):
-            out[1][row, k] = f[k] = point[k]
-        for k in range(out[2].shape[1]):
-            out[2][row, k] = problem.means[k]
+        copy(point[: f.size], f)
+        copy(f, out[1][row])
+        copy(problem.means[: out[2].shape[1]], out[2][row])
         if h is not None:
             _update_held(entries, h, parameters, problem.y, f, rng)
         if noisy and (moving or not warming):
@@ -116,7 +116,7 @@ def _weigh_rows(problem: Dense, variances: Floats, rate: float) -> None:
     """Move the surrogate's variances towards the present ones, and weigh its residuals by them."""
     spreads, f = problem.target.spreads, problem.f
     for group in range(variances.size * (rate > 0)):
-        variance = 1 + inner_product(spreads[group], f, f)
+        variance = 1 + weighted_dot(spreads[group], f, f)
         variances[group] *= exp(rate * log(variance / variances[group]))
     for i in range(problem.y.size):
         problem.lines.weights[f.size + i] = 1 / variances[min(i, variances.size - 1)]
@@ -136,10 +136,8 @@ def _draw_free(
         for j in range(f.size):
             held, fresh = theta[j], centres[j] + widths[j] * drawn[j]
             theta[j] = value = fresh if free[j] else held
-            variance, surprise = (
-                variance + (free[j] * widths[j] * f[j]) ** 2,
-                surprise - value * f[j],
-            )
+            variance += (free[j] * widths[j] * f[j]) ** 2
+            surprise -= value * f[j]
         share = surprise / variance
         for j in range(f.size):
             theta[j] += free[j] * widths[j] * widths[j] * f[j] * share
@@ -173,7 +171,7 @@ def _update_held(
             theta[at] = scale * refresh(h, shift / gain, gain * scale, theta[at] / scale, rng)
             log_curve = entries.log_peaks[at] - 0.5 * entries.precisions[at] * theta[at] ** 2
             log_share = log_curve - log_density(h, theta[at] / scale)
-            free[at] = log_share > -rng.standard_exponential()
+            free[at] = log_share > log(rng.random())
             mean, spread = _contribution(entries, at, f[j])
             residual, variance = residual - mean, variance + spread
 

@@ -17,6 +17,7 @@ from numpy.random import Generator
 from ..elementary import log
 from ..families import log_density
 from ..jit import Floats, Indices, helper, inline
+from ..vectors import add, copy, weighted_dot
 from .coefficient import Coefficients, conditional_law, refresh
 from .slices import MOST_CUTS, open_bracket, try_bracket
 
@@ -47,18 +48,10 @@ class Lines(NamedTuple):
     order: Indices
 
 
-@helper
-def inner_product(weights: Floats, left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(weights.size):
-        total += weights[i] * left[i] * right[i]
-    return total
-
-
 @inline
-def add(start: Floats, step: float, line: Floats, out: Floats) -> None:
-    for i in range(out.size):
-        out[i] = start[i] + step * line[i]
+def _try_step(target: Target, step: float, line: Floats) -> None:
+    for i in range(line.size):
+        target.room[TRIAL, i] = target.room[POINT, i] + step * line[i]
 
 
 @helper
@@ -101,7 +94,7 @@ def jump(
     family, scale, line = target.prior.family, target.prior.scales[k], lines.rows[k]
     point, trial, curvature = target.room[POINT], target.room[TRIAL], lines.curvatures[k]
     own, lines.weights[k] = lines.weights[k], 0.0
-    slope, gain = -inner_product(lines.weights, line, point), math.sqrt(curvature)
+    slope, gain = -weighted_dot(lines.weights, line, point), math.sqrt(curvature)
     lines.weights[k], z = own, point[k] / scale
     y = gain * point[k] + slope / gain if gain > 0 else 0.0
     if target.prior.gaussian:
@@ -110,14 +103,14 @@ def jump(
     else:
         new = refresh(family, y, gain * scale, z, rng)
     step = scale * new - point[k]
-    add(point, step, line, trial)
+    _try_step(target, step, line)
     trial[k] = scale * new  # The sum would round a spike away.
     foreseen = step * (slope - 0.5 * curvature * step)
     foreseen += log_density(family, new) - log_density(family, z)
     reached = log_given(target, drawn, trial)
     if not reached - height - foreseen > log(rng.random()):
         return height, False
-    _accept(target)
+    copy(trial, point)
     return reached, True
 
 
@@ -134,20 +127,17 @@ def swap(target: Target, lines: Lines, drawn: Floats, k: int, j: int, rng: Gener
     if not abs(point[k]) / scales[k] > SPIKE_REACH > abs(point[j]) / scales[j]:
         return
     leaving, entering, weights = lines.rows[k], lines.rows[j], lines.weights
-    curvature = inner_product(weights, entering, entering)
-    exchange = math.sqrt(inner_product(weights, leaving, leaving) / curvature)
+    curvature = weighted_dot(weights, entering, entering)
+    exchange = math.sqrt(weighted_dot(weights, leaving, leaving) / curvature)
     spike = point[j] / scales[j] * scales[k]
-    add(point, spike - point[k], leaving, trial)
-    step = inner_product(weights, leaving, point) / exchange - inner_product(
-        weights, entering, trial
-    )
-    for i in range(trial.size):
-        trial[i] += step / curvature * entering[i]
+    _try_step(target, spike - point[k], leaving)
+    step = weighted_dot(weights, leaving, point) / exchange - weighted_dot(weights, entering, trial)
+    add(step / curvature, entering, trial)
     trial[k] = spike
     gain = log_given(target, drawn, trial) - log_given(target, drawn, point)
     gain += log(scales[k] / scales[j] * exchange)
     if gain > log(rng.random()) and abs(trial[j]) > SPIKE_REACH * scales[j]:
-        _accept(target)
+        copy(trial, point)
 
 
 @helper
@@ -160,14 +150,8 @@ def slice_along(
     bracket = open_bracket(rng, math.nan)
     for _ in range(MOST_CUTS):
         step, _, bracket = try_bracket(bracket, rng)
-        add(point, unit * (math.expm1(step) if stretched else step), line, trial)
+        _try_step(target, unit * (math.expm1(step) if stretched else step), line)
         accurate = abs(step) < LONGEST_STRETCH or not stretched
         if accurate and log_given(target, drawn, trial) + stretched * step > level:
-            _accept(target)
+            copy(trial, point)
             break
-
-
-@inline
-def _accept(target: Target) -> None:
-    for i in range(target.room.shape[1]):
-        target.room[POINT, i] = target.room[TRIAL, i]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from ..elementary import log
-from ..givens import dot
 from ..jit import Floats, helper, inline
 from ..random import fill_normal
+from ..vectors import add, copy, dot, weighted_dot
 from .lines import (
     POINT,
     PRODUCTS,
@@ -20,7 +20,6 @@ from .lines import (
     TRIAL,
     Lines,
     Target,
-    inner_product,
     jump,
     log_given,
     log_posterior,
@@ -70,8 +69,7 @@ class Dense(NamedTuple):
 def locate(problem: Dense) -> None:
     """Put the point at f."""
     f, point = problem.f, problem.target.room[POINT]
-    for k in range(f.size):
-        point[k] = f[k]
+    copy(f, point)
     for i in range(problem.y.size):
         point[f.size + i] = dot(f, problem.values[i * f.size :]) / problem.noise - problem.y[i]
 
@@ -112,10 +110,9 @@ def _eliminate(lines: Lines, turn: int, products: Floats) -> None:
     k = lines.order[turn]
     line, norm = lines.rows[k], lines.curvatures[k] + lines.weights[k]
     for j in lines.order[turn + 1 :]:
-        share, other = products[j] / norm, lines.rows[j]
-        lines.curvatures[j] -= share * products[j]
-        for i in range(line.size * (share != 0)):
-            other[i] -= share * line[i]
+        if products[j]:
+            lines.curvatures[j] -= products[j] / norm * products[j]
+            add(-products[j] / norm, line, lines.rows[j])
 
 
 @helper
@@ -133,32 +130,24 @@ def _project(problem: Dense, point: Floats, distances: Floats) -> None:
     rows, weights, curvatures, order = problem.lines
     for k in order:
         sd, line = 1 / math.sqrt(curvatures[k] + weights[k]), rows[k]
-        distance = distances[k] = inner_product(weights, line, point) * sd
-        for i in range(point.size):
-            point[i] -= distance * sd * line[i]
+        distance = distances[k] = weighted_dot(weights, line, point) * sd
+        add(-distance * sd, line, point)
 
 
 @helper
 def colour(problem: Dense) -> None:
     """Put f and its mean where the anchor and the lines say, and find the anchor's height."""
-    (rows, weights, curvatures, order), room, size = (
-        problem.lines,
-        problem.target.room,
-        problem.f.size,
-    )
-    point, log_jacobian = room[POINT], 0.0
+    rows, weights, curvatures, order = problem.lines
+    point, size, log_jacobian = problem.target.room[POINT], problem.f.size, 0.0
     for i in range(point.size):
         point[i] = 0.0 if i < size else -problem.y[i - size]
-    _project(problem, point, room[TRIAL])
-    for k in range(size):
-        problem.means[k] = point[k]
+    _project(problem, point, problem.target.room[TRIAL])
+    copy(point[:size], problem.means)
     for k in order:
-        sd, line = 1 / math.sqrt(curvatures[k] + weights[k]), rows[k]
+        sd = 1 / math.sqrt(curvatures[k] + weights[k])
         log_jacobian += log(sd)
-        for i in range(point.size):
-            point[i] += problem.anchor[k] * sd * line[i]
-    for k in range(size):
-        problem.f[k] = point[k]
+        add(problem.anchor[k] * sd, rows[k], point)
+    copy(point[:size], problem.f)
     problem.heights[0] = log_given(problem.target, weights[:size], point) + log_jacobian
 
 
@@ -177,7 +166,7 @@ def renew_lines(problem: Dense, rng: Generator) -> float:
             order[other] = k
     for k in order:
         drawn[k] = 0.0
-        lines.curvatures[k] = inner_product(lines.weights, lines.rows[k], lines.rows[k])
+        lines.curvatures[k] = weighted_dot(lines.weights, lines.rows[k], lines.rows[k])
     for turn, k in enumerate(order):
         _compare(lines, turn, target.room)
         alike, likeness = k, 0.0

@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..elementary import exp
-from ..jit import Floats, helper, inline, kernel
+from ..jit import Floats, borrowing_kernel, inline
 
 # Under OWN each value is an entry of theta, and under PAIRED a sine and its cosine share one.
 HEAT, GAUSSIAN_BLUR, LAPLACE_BLUR, OWN, PAIRED, CALLBACK = range(6)
@@ -46,7 +46,7 @@ def _singular_value(form: int, rate: float, theta: float) -> float:
     return value if theta >= 0 else math.nan
 
 
-@helper
+@borrowing_kernel
 def evaluate(spectrum: Spectrum, theta: Floats, values: Floats, first: int, end: int) -> None:
     """Fill in this range of the values. A callback fills them all."""
     form, rates, parameter = spectrum.form, spectrum.rates, theta[0]
@@ -58,9 +58,3 @@ def evaluate(spectrum: Spectrum, theta: Floats, values: Floats, first: int, end:
     else:
         for k in range(np.uint64(first), np.uint64(end)):
             values[k] = _singular_value(form, rates[k], parameter)
-
-
-@kernel
-def evaluate_each(spectrum: Spectrum, thetas: Floats, values: Floats) -> None:
-    for row in range(len(thetas)):
-        evaluate(spectrum, thetas[row], values[row], 0, values.shape[1])

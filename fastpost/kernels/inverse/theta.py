@@ -12,10 +12,10 @@ from numpy.random import Generator
 
 from ..elementary import exp, log
 from ..families import Density, log_density
-from ..givens import total
 from ..jit import Floats, Indices, borrowing_kernel, helper, inline, method, spliced
 from ..quantiles import cauchy_quantile
 from ..random import fill_normal, fill_uniform
+from ..vectors import copy, total
 from .coefficient import refresh as refresh_one
 from .diagonal import Diagonal
 from .matrix import Dense
@@ -177,9 +177,7 @@ def run_sweeps(
         if chain.gibbs:
             refresh(problem, sweep, rng)
         for index, recorded in enumerate((chain.theta, problem.f, problem.means)):
-            rows = out[index]
-            for k in range(rows.shape[1]):
-                rows[row, k] = recorded[k]
+            copy(recorded[: out[index].shape[1]], out[index][row])
 
 
 @spliced
@@ -321,11 +319,9 @@ def _turn(chain: Chain, k: int, rng: Generator) -> float:
     those axes, the tangent of the proposed angle is Cauchy.
     """
     problem, (centres, widths, _), theta = chain.problem, chain.parameters, chain.theta
-    size, scales = math.hypot(theta[k], theta[k + 1]), problem.prior.scales  # type: ignore[union-attr]
-    phase, y = (
-        math.atan2(problem.y[k], problem.y[k + 1]),
-        math.hypot(problem.y[k], problem.y[k + 1]),
-    )
+    scales: Floats = problem.prior.scales  # type: ignore[union-attr]
+    sine, cosine, size = problem.y[k], problem.y[k + 1], math.hypot(theta[k], theta[k + 1])
+    phase, y = math.atan2(sine, cosine), math.hypot(sine, cosine)
     axes = phase, phase + math.pi / 2, math.atan2(centres[k], centres[k + 1])
     spreads = (
         min((1 + size / problem.noise * scales[k]) / y, 1.0),

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..cholesky import factorise, solve_lower, solve_upper
 from ..families import Density
 from ..jit import Floats, Indices, helper
+from ..vectors import add, dot
 from .atoms import Atoms, analyse
 from .chain import (
     LEAST_INFORMATION,
@@ -116,10 +117,9 @@ def update_jointly(
     chosen = block.atoms[:size]
     momentum, steps = chain.room[0, :size], chain.room[1, :size]
     force, drift = chain.room[2, :size], chain.room[3, :size]
-    squares = 0.0
     for k in range(size):
         momentum[k], steps[k] = rng.standard_normal(), 0.0
-        squares += momentum[k] ** 2
+    squares = dot(momentum, momentum)
     analyse(atoms, chosen, chain.cells[SLOPE], force)
     start = height = add_prior(family, df, block, chain, steps, force)
     kick, stride = math.tan(angle / 2), math.sin(angle)
@@ -128,16 +128,12 @@ def update_jointly(
             momentum[k] += kick * force[k]
             drift[k] = stride * momentum[k]
         solve_upper(block.factor, block.starts, drift)
-        for k in range(size):
-            steps[k] += drift[k]
+        add(1.0, drift, steps)
         height = try_steps(data, atoms, chosen, steps, chain)
         analyse(atoms, chosen, chain.trial[SLOPE], force)
         height += add_prior(family, df, block, chain, steps, force)
-        for k in range(size):
-            momentum[k] += kick * force[k]
-    for k in range(size):
-        squares -= momentum[k] ** 2
-    gain = height - start + squares / 2
+        add(kick, force, momentum)
+    gain = height - start + (squares - dot(momentum, momentum)) / 2
     if accepts(gain, rng):
         take_steps(chosen, steps, chain)
     return chance_of(gain)

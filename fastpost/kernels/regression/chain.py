@@ -9,6 +9,7 @@ from ..elementary import exp, log
 from ..families import Density, log_density
 from ..jit import Floats, Indices, helper, inline, summing_kernel
 from ..likelihoods import Observation, expand
+from ..vectors import copy
 from .atoms import Atoms, synthesise
 
 # The rows of an array of cells: the curve, and the likelihood's expansion there.
@@ -69,13 +70,6 @@ def evaluate(data: Data, old: Floats, new: Floats, first: np.uint64, end: np.uin
         new[SLOPE, i] = weight * slope if weight > 0 else 0.0
         new[INFORMATION, i] = weight * information if weight > 0 else 0.0
     return gain
-
-
-@inline
-def copy(source: Floats, target: Floats) -> None:
-    """Several times faster than numba's assignment to a slice."""
-    for i in range(source.size):
-        target[i] = source[i]
 
 
 @helper

@@ -12,17 +12,9 @@ import numpy as np
 from ..elementary import exp, log
 from ..families import Density
 from ..jit import Floats, helper, inline, spliced
+from ..vectors import copy
 from .atoms import Atoms, analyse
-from .chain import (
-    SLOPE,
-    Chain,
-    Data,
-    accepts,
-    copy,
-    log_prior_given,
-    take_steps,
-    try_steps,
-)
+from .chain import SLOPE, Chain, Data, accepts, log_prior_given, take_steps, try_steps
 from .single import Proposal, draw, fit_proposal, height
 from .window import Plane, Window, fill_steps, plane_of, renew, slopes_in
 

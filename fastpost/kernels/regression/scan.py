@@ -13,8 +13,9 @@ from ..families import Density, log_density
 from ..jit import Array, Floats, Indices, helper, inline, kernel
 from ..quantiles import cauchy_quantile
 from ..random import fill_uniform
+from ..vectors import copy
 from .atoms import Atoms
-from .chain import Chain, Data, accepts, chance_of, copy, log_prior, take_steps, try_steps
+from .chain import Chain, Data, accepts, chance_of, log_prior, take_steps, try_steps
 from .single import LEAST_SHARE, Proposal, draw, fit_proposal, height
 
 

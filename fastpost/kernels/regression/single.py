@@ -10,16 +10,7 @@ from ..families import Density, log_density
 from ..jit import Floats, helper, inline
 from ..quantiles import cauchy_quantile
 from .atoms import Atoms, span
-from .chain import (
-    CURVE,
-    INFORMATION,
-    SLOPE,
-    Chain,
-    Data,
-    accepts,
-    evaluate,
-    log_prior,
-)
+from .chain import CURVE, INFORMATION, SLOPE, Chain, Data, accepts, evaluate, log_prior
 
 SQRT_2_PI = math.sqrt(2 * math.pi)
 # Neither part of a proposal is ever rarer than this, in case its weight was misjudged.

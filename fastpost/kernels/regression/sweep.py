@@ -8,11 +8,11 @@ import numpy as np
 from ..adaptation import Adaptation, adaptation_gain, step_factor
 from ..elementary import log
 from ..families import Density
-from ..givens import total
 from ..jit import Floats, inline, kernel
+from ..vectors import add, copy, total
 from .atoms import Atoms
 from .block import Block, choose_block, update_jointly
-from .chain import INFORMATION, Chain, Data, Metric, copy, evaluate
+from .chain import INFORMATION, Chain, Data, Metric, evaluate
 from .exchange import walk
 from .scales import Hierarchy, update_scale
 from .scan import Surrogate, update_by_scan
@@ -126,5 +126,5 @@ def run_sweeps(
             acceptance[row] = update_singly(family, data, atoms, chain, rng)
         copy(chain.coefficients, draws[row])
         totals[row] = total(chain.cells[INFORMATION])
-        for i in range(data.y.size * (rate > 0)):
-            tuning.information_sums[i] += chain.cells[INFORMATION, i]
+        if rate > 0:
+            add(1.0, chain.cells[INFORMATION], tuning.information_sums)

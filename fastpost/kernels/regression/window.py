@@ -12,8 +12,9 @@ import numpy as np
 from ..cholesky import JITTER
 from ..elementary import exp, log
 from ..jit import Floats, Indices, helper, inline, kernel
+from ..vectors import add, copy
 from .atoms import Atoms, analyse, fill_gram
-from .chain import LEAST_INFORMATION, SLOPE, Chain, Metric, copy, draw_precision
+from .chain import LEAST_INFORMATION, SLOPE, Chain, Metric, draw_precision
 
 # The swept matrix of this many atoms fits the fastest cache. It holds about five wavelets of each
 # level on each side of a point.
@@ -112,9 +113,7 @@ def renew(window: Window, k: int, df: float, rng: np.random.Generator) -> None:
     weight = was * undo - joins * redo * undo * undo
     copy(swept[k], line)
     for row in range(line.size):
-        factor = weight * line[row]
-        for column in range(np.uint64(line.size)):
-            swept[row, column] += factor * line[column]
+        add(weight * line[row], line, swept[row])
     for row in range(line.size):
         swept[row, k] = swept[k, row] = line[row] * undo * redo
     swept[k, k] = -redo if joins else own

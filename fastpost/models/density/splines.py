@@ -9,9 +9,8 @@ import numpy as np
 
 from ...checks import Floats
 from ...families import Family
-from ...kernels.density.heights import fill_densities
 from ...kernels.jit import Indices
-from ...kernels.regression.atoms import Atoms
+from ...kernels.regression.atoms import Atoms, synthesise
 from ...kernels.regression.scales import Hierarchy
 from ...likelihoods import Poisson
 from ..base import ACCEPTANCE, Draws, Model, State, Variable
@@ -86,9 +85,20 @@ class SplineDensity(Model, kind="spline_log_density"):
         coefficients = np.empty((len(sweeps), POLYNOMIALS + self.levels.size))
         self._series.advance(state, rng, sweeps, warmup, coefficients, out[ACCEPTANCE])
         if sweeps.start >= warmup:
-            widths = np.convolve(np.diff(self.x), [0.5, 0.5])
-            least = min(self.least_points / self.counts.sum(), self.least_share)
-            fill_densities(self._shown_atoms, coefficients, self.factors, widths, least, out["f"])
+            self._fill_densities(coefficients, out["f"])
+
+    def _fill_densities(self, coefficients: Floats, heights: Floats) -> None:
+        widths, every = np.convolve(np.diff(self.x), [0.5, 0.5]), np.arange(coefficients.shape[1])
+        heights[:] = 0
+        for own, curve in zip(coefficients, heights, strict=True):
+            synthesise(self._shown_atoms, every, own, curve)
+        heights[:] = self.factors * np.exp(heights - heights.max(axis=1, keepdims=True))
+        masses, least = (
+            heights * widths,
+            min(self.least_points / self.counts.sum(), self.least_share),
+        )
+        kept = masses >= least * masses.sum(axis=1, keepdims=True)
+        heights *= kept / (masses * kept).sum(axis=1, keepdims=True)
 
     def with_learnt_scales(self) -> "SplineDensity":
         """The model with the scales that pilot runs find, starting from these: empirical Bayes.

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...kernels.families import HUGE
 from ...kernels.inverse.scales import Hyperprior, Series, update_scales
-from ...operators import multiply
+from ...operators import made_real
 from ...priors import log_ranks
 from ..base import Draws, Sampler, State, Variable
 from .samplers import InverseSampler
@@ -47,8 +47,6 @@ class LearntScales(Sampler):
             out["smoothness"][row] = decay[1]
             if "tau" in out:
                 out["tau"][row] = math.exp(decay[0])
-            y, gains = model.y, self.given.operator_at(state) / model.noise
-            if np.iscomplexobj(gains):  # Turn each pair back, which leaves real singular values.
-                y, gains = multiply(np.exp(-1j * np.angle(gains)), y), abs(gains)
+            gains, y = made_real(self.given.operator_at(state) / model.noise, model.y)
             series = Series(y, np.atleast_2d(gains), gains.ndim == 1, self.log_ranks, state["f"])
             update_scales(family, self.hyperprior, series, decay, rng)
