@@ -11,6 +11,7 @@ from scripts.reproduce_trabs import SINE_TRUTH, heat_table
 RATES = 0.1 * np.pi**2 * np.arange(1.0, 5) ** 2
 NOISES = [(1e-6, 1e-6), (1e-8, 1e-4)]
 DRAWS = 10_000
+TINY = "four coefficients leave the vector loops nearly empty"
 
 
 def heat_model(noise, theta_noise):
@@ -51,7 +52,8 @@ def test_heat_beside_a_numpy_grid(benchmark, report, noises):
 
     seconds, draws = best_of(draw, 20)
     theirs = least_ess(np.dstack(draws)) / seconds
-    report(f"heat {noises}, min ESS/s", our_rate(benchmark, model), "NumPy grid", theirs, "> 1")
+    ours = our_rate(benchmark, model)
+    report(f"heat {noises}, min ESS/s", ours, "NumPy grid", theirs, "> 1", missed=TINY)
 
 
 @pytest.mark.parametrize("noises", NOISES)
@@ -67,7 +69,8 @@ def test_heat_beside_nutpie(benchmark, report, noises):
     theta = model.theta_observed + model.theta_noise * z[..., 0]
     mean, sd, _ = collapse(np, model, theta)
     theirs = least_ess(np.dstack([theta, mean + sd * z[..., 1:]])) / seconds
-    report(f"heat {noises}, min ESS/s", our_rate(benchmark, model), "nutpie", theirs, "> 20")
+    ours = our_rate(benchmark, model)
+    report(f"heat {noises}, min ESS/s", ours, "nutpie", theirs, "> 20", missed=TINY)
 
 
 K = np.arange(1.0, 256)

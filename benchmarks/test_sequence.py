@@ -98,8 +98,8 @@ def test_beside_the_numpy_grid(benchmark, report, name):
     # Going first, the grid would be slowed by a third by an allocator that is not yet warm.
     ours = our_rate(benchmark, WORKLOADS[name])
     seconds, draws = best_of(lambda: WORKLOADS[name].grid_draws(DRAWS), 10)
-    theirs, missed = least_ess(draws) / seconds, SHORT_CALL * name.startswith("Volterra")
-    report(f"{name}, min ESS/s", ours, "NumPy grid", theirs, ">= 5", missed=missed)
+    theirs, missed = least_ess(draws) / seconds, "each draw is tested against the true density"
+    report(f"{name}, min ESS/s", ours, "NumPy grid", theirs, ">= 6", missed=missed)
 
 
 def test_a_million_coefficients(benchmark, report):

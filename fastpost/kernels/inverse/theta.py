@@ -28,6 +28,8 @@ SETTLING_SWEEPS = 5
 RARELY = 1 / 256
 # With half its proposals refused, a chain has a third of the effective draws.
 INTOLERABLE = 0.5
+# This share of the sweeps proposes theta from T however seldom that works, to find other modes.
+FEWEST_PROPOSALS = 1 / 8
 # The rows of a chain's room for theta.
 ROWS = 4
 ORIGIN, DIRECTION, LEVEL, BEFORE = range(ROWS)
@@ -192,29 +194,26 @@ def _move(
     rng: Generator,
 ) -> float:
     """Propose all of theta from T alone, test each block, and return the share accepted."""
-    theta, room, (centres, widths, scales) = chain.theta, chain.room, chain.parameters
-    heights, before, levels = chain.problem.heights, room[BEFORE], room[LEVEL][: len(blocks)]
+    heights, before, levels = chain.problem.heights, chain.room[BEFORE], chain.room[LEVEL]
+    tried, best = min(sweep, warmup) - min(SETTLING_SWEEPS, warmup // 2), 0.0
     fill_uniform(rng, levels)
-    for b in range(len(blocks)):
-        levels[b] = log(levels[b])
+    for j in range(levels.size):
+        levels[j] = log(levels[j])
     for b in range(len(blocks)):
         before[b] = _sum(heights, blocks[b, 2], blocks[b, 3])
-    whole = Block(0, theta.size, 0, chain.problem.f.size)
+        best = max(best, accepted_in_warmup[b])
+    whole = Block(0, chain.theta.size, 0, chain.problem.f.size)
     _save(chain, whole)
-    fill_normal(rng, theta)
-    for j in range(theta.size):
-        theta[j] = centres[j] + widths[j] * theta[j]
-    if h is not None:
-        for j in range(theta.size):
-            y, s, z = centres[j] / widths[j], scales[j] / widths[j], room[ORIGIN, j] / scales[j]
-            theta[j] = scales[j] * refresh_one(h, y, s, z, rng)
-    _assess(chain, whole)
-    accepted, coin = 0, rng.random()
-    tried = min(sweep, warmup) - min(SETTLING_SWEEPS, warmup // 2)
+    # Where every block makes its dearer moves in any case, few proposals are worth their cost.
+    worth = max(best / (tried + 1) / (1 - INTOLERABLE), FEWEST_PROPOSALS)
+    proposing, accepted, coin = sweep < warmup or rng.random() < worth, 0, rng.random()
+    if proposing:
+        _propose(chain, h, rng)
+        _assess(chain, whole)
     for b in range(len(blocks)):
         block = Block(blocks[b, 0], blocks[b, 1], blocks[b, 2], blocks[b, 3])
         height = _sum(heights, block.first, block.end)
-        took = height > before[b] + levels[b]
+        took = proposing and height > before[b] + levels[b]
         if not took:
             _restore(chain, block)
         if coin < max(doubt(accepted_in_warmup[b], tried, INTOLERABLE), RARELY):
@@ -224,6 +223,18 @@ def _move(
         accepted += took
         accepted_in_warmup[b] += took and sweep < warmup
     return accepted / len(blocks)
+
+
+@helper
+def _propose(chain: Chain, h: Density | None, rng: Generator) -> None:
+    """A step that is reversible for the law of theta given T, and nearly independent."""
+    theta, origin, (centres, widths, scales) = chain.theta, chain.room[ORIGIN], chain.parameters
+    fill_normal(rng, theta)
+    for j in range(theta.size):
+        theta[j] = centres[j] + widths[j] * theta[j]
+        if h is not None:
+            y, s, z = centres[j] / widths[j], scales[j] / widths[j], origin[j] / scales[j]
+            theta[j] = scales[j] * refresh_one(h, y, s, z, rng)
 
 
 @inline
