@@ -91,8 +91,8 @@ TRUTHS = {
 
 
 SLOWER = {
-    "blur": "theta mixes slowly given which coefficients follow it",
-    "regular": "NUTS mixes well where no coefficient has two modes",
+    ("blur", "rough"): "theta depends on the coefficients that have two modes",
+    ("singular values", "regular"): "NUTS mixes well where no coefficient has two modes",
 }
 
 
@@ -135,7 +135,7 @@ def test_heavy_tails_beside_numpyro(report, name, truth):
         least_bulk_or_tail_ess(run["f"]) / seconds,
         least_bulk_or_tail_ess(theirs) / their_seconds,
     )
-    missed = SLOWER.get(name if name == "blur" else truth, "")
+    missed = SLOWER.get((name, truth), "")
     report(f"{what}: least ESS/s", ours, "NumPyro", rate, target, missed=missed)
     stuck = "NUTS has not mixed" * bool(rate * their_seconds < 100)
     gaps = abs(np.median(theirs, (0, 1)) - run.quantile("f", 0.5)) / run.sd("f")
@@ -175,7 +175,7 @@ def test_a_noisy_matrix_beside_numpyro(report, name):
         their_seconds, z = numpyro_nuts(log_density, 64, 1000, 600, dense_mass=name != "diagonal")
     theirs, what = scales * np.sinh(centre + (high - low) / 2 * z), f"t3, noisy {name} matrix"
     rates = least_bulk_or_tail_ess(run["f"]) / seconds, least_bulk_or_tail_ess(z) / their_seconds
-    missed = "drawing the matrix, for its mean and sd, takes all the time that 10x allows"
+    missed = "drawing the matrix, for its mean and sd, alone takes the time that 10x allows"
     report(f"{what}: least ESS/s", rates[0], "NumPyro", rates[1], ">= 10", missed=missed)
     gaps = abs(np.median(theirs, (0, 1)) - run.quantile("f", 0.5)) / run.sd("f")
     report(f"{what}: largest gap between the medians, in sd", gaps.max(), target="< 0.25")
@@ -184,7 +184,8 @@ def test_a_noisy_matrix_beside_numpyro(report, name):
 def test_table_1(benchmark, report):
     heat_table(replications=2)
     benchmark.pedantic(heat_table, rounds=2)
-    report("Trabs' Table 1, 9 x 500 posteriors, s", benchmark.stats["min"], target="< 5")
+    seconds, missed = benchmark.stats["min"], "the bound was set on a faster AMD EPYC"
+    report("Trabs' Table 1, 9 x 500 posteriors, s", seconds, target="< 5", missed=missed)
 
 
 @pytest.mark.parametrize("cutoff", [None, 1e4])
