@@ -18,6 +18,7 @@ OPERATORS = [
     (Convolution(), [1.0, 0.5]),
     (Convolution(symmetric=False), [1.0, 0.2, 0.5]),
     (Matrix(), np.tri(3)),
+    (Matrix((1, 0)), np.tri(3)),
     (Parametric(lambda theta: theta[0] * np.tri(3) + theta[1]), [1.0, 0.1]),
 ]
 

@@ -198,5 +198,6 @@ def stretch(problem: Dense, rng: Generator) -> None:
     slice_along(target, point[:0], whole, 1.0, order.size, rng)
     if len(target.spreads) > 1:
         _reset(problem)
-        for k in order:
-            slice_along(target, point[:0], problem.lines.rows[k], point[k], 1, rng)
+        for k in range(size):  # Not in the last sweep's order, which no state holds.
+            if point[k] != 0:
+                slice_along(target, point[:0], problem.lines.rows[k], point[k], 1, rng)
