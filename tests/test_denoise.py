@@ -322,6 +322,7 @@ def test_real_spectra_keep_their_ends_and_lose_their_noise(shared_data):
     fit = fp.denoise(interpolated)
     assert "correlated" in fit.notes[0]
     assert np.std(interpolated - fit.mean) < 5  # Its fringes, of sd 20, are signal.
+    assert 3 < np.median(fit.sd) < 15  # The band allows for the noise that is kept.
 
 
 def test_real_bands_follow_the_noise(shared_data):

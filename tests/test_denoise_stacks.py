@@ -14,6 +14,7 @@ from scipy.ndimage import gaussian_filter
 import fastpost as fp
 from fastpost.cli import main
 from fastpost.kernels.denoising import shrinkage
+from fastpost.models.denoising.posterior import GridData
 from fastpost.tasks.denoise import tiles
 from tests.signals import (
     best_truncation,
@@ -65,6 +66,13 @@ def test_similar_patches_help_a_texture_and_do_not_harm_a_blank():
         fp.denoise(y, sigma=1, wavelet="sym4"), texture
     )
     assert error(fp.denoise(white((96, 96))), 0) < 0.005
+
+
+def test_similar_patches_cost_a_very_smooth_image_nothing():
+    truth = 3 * np.outer(np.sin(np.arange(128) / 30), np.cos(np.arange(128) / 20))
+    y = truth + white(truth.shape)
+    first = GridData(y, np.ones(y.shape)).posterior(None, 1).mean
+    assert error(fp.denoise(y, sigma=1), truth) < 1.05 * np.mean((first - truth) ** 2)
 
 
 def test_colours_beat_colour_by_colour():

@@ -135,13 +135,13 @@ class Levels:
         """The log likelihoods, by (scatter, frame, level)."""
         return np.asarray(np.log(self.masses @ _blurs(self.masses.shape[1], self.degrees) + 1e-30))
 
-    def moments(self, scatters: int = len(SCATTERS)) -> Floats:
+    def moments(self) -> Floats:
         """The logs of the evidence, and of it times the means of 1 / variance and of variance."""
         totals, fine = (
-            self.tables[:scatters].sum(axis=1),
+            self.tables.sum(axis=1),
             np.linspace(self.first, self.grid[-1], 8 * self.grid.size - 7),
         )
-        logs, powers = self.at(totals, np.tile(fine[:, None], scatters)), np.array([0, -2, 2])
+        logs, powers = self.at(totals, np.tile(fine[:, None], len(SCATTERS))), np.array([0, -2, 2])
         sums = np.exp(np.outer(powers, fine - fine[0])) @ np.exp(logs - logs.max()).mean(axis=1)
         return np.asarray(np.log(sums) + powers * fine[0] + logs.max() + self.scores.sum())
 

@@ -166,13 +166,12 @@ def _finalists(name: str, frames: Frames, hidden: Levels, worth: float = 1.0) ->
     """A family's, whose members share its prior. A frame that a feature fills has `hidden` levels.
 
     A walk with nothing else on it is the plainest signal with no floor, so it takes no profiles.
-    A signal's strength may vary freely from frame to frame, but that of correlated noise little.
     """
     contrasts, jacobians, showing, powers = whitened(name, frames)
     profiles, alone = profiles_for(frames.places.shape[1]), name == "walk"
     profiles = profiles.chosen(np.arange(1) if alone else profiles.powers > 1)
     weighed = Weighed.of(contrasts, profiles, worth)
-    share, scatters = STRAY_SHARE if alone else HIDDEN_SHARE, 3 if powers is None else 2
+    share = STRAY_SHARE if alone else HIDDEN_SHARE
     strays = hidden.scores + np.log(share)
     scores = np.logaddexp(weighed.scores + jacobians + np.log1p(-share), strays)
     totals, found = scores.sum(axis=1), []
@@ -183,7 +182,7 @@ def _finalists(name: str, frames: Frames, hidden: Levels, worth: float = 1.0) ->
         )
         # Whitening flattens a signal too, so only a frame that is flat without it shows a floor.
         levels = replace(levels, floored=hidden.floored) if powers is None else levels
-        logs = levels.moments(scatters) - np.log(len(contrasts))
+        logs = levels.moments() - np.log(len(contrasts))
         found.append(
             _Candidate(
                 logs,

@@ -5,28 +5,33 @@ A patch is known by the flat index of its corner, and `offsets` are those of its
 
 import numpy as np
 
-from ..jit import Floats, Indices, kernel
+from ..jit import Array, Indices, kernel
+
+# Candidates are met in this many sweeps. It is prime, so that no row of a block lines up with it.
+STRIDE = 29
 
 
 @kernel
-def nearest(distances: Floats, corners: Indices, groups: Indices) -> None:
+def nearest(distances: Array, corners: Indices, groups: Indices) -> None:
     """Fill each group with the corners of the least distances in its row, the least first."""
     last = groups.shape[1] - 1
-    best = np.empty(last + 1)
+    best = np.empty(last + 1, np.float32)
     for row in range(len(groups)):
         own, group = distances[row], groups[row]
         best[:] = np.inf
-        for k in range(own.size):
-            if own[k] < best[last]:
-                place = last
-                while place > 0 and own[k] < best[place - 1]:
-                    best[place], group[place] = best[place - 1], group[place - 1]
-                    place -= 1
-                best[place], group[place] = own[k], corners[k]
+        # Neighbours are alike, so a scattered order soon finds a low bar, and few pass it.
+        for start in range(STRIDE):
+            for k in range(start * 11 % STRIDE, own.size, STRIDE):
+                if own[k] < best[last]:
+                    place = last
+                    while place > 0 and own[k] < best[place - 1]:
+                        best[place], group[place] = best[place - 1], group[place - 1]
+                        place -= 1
+                    best[place], group[place] = own[k], corners[k]
 
 
 @kernel
-def gather(values: Floats, corners: Indices, offsets: Indices, patches: Floats) -> None:
+def gather(values: Array, corners: Indices, offsets: Indices, patches: Array) -> None:
     for row in range(corners.size):
         own, patch = values[corners[row] :], patches[row]
         for k in range(offsets.size):
@@ -35,13 +40,24 @@ def gather(values: Floats, corners: Indices, offsets: Indices, patches: Floats) 
 
 @kernel
 def scatter(
-    patches: Floats, groups: Indices, offsets: Indices, weights: Floats, sums: Floats
+    patches: Array, groups: Indices, offsets: Indices, factors: Array, weights: Array, sums: Array
 ) -> None:
-    """Add to the columns of `sums` each patch times its group's weight, that weight, and 1."""
+    """Add to the rows of `sums` each patch times its group's factor, and at its corner its group's
+    weight and 1."""
     for row in range(len(groups)):
         for member in range(groups.shape[1]):
-            own, patch = sums[groups[row, member] :], patches[row, member]
+            corner, patch = groups[row, member], patches[row, member]
+            own = sums[0, corner:]
             for k in range(offsets.size):
-                own[np.uint64(offsets[k]), 0] += weights[row] * patch[k]
-                own[np.uint64(offsets[k]), 1] += weights[row]
-                own[np.uint64(offsets[k]), 2] += 1
+                own[np.uint64(offsets[k])] += factors[row] * patch[k]
+            sums[1, corner] += weights[row]
+            sums[2, corner] += 1
+
+
+@kernel
+def sharpen(square: Array, cube: Array) -> None:
+    """Turn a matrix' cube into 3 times its square less twice that. Subnormal numbers are slow."""
+    squares, cubes = square.ravel(), cube.ravel()
+    for k in range(cubes.size):
+        value = np.float32(3) * squares[k] - np.float32(2) * cubes[k]
+        cubes[k] = value if abs(value) > np.float32(1e-9) else np.float32(0)

@@ -14,11 +14,12 @@ import numpy as np
 from ...checks import Array, Floats, InputError
 from ...models.base import IndependentModel
 from ...models.denoising.components import ComponentModel
+from ...models.denoising.groups import regrouped
 from ...noise import counts, tails
 from ...noise.channels import factorise
 from ...parallel import threaded_map
 from ...progress import Progress
-from .notes import named, tail_notes
+from .notes import CORRELATED, named, tail_notes
 from .signal import Denoised, Denoiser
 
 # With this many channels and places, most components are noise alone, and so measure it.
@@ -128,11 +129,37 @@ def _few(matrix: Floats, sd: Floats | None, places: _Side) -> _Terms:
     whole = whole - np.roll(whole, DETAIL, axis=0)
     rotation = np.linalg.eigh(whole.T @ whole)[1].T[::-1].copy()
     sds = [None] * len(units) if sd is None else np.sqrt(rotation**2 @ (sd / units).T ** 2)
-    results = places.denoised(rotation @ matrix.T, sds)
+    components = rotation @ matrix.T
+    results = places._replace(denoiser=replace(denoiser, grouping=False)).denoised(components, sds)
+    results = _grouped(results, components.reshape(-1, *places.shape), denoiser)
     sigma = units * np.sqrt(np.array([own.sigma.ravel() for own in results]).T ** 2 @ rotation**2)
     notes = dict.fromkeys(note for own in results for note in own.notes if "spike" not in note)
     scales = np.ones(len(matrix)), units
     return _Terms(_models(results), list(rotation), scales, sigma, outliers, tuple(notes))
+
+
+def _grouped(results: list[Denoised], components: Floats, denoiser: Denoiser) -> list[Denoised]:
+    """Under white noise, the components of an image or a volume share their similar patches."""
+    sigma, (wavelet, threads, spacing, _) = (
+        np.array([own.sigma for own in results]),
+        denoiser.settings,
+    )
+    if (
+        sigma.ndim < 3
+        or wavelet
+        or not sigma.all()
+        or any(CORRELATED in own.notes for own in results)
+    ):
+        return results
+    first, sd = (own.T.reshape(sigma.shape) for own in _columns(results))
+    y, noise = np.where(np.isnan(components), first, components), sigma**2 / denoiser.rho
+    means = regrouped(
+        y, noise, first, sd**2, np.ones(y.ndim - 1) if spacing is None else spacing, threads
+    )
+    return [
+        own._replace(model=replace(own.model, mean=mean))
+        for own, mean in zip(results, means, strict=True)
+    ]  # type: ignore[call-arg]
 
 
 def _many(matrix: Floats, sd: Floats | None, places: _Side, least_sd: float) -> _Terms:

@@ -73,7 +73,8 @@ class _Screened(NamedTuple):
 @dataclass(frozen=True)
 class Denoiser:
     """The settings that all signals of a batch share. `kind` is the user's word for the noise,
-    which may be `known` from a sample."""
+    which may be `known` from a sample. Without `grouping`, an image's similar patches are left
+    to the caller."""
 
     positions: Floats | None = None
     grid: Grid | None = None
@@ -81,6 +82,7 @@ class Denoiser:
     rho: float = 1.0
     settings: Settings = field(default_factory=Settings)
     known: Noise | None = None
+    grouping: bool = True
 
     def alone(self) -> "Denoiser":
         """The same on one thread."""
@@ -175,7 +177,11 @@ class Denoiser:
         return self.estimates([Problem(y, noise)])[0]
 
     def _sharpened(self, estimate: Estimate) -> Estimate:
-        return estimate if self.settings.wavelet else estimate.sharpened(self.settings)
+        return (
+            estimate.sharpened(self.settings)
+            if self.grouping and not self.settings.wavelet
+            else estimate
+        )
 
     def _of_counts(self, signals: Sequence[Floats]) -> list[Denoised]:
         """The variance is the rate, which is first estimated on Anscombe's scale of even noise."""
