@@ -137,12 +137,12 @@ def _combined(values: Floats, axes: list[Reading | None], varying: bool) -> Nois
     flat = np.ones(FREQUENCIES.size)
     rows = [flat if own is None or own.powers is None else own.powers for own in axes]
     noise = Noise(np.full(values.shape, np.sqrt(variance)), None if white else np.array(rows))
-    # Whitening flattens a signal's leaks too, so correlated noise must vary more plainly.
-    margin = MARGIN / 2 if white else 3 * MARGIN
-    level = level_of(*frames, values.shape, margin) if varying and frames else None
+    level = level_of(*frames, values.shape, white) if varying and frames else None
     if isinstance(level, VarianceLaw):
         first = window_means(np.nan_to_num(values), ~np.isnan(values), FIRST_REACH)
         return replace(noise, law=level).under(first, values)
     if level is None:
         return noise
-    return replace(noise, sd=level) if level.any() else Noise(level, rival=noise)
+    if np.ptp(level) > 0:
+        return replace(noise, sd=level)
+    return Noise(level, noise.spectra, rival=noise if noise.sd.max() > level.max() else None)

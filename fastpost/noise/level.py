@@ -11,7 +11,7 @@ import numpy as np
 from ..checks import Floats
 from ..windows import window_sums
 from .frames import Frames
-from .likelihood import LOG_STEP, MARGIN, Levels
+from .likelihood import LOG_STEP, MARGIN, SCATTERS, Levels
 from .model import VarianceLaw
 
 # In frames, or for an image in squares of the root of a frame's area twice over.
@@ -24,14 +24,16 @@ SLIGHT_GAIN = 0.1
 
 
 def level_of(
-    frames: Frames, levels: Levels, shape: tuple[int, ...], margin: float
+    frames: Frames, levels: Levels, shape: tuple[int, ...], white: bool
 ) -> Floats | VarianceLaw | None:
-    """An sd for each point, or its law, if that beats a constant by the `margin`.
+    """An sd for each point, or its law, if that beats a constant.
 
     None if the frames agree. If they differ wildly in no such way, only the noise of the quietest
-    is sure, and the sd is 0 unless they level off.
+    is sure, and of `white` noise none unless they level off.
     """
-    count, best = len(frames.means), levels.tables.sum(axis=1).max(axis=1)
+    # Whitening flattens a signal's leaks too, so correlated noise must vary more plainly.
+    margin = MARGIN / 2 if white else 3 * MARGIN
+    count, wild = len(frames.means), levels.scatter == SCATTERS[-1]
     # A sharp feature or a rough stretch fills a frame, and must not pass for a rise in the noise.
     # Nor must what is left of one whose flanks were closed up as jumps.
     floored = levels.floored * (frames.jumps <= 2)
@@ -47,10 +49,10 @@ def level_of(
             return law
         if local > constant:
             return np.exp(log_sd)
-    if best.argmax() < best.size - 1:
+    if not wild:
         return None
     quietest = sds[(floored > 0.5) & (sds < 2 * sds.min())]
-    return np.full(shape, np.median(quietest) if quietest.size else 0.0)
+    return np.full(shape, np.median(quietest) if quietest.size else sds.min() * (not white))
 
 
 def _score(levels: Levels, log_sigmas: Floats) -> float:

@@ -135,6 +135,11 @@ class Levels:
         """The log likelihoods, by (scatter, frame, level)."""
         return np.asarray(np.log(self.masses @ _blurs(self.masses.shape[1], self.degrees) + 1e-30))
 
+    @property
+    def scatter(self) -> float:
+        """That which suits the frames best, about one level."""
+        return SCATTERS[int(self.tables.sum(axis=1).max(axis=1).argmax())]
+
     def moments(self) -> Floats:
         """The logs of the evidence, and of it times the means of 1 / variance and of variance."""
         totals, fine = (

@@ -107,7 +107,13 @@ def read(frames: Frames, kind: str) -> Readings:
     evidence, inverse, _ = _total(floors)
     if _total(filtered)[1] > _total(floors + memory)[0] + inverse - evidence + MARGIN:
         return _correlated(filtered, some)
-    possible = _total(filtered + memory)[0] > evidence - MARGIN / 2
+    # A floor that no frame reaches, and whose level scatters wildly, may be a filter's side lobes.
+    lobes = (
+        plain.floored.max() < 0.5 and max(floors, key=lambda own: own.logs[0]).levels.scatter > 0.5
+    )
+    possible = (
+        _total(filtered + memory)[0] > (floors[0].logs[0] if lobes else evidence) - MARGIN / 2
+    )
     return _judged(floors, (filtered + memory) * int(possible), some)
 
 
@@ -135,11 +141,12 @@ def _judged(chosen: list[_Candidate], rivals: list[_Candidate], frames: Frames) 
     unsure = weights @ (showing < 1 / UNSURE) > (chances @ showing) ** 2 / 2
     unsure |= mean + inverse - 2 * evidence > np.log(UNSURE)
     levels = chosen[chances.argmax()].levels
-    steady = levels.tables.sum(axis=1).max(axis=1).argmax() == 0
     # Where no floor shows, the noise is at most all that the first reading finds.
     rivals = rivals or (chosen[:1] if unsure else chosen)
     noise = Reading(
-        np.exp(evidence - inverse), _spectrum(chosen, 0), None if steady else (frames, levels)
+        np.exp(evidence - inverse),
+        _spectrum(chosen, 0),
+        (frames, levels) if levels.scatter else None,
     )
     rival = Reading(np.exp(_total(rivals)[2] - _total(rivals)[0]), _spectrum(rivals, 2))
     if unsure:

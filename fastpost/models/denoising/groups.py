@@ -88,6 +88,7 @@ def regrouped(
     # What the other channels need of the groups, a smooth one gains from too.
     variance = np.maximum(variance, variance.mean(axis=0))
     share = np.clip(2 * variance / (nearby(leverages[-1]) + UNCOUNTED[len(steps) - 2]) - 1, 0, 1)
+    share *= nearby(leverages[0]) < 0.5  # Else the first pass kept the data, and was no guide.
     # A group has one level of noise, which must be about that of all its samples.
     share *= np.clip(3 - 2 * sd**2 * nearby(1 / noise), 0, 1)
     change = np.mean(means[1:], axis=0) - first

@@ -7,7 +7,7 @@ above the noise, so their loadings are uncertain too, and what one line has alon
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ...checks import Array, Floats, InputError
 from ...models.base import IndependentModel
 from ...models.denoising.components import ComponentModel
 from ...models.denoising.groups import regrouped
+from ...models.denoising.model import DenoisedModel
 from ...noise import counts, tails
 from ...noise.channels import factorise
 from ...parallel import threaded_map
@@ -157,9 +158,9 @@ def _grouped(results: list[Denoised], components: Floats, denoiser: Denoiser) ->
         y, noise, first, sd**2, np.ones(y.ndim - 1) if spacing is None else spacing, threads
     )
     return [
-        own._replace(model=replace(own.model, mean=mean))
+        own._replace(model=replace(cast(DenoisedModel, own.model), mean=mean))
         for own, mean in zip(results, means, strict=True)
-    ]  # type: ignore[call-arg]
+    ]
 
 
 def _many(matrix: Floats, sd: Floats | None, places: _Side, least_sd: float) -> _Terms:
