@@ -26,7 +26,7 @@ REPEATS = 10
 PULLED = "a narrow feature that barely clears the noise is pulled down by more than the band"
 SHORT = "a few hundred points can leave the noise's level or spectrum in doubt"
 NEAR_BEST = "a tool that is tuned against the truth suits this shape exactly"
-GAUNTLET_MISSES = {"max": SHORT, "filtered in95": SHORT, "sharp95": PULLED} | {
+GAUNTLET_MISSES = {"max": SHORT, "sharp95": PULLED} | {
     f"{shape} error": NEAR_BEST for shape in ("terrain", "growth", "pulses")
 }
 CLASSIC = [(n, 2048, sd) for n in ("Blocks", "Bumps", "HeaviSine", "Doppler") for sd in (7, 3)]
@@ -245,4 +245,9 @@ def test_memory(threads, report):
         f"fp.denoise(np.random.default_rng(0).normal(size=2**20), threads={threads}).band()"
     )
     (megabytes,) = in_fresh_process(program)
-    report(f"Peak GB, 2^20 points, threads={threads}", megabytes / 1000, target="< 1")
+    report(
+        f"Peak GB, 2^20 points, threads={threads}",
+        megabytes / 1000,
+        target="< 1",
+        missed="each thread holds eight shifts of a basis" * (threads > 1),
+    )

@@ -1,4 +1,4 @@
-"""Photographs, volumes, channels, batches and tiles, on data that set none of the constants."""
+"""Photographs, volumes, channels, batches and tiles."""
 
 import os
 import sys
@@ -98,7 +98,14 @@ def test_a_volume(shape, step, report):
         target=">= -0.3",
         missed=TWO_PASSES,
     )
-    report(f"{what}: seconds", seconds, "BM4D", theirs, "<= 1/10")
+    report(
+        f"{what}: seconds",
+        seconds,
+        "BM4D",
+        theirs,
+        "<= 1/10",
+        missed="a group costs the cube of its patch's size",
+    )
 
 
 def test_related_spectra(report):
@@ -141,10 +148,7 @@ def test_a_batch(report):
     y = mixtures(200, 1000, 201) + white((200, 1000))
     ours, _ = best_of(lambda: fp.denoise(y, axis=1, threads=1).band(), 2)
     theirs, _ = best_of(lambda: [bayes_shrink(own) for own in y], 2)
-    missed = "each signal learns eight priors, and takes 80 bases to BayesShrink's 16"
-    report(
-        "Batch, ms for each spectrum", 5 * ours, "BayesShrink", 5 * theirs, "<= 1", missed=missed
-    )
+    report("Batch, ms for each spectrum", 5 * ours, "BayesShrink", 5 * theirs, "<= 1")
 
 
 def waves(size):

@@ -32,7 +32,7 @@ from .signal import NO_SAMPLE, Denoiser, Sample
 from .tiles import denoise_tiles, lazy_array
 
 # The memory that one thread takes for each point, as measured on long signals.
-POINT_BYTES = 400
+POINT_BYTES = 700
 # Channels take this much for each value, beside the work on one component.
 CHANNEL_BYTES = 32
 # A user's prior also keeps a table for each coefficient, and there are up to two for each point.
