@@ -302,8 +302,7 @@ def test_real_spectra_with_varying_and_with_correlated_noise(shared_data):
     assert varying.sigma.max() > 3 * varying.sigma.min()
     correlated = fp.deconvolve(fp.read(shared_data / "LS4.txt").y[:1000], bell(6))
     assert "correlated" in " ".join(correlated.notes)
-    if np.std(correlated.y - correlated.fitted) <= 1:
-        pytest.xfail("these 1,000 points cannot tell interpolated noise from a smooth signal")
+    assert np.std(correlated.y - correlated.fitted) > 1
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def written_out(parts):
 
 @pytest.mark.parametrize("size", [1, 2, 9, 70])
 def test_components_are_what_their_definitions_say(size):
-    parts, rng = Components(size, True), np.random.default_rng(size)
+    parts, rng = Components(size, "any"), np.random.default_rng(size)
     each = np.array(list(written_out(parts)))
     variances, vector, other = rng.random(len(each)), rng.normal(size=size), noise((size, size))
     np.testing.assert_allclose(whole(parts.covariance(variances)), np.tensordot(variances, each, 1))

@@ -6,7 +6,7 @@ wave packets, bumps and edges, at every place. Each is a window times a function
 
 import functools
 import itertools
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,10 @@ PACKET_WIDTHS, BUMP_WIDTHS, EDGE_WIDTHS = (8, 32), (0, 1.2, 2.4, 4.8, 9.6, 19), 
 WINDOW_SDS = 5
 # Bumps half an sd apart are nearly one function, so they share their variances by this filter.
 POOLING = np.array([1, 4, 6, 4, 1]) / 16
+
+# Which edges there are. "steps" are sharp too, and start as a random walk, since under a wide blur
+# they would be slow to take over from the smooth components.
+Edges = Literal["any", "sharp", "steps"]
 
 
 class Family(NamedTuple):
@@ -43,8 +47,8 @@ class Family(NamedTuple):
 class Components:
     """Those of a signal of this size. Matrices are held in their upper triangles."""
 
-    def __init__(self, size: int, soft_edges: bool) -> None:
-        self.size, self.families = size, _families(size, soft_edges)
+    def __init__(self, size: int, edges: Edges) -> None:
+        self.size, self.families = size, _families(size, edges == "any")
         sizes = [family.size for family in self.families]
         self.spans = [slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *sizes]))]
         kinds = np.repeat([family.kind for family in self.families], sizes)
@@ -54,7 +58,7 @@ class Components:
         self.first_variances[sizes[0] - 1] /= 100
         self.sharp_edges = self.edges & np.repeat([f.width == 0 for f in self.families], sizes)
 
-        if not soft_edges:  # Edges would be slow to take over from smooth parts under a wide blur.
+        if edges == "steps":
             self.first_variances = self.first_variances / 100 + self.sharp_edges * 6 / size
 
         def filtered(taps: list[Floats]) -> sparse.csr_array:

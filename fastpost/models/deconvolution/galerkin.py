@@ -14,7 +14,7 @@ from scipy import special
 from ...checks import Floats
 from ...parallel import stop_if_asked
 from . import dense
-from .components import Components, components_of
+from .components import Components, Edges, components_of
 from .positivity import revised_sites
 from .variances import VAGUENESS, Usage
 
@@ -79,13 +79,13 @@ class Galerkin:
     data: Floats
     least_factor: float | None
     floor: float | None = None
-    soft_edges: bool = True
+    edges: Edges = "any"
 
     def __post_init__(self) -> None:
         gram = self.matrix.T @ self.matrix
         self.gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
         self.rows, self.size = self.matrix.shape
-        self.components: Components = components_of(self.size, self.soft_edges)
+        self.components: Components = components_of(self.size, self.edges)
         line = np.linspace(-1, 1, self.size)
         self.trend = TREND_VARIANCE * (1 + np.outer(line, line))
 

@@ -16,6 +16,7 @@ from ...parallel import threaded_map
 from ...progress import Progress
 from ..base import IndependentModel
 from ..denoising.model import DenoisedModel
+from .components import Edges
 from .errors import RootErrors
 from .galerkin import Fitted, Galerkin
 from .maps import bridged
@@ -55,7 +56,7 @@ class _State(NamedTuple):
 @dataclass(frozen=True)
 class SignalSolver(Solver):
     tiles: list[Tile]
-    soft_edges: bool = True
+    edges: Edges = "any"
 
     def solve(self, y: Floats, noise: Noise, known: bool, earlier: Solution | None) -> Solution:
         estimate = self.operator.first_estimate(y) if earlier is None else earlier.mean
@@ -217,7 +218,7 @@ class SignalSolver(Solver):
         log_scale = -np.log(sd if root is None else sd * root[0]).sum()
         floor = -units.offset / units.unit if self.nonnegative else None
         least_factor = None if known or places.size < 4 else least / np.median(sd)
-        galerkin = Galerkin(*problem, least_factor, floor, self.soft_edges)
+        galerkin = Galerkin(*problem, least_factor, floor, self.edges)
         return _Piece(galerkin, units, log_scale, lambda rows: whiten(rows[places]))
 
 

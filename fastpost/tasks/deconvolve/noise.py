@@ -92,11 +92,14 @@ class NoiseSearch:
         if step := _staircase_step(y):
             return cls(data, Noise(np.maximum(found.sd, step / 12**0.5)), True, found)
         if not found.sd.all():
+            rival = found.rival
+            if rival and rival.spectra is not None and _passes(rival, operator) is False:
+                return cls(data, Noise(np.maximum(rival.sd, least), rival.spectra), True, found)
             return cls(data, Noise(np.full(y.shape, max(white_sd(y), least))), False, found)
         data = data._replace(y=_without_padding(y))
         # A signal's evidence will judge whether the noise is correlated. An image has none.
         sd, spectra = found.sd, found.spectra if y.ndim > 1 or kind == "correlated" else None
-        if spectra is not None and kind != "correlated" and _is_blurred(found, operator):
+        if spectra is not None and kind != "correlated" and _passes(found, operator):
             sd, spectra = sd * np.sqrt(spectra.min(axis=1).prod()), None
         return cls(data, Noise(np.maximum(sd, least), spectra), False, found)
 
@@ -195,10 +198,13 @@ def _of_rates(rates: Floats, counts: Floats) -> Noise:
     return Noise(np.sqrt(np.maximum(rates, min(LEAST_RATE, LEAST_RATE_SHARE * mean))))
 
 
-def _is_blurred(noise: Noise, operator: LinearMap) -> bool:
-    """Whether it is as smooth as the blur leaves a texture of f, within a fit's error."""
+def _passes(noise: Noise, operator: LinearMap) -> bool | None:
+    """Whether it is as smooth as the blur leaves a texture of f, within a fit's error.
+
+    Only a blur can say.
+    """
     if not isinstance(operator, BlurMap):
-        return False
+        return None
     waves, passed = frequencies(operator.domain), abs(operator.transfer) ** 2
     own = math.prod(noise.spectrum(along, axis) for axis, along in enumerate(waves))
     squares = sum(along**2 for along in waves)

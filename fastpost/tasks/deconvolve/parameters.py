@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from ...checks import Floats
+from ...models.deconvolution.components import Edges
 from ...models.deconvolution.maps import BlurMap, LinearMap
 from ...models.deconvolution.power_law import PowerLaw
 from ...models.deconvolution.signals import SignalSolver
@@ -65,14 +66,14 @@ class Parametric:
         """From the fit at the measured theta."""
         with Progress("learning theta"):
             if isinstance(solver, SignalSolver):
-                centre, scores, sharp = self._of_signal(solver, first)
+                centre, scores, edges = self._of_signal(solver, first)
             else:
-                (centre, scores), sharp = self._of_image(solver.operator, first), False
-            solver, settled = self._fit(centre, first, sharp) or (solver, first)
+                (centre, scores), edges = self._of_image(solver.operator, first), "any"
+            solver, settled = self._fit(centre, first, edges) or (solver, first)
             changes, fits = [], [(solver, settled)]
             for spread in np.diag(np.sqrt(np.mean((scores - centre) ** 2, axis=0))):
                 for step in (spread, -spread) if spread.any() else ():
-                    if other := self._fit(centre + step, settled, sharp, warm=True):
+                    if other := self._fit(centre + step, settled, edges, warm=True):
                         fits.append(other)
                         changes.append(other[1].solution.mean - settled.solution.mean)
                         if not isinstance(solver, SignalSolver):
@@ -88,16 +89,16 @@ class Parametric:
         return self.theta + self.sd * scores
 
     def _fit(
-        self, scores: Floats, like: Settled, sharp: bool = False, *, warm: bool = False
+        self, scores: Floats, like: Settled, edges: Edges = "any", *, warm: bool = False
     ) -> tuple[Solver, Settled] | None:
         """At theta + sd * scores, with the noise and the outliers of an earlier fit."""
         if (operator := self.operator_at(self._theta(scores))) is None:
             return None
         solver = self.solver_for(operator)
-        solver = replace(solver, soft_edges=False) if sharp else solver  # type: ignore[call-arg]
+        solver = replace(solver, edges=edges) if isinstance(solver, SignalSolver) else solver
         return solver, like.refitted(solver, warm=warm)
 
-    def _of_signal(self, solver: SignalSolver, first: Settled) -> tuple[Floats, Floats, bool]:
+    def _of_signal(self, solver: SignalSolver, first: Settled) -> tuple[Floats, Floats, Edges]:
         """Each parameter in turn is tried at the nodes, and the best of those may lead to edges."""
         rng, fine = np.random.default_rng(0), np.linspace(-REACH, REACH, 601)
         scores, fits = np.zeros((THETA_DRAWS, self.sd.size)), [(np.zeros(self.sd.size), first)]
@@ -121,11 +122,12 @@ class Parametric:
             allowed = np.interp(fine, fine[::20], [own is not None for own in possible]) == 1
             chances = allowed * np.exp(np.interp(fine, at, logs - logs.max()) - fine**2 / 2)
             scores[:, axis] = rng.choice(fine, THETA_DRAWS, p=chances / chances.sum())
-        return self._from_edges(fits, rng) or (centre, scores, False)
+        shown = self._from_edges(fits, "steps", rng) or self._from_edges(fits, "sharp", rng)
+        return shown or (centre, scores, "any")
 
     def _from_edges(
-        self, fits: list[tuple[Floats, Settled]], rng: np.random.Generator
-    ) -> tuple[Floats, Floats, bool] | None:
+        self, fits: list[tuple[Floats, Settled]], edges: Edges, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Edges] | None:
         from scipy.optimize import minimize, minimize_scalar
 
         start, best = max(fits, key=lambda fit: fit[1].solution.log_evidence)
@@ -134,7 +136,7 @@ class Parametric:
             return None
 
         def loss(scores: Floats) -> float:
-            fit = self._fit(np.atleast_1d(scores), best, sharp=True)
+            fit = self._fit(np.atleast_1d(scores), best, edges)
             return float((np.sum(scores**2) / 2 - fit[1].solution.log_evidence) if fit else 1e300)
 
         if start.size == 1:
@@ -146,7 +148,7 @@ class Parametric:
             options = {"initial_simplex": simplex, "xatol": 0.06, "fatol": np.inf, "maxfev": 60}
             centre = minimize(loss, start, method="Nelder-Mead", options=options).x
         for _ in range(POLISHING_STEPS):
-            if not (fit := self._fit(centre, best, sharp=True)):
+            if not (fit := self._fit(centre, best, edges)):
                 return None
             solver, settled = cast(SignalSolver, fit[0]), fit[1]
             slopes = self._slopes(centre, solver.operator)
@@ -167,7 +169,7 @@ class Parametric:
             or abs(centre).max() > REACH + 1
         ):
             return None
-        return centre, rng.multivariate_normal(centre, covariance, THETA_DRAWS), True
+        return centre, rng.multivariate_normal(centre, covariance, THETA_DRAWS), edges
 
     def _slopes(self, scores: Floats, operator: LinearMap) -> Callable[[Floats], Floats]:
         """The derivatives of a function's data by each score, where that gives this operator."""
