@@ -49,13 +49,14 @@ class Fitted(NamedTuple):
 
 
 class _Observed(NamedTuple):
-    """g and D for a noise factor, and the terms of the log evidence that C has no part in."""
+    """For a noise factor: g, D over a `scale`, and the log evidence's terms that lack C."""
 
     values: Floats
     covariance: Floats
     factor: float
     misfit: float
     log_determinant: float
+    scale: float = 1.0
 
 
 class _Solved(NamedTuple):
@@ -172,10 +173,11 @@ class Galerkin:
         ratio = factor / observed.factor
         return _Observed(
             observed.values,
-            observed.covariance * ratio**2,
+            observed.covariance,
             factor,
             observed.misfit / ratio**2,
             observed.log_determinant + (self.rows - self.size) * math.log(ratio),
+            observed.scale * ratio**2,
         )
 
     def _at_least_squares_noise(self, observed: _Observed) -> _Observed:
@@ -198,7 +200,9 @@ class Galerkin:
     def _solved(self, variances: Floats, observed: _Observed) -> _Solved:
         prior = self.components.covariance(variances)
         prior += self.trend
-        root = dense.cholesky(prior + observed.covariance)
+        total = observed.covariance * observed.scale
+        total += prior
+        root = dense.cholesky(total)
         q = dense.solved(root, observed.values)
         logs = observed.log_determinant + np.log(root.diagonal()).sum()
         log_evidence = float(-(observed.misfit + observed.values @ q) / 2 - logs)
