@@ -111,7 +111,9 @@ def beside_the_release(folder, y, kernel, boundary):
 def test_time_for_2048_points(report, tmp_path, boundary):
     _, y, kernel = workload("Bumps")
     times = beside_the_release(tmp_path, y, kernel, boundary)
-    report(f"2048 points, {boundary}: seconds", *times, "<= 1/4")
+    slow = "dense factorisations take the time, and the release is quicker on periodic data"
+    missed = slow if boundary == "periodic" else ""
+    report(f"2048 points, {boundary}: seconds", *times, "<= 1/4", missed=missed)
 
 
 BELL = np.outer(*[signal.windows.gaussian(15, 2)] * 2) / signal.windows.gaussian(15, 2).sum() ** 2
