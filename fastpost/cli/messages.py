@@ -25,7 +25,7 @@ def say(message: str) -> None:
 def in_command_terms(note: str | Exception) -> str:
     """A note or an error's message, with options in place of the keywords that it advises."""
     is_bare = isinstance(note, OSError) and note.filename is None
-    message = getattr(note, "strerror", None) if is_bare else None
+    message = (getattr(note, "strerror", None) if is_bare else None) or str(note)
     for keyword, option in OPTIONS.items():
-        message = re.sub(keyword, option, message or str(note))
-    return str(message)
+        message = re.sub(keyword, option, message)
+    return message

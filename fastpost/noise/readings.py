@@ -148,7 +148,8 @@ def _judged(chosen: list[_Candidate], rivals: list[_Candidate], frames: Frames) 
         _spectrum(chosen, 0),
         (frames, levels) if levels.scatter else None,
     )
-    rival = Reading(np.exp(_total(rivals)[2] - _total(rivals)[0]), _spectrum(rivals, 2))
+    rivals_evidence, _, rivals_mean = _total(rivals)
+    rival = Reading(np.exp(rivals_mean - rivals_evidence), _spectrum(rivals, 2))
     if unsure:
         return Readings(None, rival)
     return Readings(noise, rival if rival.slow_power > (1 + FADED) * noise.slow_power else None)

@@ -58,7 +58,7 @@ class Components:
         self.first_variances[sizes[0] - 1] /= 100
         self.sharp_edges = self.edges & np.repeat([f.width == 0 for f in self.families], sizes)
 
-        if edges == "steps":
+        if edges == "steps":  # A walk with steps of variance 6 / size has a variance of 1.
             self.first_variances = self.first_variances / 100 + self.sharp_edges * 6 / size
 
         def filtered(taps: list[Floats]) -> sparse.csr_array:

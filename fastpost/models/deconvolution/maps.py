@@ -11,6 +11,7 @@ import numpy as np
 from scipy import fft
 
 from ...checks import Array, Floats
+from ...noise.model import Noise
 from ...values import Value
 from ...wavelets import Shape
 from ...windows import window_means
@@ -37,6 +38,16 @@ def laplacian(shape: Shape) -> Floats:
 
 def frequencies(shape: Shape) -> tuple[Floats, ...]:
     return np.ix_(*map(fft.fftfreq, shape[:-1]), fft.rfftfreq(shape[-1]))
+
+
+def powers_of(noise: Noise, shape: Shape) -> Floats:
+    """Its relative power in each wave of a real FFT."""
+    return np.asarray(math.prod(noise.spectrum(f, a) for a, f in enumerate(frequencies(shape))))
+
+
+def takes_differences(rows: Any) -> bool:
+    """Whether these weights all but cancel: a flat kernel's, or those in each row of a matrix."""
+    return bool(abs(rows.sum(axis=-1)).sum() < LEAST_SUM * abs(rows).sum())
 
 
 def hann_window(shape: Shape) -> Floats:

@@ -168,10 +168,10 @@ class SignalSolver(Solver):
         pooled = math.sqrt(np.average(factors**2, weights=counts))
         if np.max(counts * np.log(factors / pooled) ** 2) < math.log(len(factors)) + 2 * MARGIN:
             return pooled
-        logs = np.full(size, math.log(pooled))
+        each = np.full(size, pooled)
         for tile, factor in zip(self.tiles, factors, strict=True):
-            logs[tile.rows] = math.log(factor)
-        return np.asarray(np.exp(logs))
+            each[tile.rows] = factor
+        return each
 
     def _joined(self, parts: list[Floats]) -> Floats:
         """On the whole domain. Beyond the outermost columns, f goes on as it is there."""

@@ -18,18 +18,18 @@ from ...checks import Floats
 from ...noise.model import Noise
 from ...parallel import stop_if_asked
 from ...progress import Progress
-from ...wavelets import Shape
 from ...windows import window_means
 from ..base import IndependentModel
 from ..denoising.groups import regrouped
 from ..denoising.model import DenoisedModel
 from ..denoising.posterior import GridData
 from .errors import LocalSpectra
-from .maps import filtered, frequencies, laplacian
+from .maps import filtered, laplacian, powers_of
 from .solver import LEAST_NOISE, Solution, Solver, Units, typical_functions
 
 # The level starts at this share of the data's highest feature, so that even a bright point's
 # ripples are taken for noise. It falls by this factor a round, and f keeps this much of its pace.
+# All three were set by trial, on star fields and photographs.
 FIRST_LEVEL, FALL, MOMENTUM = 0.2, 1.15, 0.7
 # It ends at this multiple of the geometric mean of the noise on a constant and on a spike.
 LAST_LEVEL = 0.7
@@ -38,7 +38,7 @@ FEWEST_ROUNDS, MOST_ROUNDS = 8, 60
 # adds no more noise than the level at the frequencies near a quarter cycle, and above.
 STIFFNESS = 0.13
 # It is no slacker than at this many times the last level. Conjugate gradients would not converge
-# at an open end, and would leave ripples that the data cannot see.
+# at an open end, and would leave ripples that the data cannot see. In trials, 300 did as well.
 BOLDEST = 100.0
 # The rounds take these wavelets in turn.
 WAVELETS = "db2", "haar", "sym4"
@@ -138,7 +138,7 @@ class SplittingSolver(Solver):
         power, local = operator.information(weights)
         if noise.spectra is not None and y.ndim == power.ndim:
             # White noise of the same power where the operator passes it.
-            share = np.average(_spectrum(noise, operator.domain), weights=power)
+            share = np.average(powers_of(noise, operator.domain), weights=power)
             weights, power = weights / share, power / share
         data = np.nan_to_num(y - units.offset * flat) / units.unit
         return _Scaled(units, operator.adjoint(weights * data), weights, power, local)
@@ -213,10 +213,6 @@ class _Wiener:
         amplitudes = np.sqrt([self._errors(height) for height in heights])
         amplitudes /= amplitudes.max(axis=tuple(range(1, amplitudes.ndim)), keepdims=True)
         return LocalSpectra(self.domain, amplitudes.astype(np.float32), rungs, sd)
-
-
-def _spectrum(noise: Noise, shape: Shape) -> Floats:
-    return np.asarray(math.prod(noise.spectrum(f, a) for a, f in enumerate(frequencies(shape))))
 
 
 def _mean(spectrum: Floats) -> float:

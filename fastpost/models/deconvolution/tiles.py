@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 
 from ...checks import Array, Floats
 from ...noise.likelihood import MARGIN
-from .maps import LEAST_SUM, BlurMap, LinearMap, SparseMap, bridged, filtered, hann_window
+from .maps import BlurMap, LinearMap, SparseMap, bridged, filtered, hann_window, takes_differences
 
 # Time per point grows as the square of a tile's length, and cycles and trends need long ones.
 TILE_ROWS = 288
@@ -68,7 +68,7 @@ def _of_band(matrix: sparse.csr_array) -> list[Tile] | None:
     reach, centres = int(np.max(lasts - firsts)), (firsts + lasts) // 2
     overlap = reach // 2 + 2 * LEAST_OVERLAP
     cuts, tiles = _cuts(size, overlap, 2 * reach), []
-    if cuts.size == 2 or abs(matrix.sum(axis=1)).sum() < LEAST_SUM * abs(matrix).sum():
+    if cuts.size == 2 or takes_differences(matrix):
         return None
     for ends in sliding_window_view(cuts, 2):
         low, high = np.clip(ends + np.array([-1, 1]) * (overlap // 2), 0, size)
@@ -97,7 +97,7 @@ def _of_blur(blur: BlurMap, scores: Floats) -> list[Tile]:
     lead = blur.margins[0] + blur.origin[0]  # Row i meets tap j at column i + lead - j.
     overlap = int(OVERLAP_WIDTHS * (quartiles[2] - quartiles[0]) + LEAST_OVERLAP)
     # From differences, slow waves come back only if the whole signal is summed at once.
-    local = abs(kernel.sum()) >= LEAST_SUM * abs(kernel).sum() or not _has_slow_waves(scores)
+    local = not (takes_differences(kernel) and _has_slow_waves(scores))
     cuts, tiles = _cuts(size, overlap, int(last - first) if local else size), []
     for ends in sliding_window_view(cuts, 2):
         # A periodic signal's tiles go on round its ends.
@@ -119,7 +119,7 @@ def problem_of(tile: Tile, operator: LinearMap, estimate: Floats) -> tuple[Any, 
     if isinstance(operator, BlurMap):
         return _under_blur(tile, operator, estimate)
     if tile.columns.size == estimate.size:
-        return operator.written_out[tile.rows], 0.0
+        return operator.written_out, 0.0
     own = sparse.csr_array(operator.written_out[tile.rows])
     columns = (own.indices - tile.columns[0]).clip(0, tile.columns.size - 1)
     return sparse.csr_array((own.data, columns, own.indptr), (own.shape[0], tile.columns.size)), 0.0

@@ -12,7 +12,7 @@ from ...checks import Floats, InputError
 from ...fit.curves import StudentCurves
 from ...fit.fit import Fit
 from ...models.deconvolution.errors import RootErrors
-from ...models.deconvolution.maps import LEAST_SUM, BlurMap, transfer_of
+from ...models.deconvolution.maps import BlurMap, takes_differences, transfer_of
 from ...models.denoising.model import DenoisedModel
 from ...wavelets import Shape
 
@@ -55,8 +55,7 @@ class Kernel:
 
     def total(self) -> float | None:
         """The sum, unless it is too near zero to divide by."""
-        total = float(self.values.sum())
-        return total if abs(total) >= LEAST_SUM * abs(self.values).sum() else None
+        return None if takes_differences(self.values.ravel()) else float(self.values.sum())
 
     def normalised(self, total: float) -> "Kernel":
         """Divided by its sum, as the true kernel would be by its own."""

@@ -1,6 +1,5 @@
 """The noise on a linear problem's data, found in turn with the function."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...checks import Floats
-from ...models.deconvolution.maps import BlurMap, LinearMap, frequencies
+from ...models.deconvolution.maps import BlurMap, LinearMap, frequencies, powers_of
 from ...models.deconvolution.solver import LEAST_NOISE, Solution, Solver, root_mean_square
 from ...noise import tails
 from ...noise.estimate import estimate_noise, live_points, white_sd
@@ -23,6 +22,9 @@ LEAST_RATE, LEAST_RATE_SHARE = 0.5, 0.25
 SETTLED, MOST_REFITS = 0.1, 5
 # Where the data show no noise, the search for it starts at this share of their variation.
 FIRST_NOISE = 1e-4
+# A blurred texture has at most the blur's own mean square frequency. This factor, set by trial,
+# allows for the error of a fitted spectrum.
+TEXTURE_ROUGHNESS = 1.5
 
 
 class Settled(NamedTuple):
@@ -91,15 +93,16 @@ class NoiseSearch:
         found, least = estimate_noise(y, None, kind), FIRST_NOISE * (variation(y) or 1.0)
         if step := _staircase_step(y):
             return cls(data, Noise(np.maximum(found.sd, step / 12**0.5)), True, found)
+        blur = operator if isinstance(operator, BlurMap) else None
         if not found.sd.all():
             rival = found.rival
-            if rival and rival.spectra is not None and _passes(rival, operator) is False:
+            if blur and rival and rival.spectra is not None and not _may_be_texture(rival, blur):
                 return cls(data, Noise(np.maximum(rival.sd, least), rival.spectra), True, found)
             return cls(data, Noise(np.full(y.shape, max(white_sd(y), least))), False, found)
         data = data._replace(y=_without_padding(y))
         # A signal's evidence will judge whether the noise is correlated. An image has none.
         sd, spectra = found.sd, found.spectra if y.ndim > 1 or kind == "correlated" else None
-        if spectra is not None and kind != "correlated" and _passes(found, operator):
+        if blur and spectra is not None and kind != "correlated" and _may_be_texture(found, blur):
             sd, spectra = sd * np.sqrt(spectra.min(axis=1).prod()), None
         return cls(data, Noise(np.maximum(sd, least), spectra), False, found)
 
@@ -198,17 +201,12 @@ def _of_rates(rates: Floats, counts: Floats) -> Noise:
     return Noise(np.sqrt(np.maximum(rates, min(LEAST_RATE, LEAST_RATE_SHARE * mean))))
 
 
-def _passes(noise: Noise, operator: LinearMap) -> bool | None:
-    """Whether it is as smooth as the blur leaves a texture of f, within a fit's error.
-
-    Only a blur can say.
-    """
-    if not isinstance(operator, BlurMap):
-        return None
-    waves, passed = frequencies(operator.domain), abs(operator.transfer) ** 2
-    own = math.prod(noise.spectrum(along, axis) for axis, along in enumerate(waves))
-    squares = sum(along**2 for along in waves)
-    return bool(np.average(squares, weights=own) < 1.5 * np.average(squares, weights=passed))
+def _may_be_texture(noise: Noise, blur: BlurMap) -> bool:
+    """Whether it is as smooth as the blur leaves a white f."""
+    squares = sum(along**2 for along in frequencies(blur.domain))
+    powers = powers_of(noise, blur.domain), abs(blur.transfer) ** 2
+    own, passed = (np.average(squares, weights=power) for power in powers)
+    return bool(own < TEXTURE_ROUGHNESS * passed)
 
 
 def _staircase_step(y: Floats) -> float:

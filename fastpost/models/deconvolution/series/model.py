@@ -24,7 +24,7 @@ QUARTER_TURN = math.pi / 2
 MOST_STEPS = 6
 REACHES = (0.25, 0.9)
 # For the mass matrix alone: a value's chance to lie above the floor rises from the least, where the
-# guess is on it, to 1 where the guess is this share of its size higher.
+# guess is on it, to 1 where the guess is this share of its size higher. Both are rough guesses.
 LEAST_CHANCE, SURE_HEIGHT = 0.1, 0.2
 
 
